@@ -1,0 +1,17 @@
+"""Errors whose text is written for users; the command and the pages show it as it is."""
+
+
+class GamlaError(Exception):
+    """One sentence that says what was found and what to do."""
+
+
+class InputError(GamlaError, ValueError):
+    """A file, an array or a setting cannot be used."""
+
+
+class ModelFileError(InputError):
+    """A model file is damaged, or comes from a newer version."""
+
+
+class NotApplicableError(GamlaError, ValueError):
+    """The question makes no sense for this model, as curvature for a set of images."""

@@ -1,0 +1,43 @@
+"""The evidence that travels with a fit."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+
+@dataclass(frozen=True)
+class Report:
+    """Lengths are in the user's units. A figure that does not apply to the model is None.
+
+    verdict, findings: how far to trust the fit, and sentences that say why and what to try.
+    rms, p95, maximum: distance to the manifold of rows that the fit did not see.
+    noise: estimated standard deviation of the data across the manifold.
+    coverage: share of held-out rows that the model reaches and reproduces.
+    stretch: mean |log| of chart length over true length; 0.01 is 1%.
+    folds: cells of the charts that are turned over.
+    strays: rows left out because they lie on no surface.
+    genus, rims: handles, and boundary loops (outer edges and holes), over all pieces.
+    sided: False for a one-sided surface such as a Möbius strip.
+    rounded_share: share of the surface at sharp edges that the model has rounded.
+    """
+
+    verdict: Literal["good", "doubtful", "bad"]
+    findings: tuple[str, ...]
+    rows: int
+    rms: float
+    p95: float
+    maximum: float
+    noise: float
+    coverage: float
+    seconds: float
+    device: str
+    seed: int
+    recipe: str = "auto"
+    charts: int = 1
+    pieces: int = 1
+    strays: int = 0
+    stretch: float | None = None
+    folds: int | None = None
+    genus: int | None = None
+    rims: int | None = None
+    sided: bool | None = None
+    rounded_share: float | None = None

@@ -1,0 +1,26 @@
+"""Geometry on its way to a figure or a file."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+
+import numpy as np
+
+
+@dataclass(frozen=True, eq=False)
+class Shape:
+    """Vertices, cells and named fields, in the user's frame and units.
+
+    vertices: (V, n) float64.
+    faces: (F, k) vertex indices: segments (k = 2), triangles or quads; none for a cloud.
+    fields: one value or vector a vertex. Exporters know "normal" (V, 3) and "color" (V, 3) uint8.
+    uv: (F, k, m) chart coordinates of each face's corners, which differ across a seam.
+    quality: named figures on the whole shape.
+    notes: plain sentences that belong beside the picture.
+    """
+
+    vertices: np.ndarray
+    faces: np.ndarray = field(default_factory=lambda: np.empty((0, 3), dtype=np.int64))
+    fields: Mapping[str, np.ndarray] = field(default_factory=dict)
+    uv: np.ndarray | None = None
+    quality: Mapping[str, float] = field(default_factory=dict)
+    notes: tuple[str, ...] = ()
