@@ -1,0 +1,42 @@
+"""Nearest neighbours of tensors, found on the device that holds them."""
+
+from functools import cached_property
+
+import torch
+from scipy.spatial import cKDTree
+from torch import Tensor
+
+_PAIRS_AT_ONCE = 2**28
+# A GPU compares this many pairs in about the time that a tree on the host takes for one neighbour.
+_PAIRS_PER_TREE_STEP = 2_000
+# Below this many answers, starting threads costs more than it saves.
+_THREADED_FROM = 8_000
+
+
+class NeighbourIndex:
+    """A k-d tree on the host, or plain comparison on a GPU where that is quicker."""
+
+    def __init__(self, points: Tensor) -> None:
+        self.points = points
+
+    @cached_property
+    def _tree(self) -> cKDTree:
+        return cKDTree(self.points.cpu().numpy(), balanced_tree=False, leafsize=16)
+
+    def query(self, queries: Tensor, k: int) -> tuple[Tensor, Tensor]:
+        """Distances and indices, each (Q, k), nearest first; k is cut to the number of points."""
+        k = min(k, len(self.points))
+        if self.points.is_cuda and len(queries) and len(self.points) < _PAIRS_PER_TREE_STEP * (k + 8):
+            return self._compare(queries, k)
+        workers = torch.get_num_threads() if len(queries) * k >= _THREADED_FROM else 1
+        distances, indices = self._tree.query(queries.detach().cpu().numpy(), k, workers=workers)
+        return (
+            torch.from_numpy(distances.reshape(-1, k)).to(queries),
+            torch.from_numpy(indices.reshape(-1, k)).to(queries.device),
+        )
+
+    def _compare(self, queries: Tensor, k: int) -> tuple[Tensor, Tensor]:
+        points = self.points.double()
+        blocks = queries.detach().double().split(max(1, _PAIRS_AT_ONCE // len(points)))
+        found = [torch.cdist(block, points).topk(k, largest=False) for block in blocks]
+        return torch.cat([f.values for f in found]).to(queries), torch.cat([f.indices for f in found])
