@@ -1,0 +1,37 @@
+"""The `gamla` command. Every module here that has a `commands` Typer contributes to it."""
+
+import pkgutil
+import sys
+from collections.abc import Sequence
+from importlib import import_module
+
+import typer
+
+from gamla_core.errors import GamlaError
+
+
+def build() -> typer.Typer:
+    """The command, with the subcommands of every module in this package."""
+    # Plain help keeps Rich out of start-up, and square brackets in a file name stay text.
+    root = typer.Typer(
+        name="gamla",
+        help="Charts, equations and quad meshes for points near a manifold.",
+        no_args_is_help=True,
+        add_completion=False,
+        rich_markup_mode=None,
+        pretty_exceptions_enable=False,
+    )
+    root.callback()(lambda: None)
+    for found in pkgutil.iter_modules(__path__):
+        if commands := getattr(import_module(f"{__name__}.{found.name}"), "commands", None):
+            root.add_typer(commands)
+    return root
+
+
+def main(arguments: Sequence[str] | None = None) -> None:
+    """Run the command and exit. An error meant for users is one sentence, with status 1."""
+    try:
+        build()(args=arguments, prog_name="gamla")
+    except GamlaError as error:
+        typer.echo(f"Error: {error}", err=True)
+        sys.exit(1)
