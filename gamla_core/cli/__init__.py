@@ -22,8 +22,8 @@ def build() -> typer.Typer:
         pretty_exceptions_enable=False,
     )
     root.callback()(lambda: None)
-    for found in pkgutil.iter_modules(__path__):
-        if commands := getattr(import_module(f"{__name__}.{found.name}"), "commands", None):
+    for name in (found.name for found in pkgutil.iter_modules(__path__) if not found.name.startswith("_")):
+        if commands := getattr(import_module(f"{__name__}.{name}"), "commands", None):
             root.add_typer(commands)
     return root
 
