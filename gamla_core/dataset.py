@@ -1,9 +1,23 @@
 """What a file holds, as it was stored."""
 
-from collections.abc import Mapping
-from dataclasses import dataclass, field
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from typing import TYPE_CHECKING, Any, Literal
 
 import numpy as np
+
+from gamla_core.errors import InputError
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+Kind = Literal["coordinates", "measurements", "images"]
+
+UNITS = {"µm": 1e-6, "mm": 1e-3, "cm": 1e-2, "m": 1.0, "km": 1e3, "in": 0.0254, "ft": 0.3048, "US ft": 1200 / 3937}
+"""Length units, in metres."""
+
+COLOR_NAMES = ("red", "green", "blue")
+NORMAL_NAMES = ("nx", "ny", "nz")
 
 
 @dataclass(frozen=True, eq=False)
@@ -16,6 +30,11 @@ class Dataset:
     faces: (F, 3) triangles, if the file was a mesh.
     image_shape: the shape of one row as a picture, if the rows are images.
     notes: plain sentences on what was skipped or assumed.
+    kind: coordinates share one length unit; measurements each have their own, and want standardizing.
+    unit: the length unit of coordinates, a key of `UNITS`, if known.
+    crs: the coordinate reference system as WKT, if known.
+    id_column, label_column: the attributes that name each row and its group.
+    las_header: the `laspy.LasHeader` of a LAS file, so that an export keeps its grid and records.
     """
 
     points: np.ndarray
@@ -24,3 +43,182 @@ class Dataset:
     faces: np.ndarray | None = None
     image_shape: tuple[int, ...] | None = None
     notes: tuple[str, ...] = ()
+    kind: Kind = "coordinates"
+    unit: str | None = None
+    crs: str | None = None
+    id_column: str | None = None
+    label_column: str | None = None
+    las_header: Any = None
+
+    def __len__(self) -> int:
+        return len(self.points)
+
+    @property
+    def column_names(self) -> tuple[str, ...]:
+        """`names`, or stand-ins where the columns have none."""
+        return self.names or default_names(self.points.shape[1])
+
+    @property
+    def ids(self) -> np.ndarray | None:
+        return None if self.id_column is None else self.attributes[self.id_column]
+
+    @property
+    def labels(self) -> np.ndarray | None:
+        return None if self.label_column is None else self.attributes[self.label_column]
+
+    @property
+    def valid(self) -> np.ndarray:
+        """(N,) whether a row has all its values."""
+        return np.isfinite(self.points).all(axis=1)
+
+    def colors(self) -> np.ndarray | None:
+        """(N, 3) uint8, whether the file stored 0 to 1, 8 bits or 16."""
+        if not all(name in self.attributes and is_numeric(self.attributes[name]) for name in COLOR_NAMES):
+            return None
+        stored = np.nan_to_num(np.column_stack([self.attributes[name] for name in COLOR_NAMES]))
+        top = stored.max(initial=0)
+        scale = 255 if stored.dtype.kind == "f" and top <= 1 else 1 / 257 if top > 255 else 1
+        return np.clip(np.rint(stored * float(scale)), 0, 255).astype(np.uint8)
+
+    def column(self, name: str) -> np.ndarray:
+        """A column of `points`, or an attribute."""
+        names = self.column_names
+        found = find_name(name, [*names, *self.attributes])
+        return self.points[:, names.index(found)] if found in names else self.attributes[found]
+
+    def take(self, rows: np.ndarray) -> "Dataset":
+        """The rows that a mask or an index array picks, and the faces whose corners are all among them."""
+        faces = self.faces
+        if faces is not None:
+            renumbered = np.full(len(self), -1)
+            renumbered[rows] = np.arange(len(renumbered[rows]))
+            faces = renumbered[faces]
+            faces = faces[(faces >= 0).all(axis=1)]
+        return replace(
+            self,
+            points=self.points[rows],
+            attributes={name: values[rows] for name, values in self.attributes.items()},
+            faces=faces if faces is not None and len(faces) else None,
+        )
+
+    def crop(self, ranges: Mapping[str, Sequence[float | None]]) -> "Dataset":
+        """The rows within every range, such as `{"z": (0, None)}`; ends count as inside."""
+        data = self
+        for name, (low, high) in ranges.items():
+            values = data.column(name)
+            if not is_numeric(values):
+                raise InputError(f"'{name}' holds text, so it has no range. Filter it by value instead.")
+            low, high = -np.inf if low is None else low, np.inf if high is None else high
+            inside = (values >= low) & (values <= high)
+            rule = f"'{name}' from {low:.12g} to {high:.12g}"
+            if not inside.any():
+                found = f"{np.fmin.reduce(values):.12g} to {np.fmax.reduce(values):.12g}"
+                raise InputError(f"No row has {rule}; it runs from {found}.")
+            data = data._filtered(inside, rule)
+        return data
+
+    def keep(self, wanted: Mapping[str, Iterable[Any] | float]) -> "Dataset":
+        """The rows that hold one of the listed values in every named column, such as `{"classification": [2]}`."""
+        import pandas as pd
+
+        data = self
+        for name, given in wanted.items():
+            choices = pd.Series(list(given) if isinstance(given, Iterable) and not isinstance(given, str) else [given])
+            values = pd.Series(data.column(name))
+            typed = pd.to_numeric(choices, errors="coerce").dropna() if is_numeric(values) else choices.astype(str)
+            inside = values.isin(typed.astype(values.dtype) if values.dtype.kind == "f" else typed).to_numpy()
+            rule = f"'{name}' equal to {listing(choices, 'or')}"
+            if not inside.any():
+                raise InputError(f"No row has {rule}; it holds {listing(sorted(values.dropna().unique()))}.")
+            data = data._filtered(inside, rule)
+        return data
+
+    def _filtered(self, inside: np.ndarray, rule: str) -> "Dataset":
+        note = f"Kept {inside.sum():,} of {len(self):,} rows: those with {rule}."
+        return replace(self.take(inside), notes=(*self.notes, note))
+
+    def aligned_to(self, names: Sequence[str]) -> "Dataset":
+        """These rows with the columns that a model was fitted on, in its order.
+
+        Columns are matched by name. Coordinates and unnamed columns that share no name with the model's, as
+        easting, northing, height against x, y, z, are taken in order.
+        """
+        own = self.column_names
+        if not len(names) or tuple(names) == own:
+            return self
+        available = {**dict(zip(own, self.points.T, strict=True)), **self.attributes}
+        folded = {name.casefold(): name for name in available}
+        found = [name if name in available else folded.get(name.casefold()) for name in names]
+        unnamed = default_names(len(names)) in (own, tuple(names))
+        in_place = all(match in (None, mine) for match, mine in zip(found, own, strict=False))
+        if None in found and len(own) == len(names) and in_place and (unnamed or self.kind != "measurements"):
+            return replace(self, names=tuple(names))
+        missing = [n for n, match in zip(names, found, strict=True) if not match or not is_numeric(available[match])]
+        if missing:
+            raise InputError(f"The data lacks numeric columns that the model was fitted on: {listing(missing)}.")
+        points = np.column_stack([available[name] for name in found if name]).astype(np.float64)
+        used = set(found)
+        rest = {name: values for name, values in available.items() if name not in used}
+        return replace(
+            self,
+            points=points,
+            names=tuple(names),
+            attributes=rest,
+            id_column=self.id_column if self.id_column in rest else None,
+            label_column=self.label_column if self.label_column in rest else None,
+        )
+
+    def with_results(self, results: "pd.DataFrame | Mapping[str, np.ndarray]") -> "Dataset":
+        """These rows with a result column each. An own column of the same name stays, as `input_<name>`."""
+        added = {str(name): np.asarray(results[name]) for name in results}
+        if any(len(values) != len(self) for values in added.values()):
+            raise InputError(f"The results do not have one row for each of the {len(self):,} input rows.")
+        taken = {*added, *self.column_names, *self.attributes}
+
+        def kept(name: str) -> str:
+            if name not in added:
+                return name
+            while name in taken:
+                name = f"input_{name}"
+            return name
+
+        return replace(
+            self,
+            names=tuple(map(kept, self.column_names)),
+            attributes={**{kept(name): values for name, values in self.attributes.items()}, **added},
+            id_column=self.id_column and kept(self.id_column),
+            label_column=self.label_column and kept(self.label_column),
+        )
+
+    def to_frame(self) -> "pd.DataFrame":
+        """The ID, the points and the other attributes as one table."""
+        import pandas as pd
+
+        first = {self.id_column: self.ids} if self.id_column else {}
+        points = dict(zip(self.column_names, self.points.T, strict=True))
+        return pd.DataFrame({**first, **points, **self.attributes}, copy=False)
+
+
+def default_names(count: int) -> tuple[str, ...]:
+    """Names for columns that came without: x, y, z up to three, and c1, c2... beyond."""
+    return tuple("xyz"[:count]) if count <= 3 else tuple(f"c{number}" for number in range(1, count + 1))
+
+
+def is_numeric(values: Any) -> bool:
+    return values.dtype.kind in "biuf"
+
+
+def find_name(wanted: str, names: Sequence[str]) -> str:
+    """The one of `names` that is meant, in any case."""
+    matches = [wanted] if wanted in names else [name for name in names if name.casefold() == wanted.strip().casefold()]
+    if len(matches) != 1:
+        raise InputError(f"There is no column '{wanted}'; the columns are {listing(names)}.")
+    return matches[0]
+
+
+def listing(items: Iterable[Any], last: str = "and", most: int = 12) -> str:
+    """`a, b and c`, cut short after `most` items."""
+    words = [str(item) for item in items]
+    if len(words) > most:
+        words = [*words[:most], f"{len(words) - most:,} more"]
+    return f"{', '.join(words[:-1])} {last} {words[-1]}" if len(words) > 1 else "".join(words)

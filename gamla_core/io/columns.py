@@ -1,0 +1,284 @@
+"""Which columns of a table are the points, which name and group the rows, and which only travel along."""
+
+import re
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from gamla_core.dataset import (
+    COLOR_NAMES,
+    NORMAL_NAMES,
+    Dataset,
+    Kind,
+    default_names,
+    find_name,
+    is_numeric,
+    listing,
+)
+from gamla_core.errors import InputError
+from gamla_core.io import vocabulary
+from gamla_core.io.table import AmbiguousError, Table, counted
+
+WIDEST_CLOUD = 12  # an ID, x y z, intensity, colour, alpha and a normal
+MOST_LABELS = 100
+
+
+@dataclass
+class _Choice:
+    columns: list[str]
+    kind: Kind
+    renamed: dict[str, str] = field(default_factory=dict)
+    notes: list[str] = field(default_factory=list)
+
+
+def dataset(
+    table: Table,
+    columns: Sequence[str | int] | None,
+    id_column: str | None,
+    label_column: str | None,
+    kind: Kind | None,
+) -> Dataset:
+    """An empty `id_column` or `label_column` says that there is none; None asks for it to be found."""
+    chosen = [_resolve(column, table) for column in columns or ()]
+    id_column = _find_id(table, chosen) if id_column is None else id_column and _resolve(id_column, table)
+    label = _find_label(table, [*chosen, id_column]) if label_column is None else label_column
+    label = label and _resolve(label, table)
+    if table.images is not None:
+        choice = _Choice([], "images")
+        points = table.images.reshape(len(table), -1).astype(np.float64)
+    else:
+        free = [name for name in table.fitted or table.columns if is_numeric(table.columns[name])]
+        free = [name for name in free if name not in (id_column, label)]
+        choice = _given(table, chosen) if chosen else _guess(table, free, kind)
+        points = np.empty((len(table), len(choice.columns)))
+        for index, name in enumerate(choice.columns):
+            points[:, index] = table.columns[name]
+        points[np.isinf(points)] = np.nan
+        choice.kind = kind or choice.kind
+
+    rest = _without(table.columns, choice.columns)
+    if choice.kind == "coordinates":
+        choice.renamed.update(vocabulary.standard_names(rest))
+    attributes = {
+        choice.renamed.get(name, name): np.ascontiguousarray(table.spelled.get(name, table.columns[name]))
+        for name in rest
+    }
+    own_names = table.naming in ("header", "format") or len(choice.columns) > 3
+    return Dataset(
+        points=points,
+        names=tuple(choice.columns) if own_names else default_names(len(choice.columns)),
+        attributes=attributes,
+        faces=table.faces,
+        image_shape=None if table.images is None else table.images.shape[1:],
+        notes=(*table.notes, *choice.notes, *_gaps(table, choice.columns, points)),
+        kind=choice.kind,
+        unit=_unit(table, choice.columns) if choice.kind == "coordinates" else None,
+        crs=table.crs,
+        id_column=id_column if id_column in attributes else None,
+        label_column=label if label in attributes else None,
+        las_header=table.las_header,
+    )
+
+
+def _without(names: Iterable[str], unwanted: Iterable[str]) -> list[str]:
+    dropped = set(unwanted)
+    return [name for name in names if name not in dropped]
+
+
+def _resolve(column: str | int, table: Table) -> str:
+    if str(column) in table.columns:
+        return str(column)
+    names = list(table.columns)
+    if str(column).isdecimal() and 1 <= int(column) <= len(names):
+        return names[int(column) - 1]
+    return find_name(str(column), names)
+
+
+def _given(table: Table, chosen: list[str]) -> _Choice:
+    if len(set(chosen)) < len(chosen):
+        raise InputError(f"a column is chosen twice among {listing(chosen)}.")
+    for name in chosen:
+        if not is_numeric(table.columns[name]):
+            raise InputError(f"column '{name}' holds text, such as '{table.columns[name][0]}', not numbers.")
+    return _Choice(chosen, _kind_by_name(table, chosen))
+
+
+def _kind_by_name(table: Table, names: list[str]) -> Kind:
+    if len(names) > 3:
+        return "measurements"
+    one_stem = len({re.sub(r"(\d+|[xyzXYZ])$", "", name) for name in names}) == 1
+    lettered = all(len(name) == 1 for name in names)
+    spatial = table.naming != "header" or one_stem or lettered or vocabulary.find_axes(names)
+    return "coordinates" if spatial else "measurements"
+
+
+def _guess(table: Table, free: list[str], kind: Kind | None) -> _Choice:
+    if table.naming == "format":
+        missing = [axis for axis in "xy" if axis not in free]
+        if missing:
+            raise AmbiguousError(f"its points have no {listing(missing)}. {_ask(free)}", "columns", free)
+        return _Choice([axis for axis in "xyz" if axis in free], "coordinates")
+    blank = [name for name in free if np.isnan(table.columns[name]).all()]
+    named_axes = vocabulary.find_axes(list(table.columns)) if table.naming == "header" else []
+    for name in named_axes if kind != "measurements" else ():
+        if name in blank or not is_numeric(table.columns[name]):
+            example = table.spelled.get(name, table.columns[name])[0]
+            found = f"holds text, such as '{example}'" if isinstance(example, str) else "is empty"
+            raise AmbiguousError(f"column '{name}' {found}. Mend it, or choose others (--columns).", "columns", free)
+    free = _without(free, blank)
+    if not free:
+        raise InputError("it has no column of numbers.")
+    if kind == "measurements":
+        return _Choice(free, kind)
+    return _by_heading(table, free) if table.naming == "header" else _by_content(table, free)
+
+
+def _ask(free: list[str]) -> str:
+    return f"Choose the columns to fit, as in --columns {','.join(free[:3])}, from {listing(free)}."
+
+
+def _by_heading(table: Table, free: list[str]) -> _Choice:
+    meanings = {name: vocabulary.meaning(name) for name in free}
+    known = {*vocabulary.standard_names(free), *(name for name in free if meanings[name] in ("attribute", "id"))}
+    axes = vocabulary.find_axes(free)
+    unexplained = [name for name in free if name not in axes and name not in known]
+    if len(axes) == 2 and unexplained:
+        raise AmbiguousError(
+            f"it has '{axes[0]}' and '{axes[1]}' but no column that is clearly a height. {_ask([*axes, *unexplained])}",
+            "columns",
+            free,
+        )
+    if axes:
+        return _Choice(axes, "coordinates")
+    if {"longitude", "latitude"} <= set(meanings.values()) and len(unexplained) <= 4:
+        raise AmbiguousError(
+            "longitude and latitude are angles, not lengths, so the shape would be distorted. Project them first, or "
+            f"to use them as they are: {_ask(free)}",
+            "columns",
+            free,
+        )
+    if all(name.isdecimal() for name in free):
+        return _by_content(table, free)
+    if len(unexplained) == 3 and _kind_by_name(table, unexplained) == "coordinates" and len(known) >= 3:
+        return _Choice(unexplained, "coordinates")
+    features = [name for name in free if meanings[name] != "id" or not name.casefold().endswith("id")] or free
+    return _Choice(features, _kind_by_name(table, features))
+
+
+def _by_content(table: Table, free: list[str]) -> _Choice:
+    """Without a header, the first three columns are a cloud only if the rest look like a cloud's attributes."""
+    if len(free) <= 3:
+        return _Choice(free, "coordinates")
+    if len(free) > WIDEST_CLOUD and table.naming != "scan":
+        return _Choice(free, "measurements")
+    axes, rest = free[:3], free[3:]
+    axes_whole = all(_is_whole(table.columns[name]) for name in axes)
+    renamed: dict[str, str] = {}
+    for standard, looks_right in ((NORMAL_NAMES, _are_normals), (COLOR_NAMES, _are_colors)):
+        # From the right, since PTS puts an intensity before the colour; but an opaque alpha comes after it.
+        triples = [rest[start : start + 3] for start in reversed(range(len(rest) - 2))]
+        for triple in triples:
+            values = np.column_stack([table.columns[name][:100_000] for name in triple]).astype(np.float64)
+            values = values[np.isfinite(values).all(axis=1)]
+            opaque = triple != triples[-1] and (values[:, 2] == 255).all()
+            if len(values) and not opaque and not renamed.keys() & set(triple) and looks_right(values):
+                renamed.update(zip(triple, standard, strict=True))
+                break
+    left = [name for name in rest if name not in renamed]
+    if len(left) == 1 and rest[0] == left[0] and renamed:
+        renamed[left[0]] = "intensity"
+    counts_only = len(left) <= 2 and all(_is_whole(table.columns[name]) for name in left)
+    explained = not axes_whole and (counts_only or (bool(renamed) and len(left) <= 1))
+    if table.naming == "array":
+        explained = explained and bool(renamed)
+    if table.naming == "scan" or explained or _on_a_map(table, axes):
+        note = f"There is no header: took columns {listing(axes)} as x, y and z, and the rest as attributes."
+        return _Choice(axes, "coordinates", renamed, [note])
+    if table.naming == "array" or len(free) > 7:
+        return _Choice(free, "measurements")
+    raise AmbiguousError(
+        f"its {len(free)} columns of numbers have no names, so they may be {len(free)} measurements "
+        f"(--kind measurements) or a cloud with attributes. {_ask(free)}",
+        "columns",
+        free,
+    )
+
+
+def _is_whole(values: np.ndarray) -> bool:
+    return values.dtype.kind != "f" or bool((np.isnan(values) | (values == np.rint(values))).all())
+
+
+def _are_normals(values: np.ndarray) -> bool:
+    return bool((np.abs(np.linalg.norm(values, axis=1) - 1) < 0.02).mean() > 0.9)
+
+
+def _are_colors(values: np.ndarray) -> bool:
+    return _is_whole(values) and values.min() >= 0 and 15 < values.max() <= 65535
+
+
+def _on_a_map(table: Table, axes: list[str]) -> bool:
+    """Eastings and northings are far larger than their own spread."""
+    spans = [(np.nanmin(table.columns[name]), np.nanmax(table.columns[name])) for name in axes[:2]]
+    return all(low > 1e4 and high - low < 0.2 * low for low, high in spans)
+
+
+def _find_id(table: Table, chosen: list[str]) -> str:
+    import pandas as pd
+
+    names = _without(table.columns, chosen)
+    if table.naming == "format" or not names:
+        return "id" if "id" in names else ""
+    for name in names:
+        values = table.columns[name]
+        # A column headed "No" or "P" may as well be a measurement; then it repeats, or has fractions.
+        plain = name.casefold().endswith("id") and name == names[0]
+        if vocabulary.meaning(name) == "id" and (plain or (_is_whole(values) and pd.Index(values).is_unique)):
+            return name
+    first = next(iter(table.columns))
+    values = table.columns[first]
+    if first in chosen or table.fitted or len(values) < 2 or not pd.Index(values).is_unique:
+        return ""
+    if not is_numeric(values):
+        return first
+    others = [column for column in list(table.columns.values())[1:] if is_numeric(column)]
+    if len(others) < 3 or not _is_whole(values) or vocabulary.meaning(first) is not None:
+        return ""
+    counts_up = np.median(np.diff(values)) == 1
+    unlike_others = values.dtype.kind != "f" and not _is_whole(others[0]) and not _is_whole(others[1])
+    return first if counts_up or (unlike_others and table.naming != "header") else ""
+
+
+def _find_label(table: Table, taken: list[str]) -> str:
+    import pandas as pd
+
+    names = _without(table.columns, taken)
+    called_so = [name for name in names if vocabulary.meaning(name) == "label" and _is_whole(table.columns[name])]
+    texts = [name for name in names if not is_numeric(table.columns[name])]
+    few = (name for name in texts if 1 < len(pd.unique(table.columns[name])) <= min(MOST_LABELS, len(table) // 2))
+    return next(iter(called_so), "") or next(few, "")
+
+
+def _unit(table: Table, axes: list[str]) -> str | None:
+    units = {vocabulary.interpret(name)[1] for name in axes} - {None}
+    if len(units) > 1:
+        raise InputError(f"{listing(axes)} are in different units. Convert them to one.")
+    return units.pop() if units else table.unit
+
+
+def _gaps(table: Table, names: list[str], points: np.ndarray) -> list[str]:
+    gaps = np.isnan(points)
+    rows = gaps.any(axis=1)
+    if not rows.any():
+        return []
+    row, column = int(rows.argmax()), int(gaps[rows.argmax()].argmax())
+    place = f"row {row + 1:,}" if table.lines is None else f"line {table.lines[row]:,}"
+    if names:
+        written = table.spelled[names[column]][row] if names[column] in table.spelled else ""
+        place += f", column '{names[column]}'" + (f", which holds '{written[:40]}'" if written else "")
+    if rows.all():
+        raise InputError(f"every row lacks a value (first: {place}). Fill the gaps, or choose other columns.")
+    return [
+        f"Values are missing in {counted(rows.sum(), 'row')} (first: {place}). "
+        "Such rows keep their places, but are left out of a fit."
+    ]

@@ -1,0 +1,262 @@
+"""Cells of text, as typed into a file or a sheet, to a `Table`: find the header, the data and its numbers."""
+
+import re
+from contextlib import suppress
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from gamla_core.errors import InputError
+from gamla_core.io import limits, numbers, vocabulary
+from gamla_core.io.rows import Rows, flags
+from gamla_core.io.table import AmbiguousError, Hints, Table, counted, distinct, positional_names
+
+SAMPLE_ROWS = 400
+SAMPLE_CELLS = 200_000
+COMMENT = r"^\s*(#($|[^0-9N])|#N[^/U]|//|%|!)"
+FOOTER = r"(?i)^\s*((grand |sub)?totals?|sum|summe|mean|average|count|min(imum)?|max(imum)?)\s*:?\s*$"
+PROTECTED = r"^'([=+\-@\t\r])"
+
+
+def sample_of(count: int, most: int = SAMPLE_ROWS) -> np.ndarray:
+    """Rows from all through the file, so that a long preamble cannot outvote the data."""
+    return np.unique(np.linspace(0, count - 1, max(min(most, SAMPLE_ROWS), 8)).round().astype(np.int64))
+
+
+def table(rows: Rows, places: np.ndarray, hints: Hints, separator: str = "", lines: pa.Array | None = None) -> Table:
+    """`places` are the rows' line numbers; `separator` and `lines` are given for text, and not for a sheet."""
+    comments = numbers.matches(rows.column(0), COMMENT)
+    width, numeric = _layout(rows, comments)
+    start = _first_data_row(rows, numeric, comments)
+    above = [[cell.strip() for cell in row] for row in rows[:start].cells.to_pylist()]
+    written = lines[:start].to_pylist() if lines is not None else None
+    header_at, names, units = _header(above, written, width, places)
+    if header_at is not None:
+        # Rows between the header and the first sound one are data with faults, not titles.
+        start = header_at + 1 + bool(units)
+    elif _is_numeric_header(rows[start:], width):
+        header_at, names = start, [cell.strip() for cell in rows.cells[start].as_py()]
+        start += 1
+    notes = []
+    if title := int((~comments[: start if header_at is None else header_at]).sum()):
+        notes.append(f"Skipped {counted(title, 'line')} above the {'data' if header_at is None else 'header'}.")
+
+    rows, places, comments = rows[start:], places[start:], comments[start:]
+    others = _not_data(rows, numeric, names) & ~comments
+    if others.any():
+        first = places[others.argmax()]
+        notes.append(f"Skipped {counted(others.sum(), 'line')} of text or totals (first: line {first:,}).")
+    if (others | comments).any():
+        rows, places = rows[~(others | comments)], places[~(others | comments)]
+    if not len(rows):
+        raise InputError("it has no rows of numbers.")
+
+    width = max(width, len(names))
+    limits.check_shape(len(rows), width)
+    headings = positional_names(width)
+    for index, name in enumerate(names):
+        headings[index] = re.sub(PROTECTED, r"\1", name) or ("id" if index == 0 else headings[index])
+    result = Table({}, "header" if names else "text", notes=notes, lines=places)
+    result.unit = next((vocabulary.UNIT_WORDS.get(unit) for unit in units if unit in vocabulary.UNIT_WORDS), None)
+    _fill(result, rows, distinct(headings), numeric, hints, separator)
+    return result
+
+
+def _kinds(rows: Rows, width: int) -> tuple[np.ndarray, np.ndarray]:
+    """Two (rows, width) masks: cells that are numbers, and cells that are words."""
+    cells = pc.utf8_trim_whitespace(rows.cells.flatten())
+    is_number = numbers.matches(cells, numbers.ANY_SPELLING)
+    is_word = ~is_number & ~numbers.is_missing(cells)
+    present = np.arange(max(width, rows.sizes.max(initial=0))) < rows.sizes[:, None]
+    masks = np.zeros((2, *present.shape), dtype=bool)
+    masks[:, present] = is_number, is_word
+    return masks[0, :, :width], masks[1, :, :width]
+
+
+def _layout(rows: Rows, comments: np.ndarray) -> tuple[int, np.ndarray]:
+    """The number of columns, and which of them hold numbers."""
+    limits.check_shape(0, int(rows.sizes.max()))
+    candidates = np.flatnonzero(~comments)
+    if not len(candidates):
+        raise InputError("it has no rows of numbers.")
+    sample = Rows(rows.cells.take(candidates[sample_of(len(candidates), SAMPLE_CELLS // max(rows.sizes.max(), 1))]))
+    is_number, is_word = _kinds(sample, int(sample.sizes.max()))
+    counts = is_number.sum(axis=1)
+    if not counts.any():
+        raise InputError("it has no rows of numbers.")
+    data = counts > 0.5 * np.median(counts[counts > 0])
+    sizes = sample.sizes[data]
+    width = int(np.sort(sizes)[int(0.7 * len(sizes))])
+    numeric = is_number[data].sum(axis=0) > is_word[data].sum(axis=0)
+    # A description that only some rows have is a column too; a stray extra number is a fault in its row.
+    while width < len(numeric) and not numeric[width] and is_word[data, width].any() and numeric[width - 1]:
+        width += 1
+    if not numeric[:width].any():
+        raise InputError("it has no column of numbers.")
+    return width, numeric[:width]
+
+
+def _first_data_row(rows: Rows, numeric: np.ndarray, comments: np.ndarray) -> int:
+    for start in range(0, len(rows), SAMPLE_ROWS):
+        part = slice(start, start + SAMPLE_ROWS)
+        is_number, is_word = (mask[:, numeric] for mask in _kinds(rows[part], len(numeric)))
+        found, words = is_number.sum(axis=1), is_word.sum(axis=1)
+        sound = (2 * found >= numeric.sum()) & (2 * words <= found - 1) & ~comments[part]
+        # A lone count or a "Points, 120" above the data is short, and holds a single number.
+        sound &= (found > 1) | (numeric.sum() == 1) | ((rows.sizes[part] >= len(numeric)) & (words == 0))
+        if sound.any():
+            return start + int(sound.argmax())
+    raise InputError("it has no rows of numbers.")
+
+
+def _header(
+    above: list[list[str]], written: list[str] | None, width: int, places: np.ndarray
+) -> tuple[int | None, list[str], list[str]]:
+    """Which of the lines above the data is the header, its names, and the units if a line of them follows it."""
+    fitting: list[tuple[int, list[str]]] = []
+    misfit = None
+    for index, cells in enumerate(above):
+        commented = bool(cells and re.match(COMMENT, cells[0])) and cells[0] != "#"
+        readings = [cells]
+        if written is not None:
+            line = re.sub(r"^\s*(#|//|%|!)+\s*", "", written[index]).strip()
+            spaced = re.findall(r"[^\s(\[]+(?:\s*[(\[].*?[)\]])?", line)
+            readings = [*([] if commented else [cells]), *(re.split(rf"\s*{s}\s*", line) for s in (",", ";", "\t"))]
+            readings += [spaced, re.split(r"\s{2,}", line), re.split(r"(?i)(?<!point)(?<!pt)\s+", line)]
+        for rank, names in enumerate(readings):
+            has_axes = bool(vocabulary.find_axes(names))
+            own = rank == 0 and not commented
+            words = sum(bool(name) and not re.fullmatch(r"[-+=_\d.,eE]+\d|[-=_\d]+", name) for name in names)
+            if not (has_axes or (own and 2 * words >= len(names)) or (commented and rank < 3 and width > 3)):
+                continue
+            if len(names) == width or (len(names) > width and own and written and " " not in written[index][:1]):
+                if len(names) == width or _separated_alike(written, index):
+                    fitting.append((index, names))
+                    break
+            elif len(names) > width and written is None:
+                fitting.append((index, names))
+            elif len(names) == width - 1 and own and written and written[index].startswith('"'):
+                fitting.append((index, ["", *names]))  # R leaves the row names without a heading
+                break
+            if has_axes and len(names) != width and (misfit is None or misfit[0] != index):
+                misfit = (index, len(names))
+    with_axes = [found for found in fitting if vocabulary.find_axes(found[1])]
+    if misfit and not with_axes and misfit[0] == len(above) - 1 and misfit[0] not in dict(fitting):
+        raise InputError(
+            f"the header on line {places[misfit[0]]:,} has {misfit[1]} names but the rows have {width} values. "
+            "Name every column; if commas are decimal marks, separate the columns with semicolons."
+        )
+    if not fitting:
+        return None, [], []
+    at, names = (with_axes or fitting)[-1]
+    if at > 0 and _are_units(above[at]) and at - 1 in dict(fitting):
+        at, names = at - 1, dict(fitting)[at - 1]
+    has_units = at + 1 < len(above) and _are_units(above[at + 1])
+    return at, names, [cell.strip("()[] ").casefold() for cell in above[at + 1]] if has_units else []
+
+
+def _separated_alike(written: list[str] | None, index: int) -> bool:
+    """Whether a header that is longer than the rows can still be theirs: only where cells may be empty."""
+    return written is not None and bool(re.search(r"[,;\t|]", written[index]))
+
+
+def _are_units(cells: list[str]) -> bool:
+    filled = [cell for cell in cells if cell]
+    units = [cell for cell in filled if cell[0] in "([" or cell.casefold() in vocabulary.UNIT_WORDS]
+    return 2 * len(units) > len(filled)
+
+
+def _is_numeric_header(rows: Rows, width: int) -> bool:
+    """pandas heads unnamed columns 0, 1, 2; spectra are headed by an ID and wavelengths."""
+    first = [cell.strip() for cell in rows.cells[0].as_py()]
+    if len(rows) < 2 or len(first) != width or width < 2:
+        return False
+    second = rows.cells[1].as_py()
+    if first[0] == "" and second[0].strip():
+        return first[1:] == [str(number) for number in range(width - 1)]
+    if first == [str(number) for number in range(width)]:
+        return not all(re.fullmatch(r"\s*-?\d+\s*", cell) for cell in second)
+    return first[0].isalpha() and len(first[0]) > 1 and vocabulary.meaning(first[0]) == "id" and first[0] != second[0]
+
+
+def _not_data(rows: Rows, numeric: np.ndarray, names: list[str]) -> np.ndarray:
+    """Repeated headers, section titles, and totals at the foot."""
+    probe = int(np.flatnonzero(numeric)[-1])
+    suspects = ~numbers.matches(rows.column(probe), r"\d\s*$")
+    if probe < len(names):
+        suspects |= flags(pc.equal(rows.column(probe), names[probe]))
+    others = np.zeros(len(rows), dtype=bool)
+    if suspects.any():
+        is_number, is_word = _kinds(rows[suspects], len(numeric))
+        lone = (rows.sizes[suspects] == 1) & (len(numeric) > 2)
+        titled = is_word[:, numeric].any(axis=1) | (lone & numbers.matches(rows[suspects].column(0), r"\s|[-=]{3}"))
+        others[suspects] = ~is_number[:, numeric].any(axis=1) & titled
+    foot = slice(max(len(rows) - 6, 1), None)
+    others[foot] |= numbers.matches(rows[foot].column(0), FOOTER)
+    return others
+
+
+def _fill(result: Table, rows: Rows, headings: list[str], numeric: np.ndarray, hints: Hints, separator: str) -> None:
+    """Type each column. A row whose cells cannot be matched to the columns gets NaN throughout."""
+    width = len(headings)
+    last_number = int(np.flatnonzero(numeric)[-1])
+    ends_in_text = last_number < width - 1
+    misaligned = (rows.sizes > width) & (not ends_in_text)
+    if separator == " ":
+        misaligned |= rows.sizes <= last_number
+    if misaligned.any():
+        assert result.lines is not None
+        result.notes.append(
+            f"{counted(misaligned.sum(), 'row')} had too many or too few cells to be matched to the {width} columns "
+            f"(first: line {result.lines[misaligned.argmax()]:,})."
+        )
+    sample = Rows(rows.cells.take(sample_of(len(rows), SAMPLE_CELLS // width)))
+    everywhere = numbers.decimal_evidence(pc.utf8_trim_whitespace(sample.cells.flatten()))
+    file_mark = hints.decimal or numbers.agreed_mark([everywhere])
+    for index, heading in enumerate(headings):
+        cells = rows.column(index)
+        if index == width - 1 and ends_in_text and (rows.sizes > width).any():
+            cells = pc.binary_join(pc.list_slice(rows.cells, index), pa.scalar(separator, cells.type))
+        if index < len(numeric) and not numeric[index] and not numbers.is_missing(sample.column(index)).all():
+            result.columns[heading] = _text(cells)
+            continue
+        mark = hints.decimal or "."
+        if not hints.decimal and (file_mark == "," or pc.any(pc.match_substring(cells, ",")).as_py()):
+            mark = _mark(pc.utf8_trim_whitespace(cells), heading, file_mark, separator)
+        result.columns[heading] = _numbers(result, heading, cells, mark, misaligned)
+
+
+def _mark(cells: pa.Array, heading: str, file_mark: str | None, separator: str) -> str:
+    mark = numbers.agreed_mark([numbers.decimal_evidence(cells[:100_000])]) or file_mark
+    doubtful = numbers.matches(cells, numbers.EITHER_WAY) if mark is None else np.zeros(0, dtype=bool)
+    if doubtful.any() and separator != ";":
+        example = cells[int(doubtful.argmax())].as_py()
+        raise AmbiguousError(
+            f"'{example}' in column '{heading}' may have a decimal comma or a thousands comma. "
+            "Choose the decimal mark (--decimal , or --decimal .).",
+            "decimal",
+            (",", "."),
+        )
+    return mark or ","
+
+
+def _numbers(result: Table, heading: str, cells: pa.Array, mark: str, misaligned: np.ndarray) -> np.ndarray:
+    if not cells.null_count and not misaligned.any():
+        with suppress(pa.ArrowInvalid):
+            integers = pc.cast(cells, pa.int64())
+            if not flags(pc.equal(pc.cast(integers, cells.type), cells)).all():
+                result.spelled[heading] = _text(cells)
+            return integers.to_numpy(zero_copy_only=False, writable=True)
+    values = numbers.parse(cells, mark)
+    gaps = np.flatnonzero(np.isnan(values))
+    wrong = gaps[~numbers.is_missing(pc.utf8_trim_whitespace(cells.take(gaps)))]
+    if len(wrong) or vocabulary.meaning(heading) == "id":
+        result.spelled[heading] = _text(cells)
+    values[misaligned] = np.nan
+    return values
+
+
+def _text(cells: pa.Array) -> np.ndarray:
+    cells = pc.utf8_trim_whitespace(cells.fill_null(""))
+    return pc.replace_substring_regex(cells, PROTECTED, r"\1").to_numpy(zero_copy_only=False)

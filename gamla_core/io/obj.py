@@ -1,0 +1,75 @@
+"""Wavefront OBJ, both ways. Row i is the file's vertex i, which mesh libraries do not promise."""
+
+import re
+from pathlib import Path
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from gamla_core.dataset import COLOR_NAMES, NORMAL_NAMES, UNITS
+from gamla_core.io import limits, numbers
+from gamla_core.io.printing import joined, write_lines
+from gamla_core.io.rows import Rows, flags, lines_of, without_comments
+from gamla_core.io.table import Hints, Table, triangles
+from gamla_core.shape import Shape
+
+
+def read(path: Path, hints: Hints) -> Table:
+    written = lines_of(path.read_bytes())
+    rows = Rows.of_words(_continued(without_comments(written)))
+    keyword = rows.column(0)
+    is_vertex, is_normal, is_face = (flags(pc.equal(keyword, word)) for word in ("v", "vn", "f"))
+    vertices, normals, faces = rows[is_vertex], rows[is_normal], rows[is_face]
+    limits.check_shape(len(vertices))
+    names = ["x", "y", "z", *(COLOR_NAMES if len(vertices) and (vertices.sizes >= 7).all() else ())]
+    table = Table({name: numbers.strict(vertices.column(at), "vertex") for at, name in enumerate(names, 1)})
+
+    sizes = faces.sizes - 1
+    parts = Rows(pc.split_pattern(faces.runs(1, sizes), "/"))
+    corners = numbers.whole(parts.column(0), "face")
+    # A negative index counts back from the vertices that precede the face.
+    corners = np.where(corners < 0, corners + np.repeat(np.cumsum(is_vertex)[is_face], sizes), corners - 1)
+    table.faces = triangles(corners, sizes, len(vertices))
+    if len(normals) == len(vertices) and flags(pc.equal(parts.column(2), parts.column(0))).all():
+        table.columns |= {name: numbers.strict(normals.column(at), "normal") for at, name in enumerate(NORMAL_NAMES, 1)}
+    if flags(pc.equal(keyword, "surf")).any():
+        table.notes.append("Skipped its free-form surfaces; their control points are among the rows.")
+    unit = re.fullmatch(r"# unit (.+)", written[0].as_py())
+    table.unit = unit[1] if unit and unit[1] in UNITS else None
+    return table
+
+
+def _continued(lines: pa.Array) -> pa.Array:
+    """Join each vertex or face line that ends in a backslash to the next."""
+    open_ended = numbers.matches(lines, r"^([vf]\s|[-+\d.]).*\\$")
+    if not open_ended.any():
+        return lines
+    starts = np.flatnonzero(np.append(True, ~open_ended[:-1]))
+    groups = pa.LargeListArray.from_arrays(np.append(starts, len(lines)), pc.ascii_rtrim(lines, "\\"))
+    return pc.binary_join(groups, pa.scalar(" ", lines.type))
+
+
+def write(path: Path, shape: Shape, unit: str | None) -> None:
+    """UVs are the chart's coordinates, scaled alike in both directions to fit the unit square."""
+    colors = shape.fields["color"].T / 255 if "color" in shape.fields else ()
+    normals = shape.fields.get("normal")
+    corners = shape.faces.astype(np.int64).T + 1
+    with path.open("wb") as file:
+        file.write(f"# unit {unit}\n".encode() if unit else b"")
+        write_lines(file, "v", *shape.vertices.T, *np.round(colors, 6))
+        if normals is not None:
+            write_lines(file, "vn", *normals.T)
+        if len(corners) == 2:
+            write_lines(file, "l", *corners)
+            return
+        texture: np.ndarray | list[str] = [""] * len(corners)
+        if shape.uv is not None and shape.uv.shape[-1] == 2 and len(shape.faces):
+            uv, index = np.unique(shape.uv.reshape(-1, 2) @ [1, 1j], return_inverse=True)
+            uv = np.column_stack([uv.real, uv.imag])
+            side = np.ptp(uv, axis=0).max() or 1.0
+            file.write(f"# chart coordinates = vt * {side} + ({uv[:, 0].min()}, {uv[:, 1].min()})\n".encode())
+            write_lines(file, "vt", *((uv - uv.min(axis=0)) / side).T)
+            texture = index.reshape(shape.faces.shape).T + 1
+        used = 3 if normals is not None else 1 if isinstance(texture, list) else 2
+        write_lines(file, "f", *(joined([v, t, v][:used], "/") for v, t in zip(corners, texture, strict=True)))

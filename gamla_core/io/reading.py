@@ -1,0 +1,119 @@
+"""One door for every format."""
+
+import os
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from dataclasses import replace
+from importlib import import_module
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from gamla_core.dataset import UNITS, Dataset, Kind, listing
+from gamla_core.errors import InputError
+from gamla_core.io import columns as choosing
+from gamla_core.io import limits, vocabulary
+from gamla_core.io.table import Hints, Table
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+_READERS = {
+    **{f".{name}": name for name in ("ply", "obj", "stl", "off", "glb", "pcd", "las", "e57", "xlsx", "parquet")},
+    **dict.fromkeys([".xyz", ".pts", ".asc", ".txt", ".csv", ".tsv"], "delimited"),
+    ".laz": "las",
+    ".npy": "arrays",
+    ".npz": "arrays",
+    ".zip": "pictures",
+}
+READABLE = tuple(sorted(_READERS))
+
+
+def read(
+    path: str | os.PathLike[str],
+    *,
+    columns: Sequence[str | int] | None = None,
+    id_column: str | None = None,
+    label_column: str | None = None,
+    kind: Kind | None = None,
+    crop: Mapping[str, Sequence[float | None]] | None = None,
+    keep: Mapping[str, Iterable[Any] | float] | None = None,
+    unit: str | None = None,
+    decimal: str | None = None,
+    part: str | None = None,
+) -> Dataset:
+    """The points, mesh, table or images in a file, in its own frame and row order.
+
+    columns: the names, or numbers from 1, of the columns that become `points`; the rest become attributes.
+    id_column, label_column: found by name and content if not given; "" for none.
+    kind: "coordinates" or "measurements", where the guess from the headings is wrong.
+    crop, keep: see `Dataset.crop` and `Dataset.keep`.
+    unit: names the length unit. Nothing is rescaled.
+    decimal: "." or ",", where the file leaves it open.
+    part: the sheet of a workbook, or the array of an NPZ file.
+
+    Raises `InputError`; it is an `AmbiguousError` where one of these options would settle the matter.
+    """
+    path = Path(path)
+    if kind not in (None, "coordinates", "measurements", "images"):
+        raise InputError(f"The kind is 'coordinates' or 'measurements', not '{kind}'.")
+    if unit and unit.casefold() not in vocabulary.UNIT_WORDS:
+        raise InputError(f"The unit is {listing(UNITS, 'or')}, not '{unit}'.")
+    with _naming(path):
+        table = _table(path, Hints(decimal, part))
+        if kind == "images" and table.images is None:
+            raise InputError("it holds no images.")
+        wanted = columns.split(",") if isinstance(columns, str) else columns
+        data = choosing.dataset(table, wanted, id_column, label_column, kind)
+    if unit:
+        data = replace(data, unit=vocabulary.UNIT_WORDS[unit.casefold()])
+    return data.keep(keep or {}).crop(crop or {})
+
+
+def preview(
+    path: str | os.PathLike[str], *, decimal: str | None = None, part: str | None = None, rows: int = 20
+) -> "pd.DataFrame":
+    """The first rows of every column, under the names by which `read` lets them be chosen."""
+    import pandas as pd
+
+    with _naming(Path(path)):
+        table = _table(Path(path), Hints(decimal, part))
+    return pd.DataFrame({name: values[:rows] for name, values in table.columns.items()})
+
+
+def _table(path: Path, hints: Hints) -> Table:
+    if hints.decimal not in (None, ".", ","):
+        raise InputError(f"the decimal mark is '.' or ',', not '{hints.decimal}'.")
+    if not path.is_file():
+        raise InputError("it is a folder, not a file." if path.is_dir() else "there is no such file.")
+    if path.suffix.lower() not in _READERS:
+        known = listing((suffix[1:].upper() for suffix in READABLE), "or", most=len(READABLE))
+        raise InputError(f"its extension is not one that can be read. Save it as {known}.")
+    if not (size := path.stat().st_size):
+        raise InputError("it is empty.")
+    limits.check_bytes(size)
+    reader = import_module(f"gamla_core.io.{_READERS[path.suffix.lower()]}")
+    try:
+        table: Table = reader.read(path, hints)
+    except (InputError, MemoryError, PermissionError):
+        raise
+    except Exception as error:  # each library has its own errors for a damaged file
+        raise InputError(
+            f"it is damaged, cut short or not really {path.suffix[1:].upper()}. Copy or export it again."
+        ) from error
+    if not len(table):
+        raise InputError("it holds no points.")
+    return table
+
+
+@contextmanager
+def _naming(path: Path) -> Iterator[None]:
+    """Put the file's name before a reader's complaint."""
+    try:
+        yield
+    except InputError as error:
+        error.args = (f"{path.name}: {error}",)
+        raise
+    except PermissionError as error:
+        raise InputError(f"{path.name}: there is no permission to read it.") from error
+    except MemoryError as error:
+        raise InputError(f"{path.name}: it does not fit in this computer's memory. Split or thin it.") from error

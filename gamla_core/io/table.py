@@ -1,0 +1,95 @@
+"""What every reader returns: named columns, before any are chosen as the points."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field
+from typing import Any, Literal
+
+import numpy as np
+
+from gamla_core.errors import InputError
+
+
+class AmbiguousError(InputError):
+    """The file can be read in more than one way; `option` of `read` settles it, with one of `choices`."""
+
+    def __init__(self, message: str, option: str = "columns", choices: Sequence[str] = ()) -> None:
+        super().__init__(message)
+        self.option = option
+        self.choices = tuple(choices)
+
+
+@dataclass(frozen=True)
+class Hints:
+    """What the user has said about the file's spelling."""
+
+    decimal: str | None = None
+    part: str | None = None
+
+
+@dataclass
+class Table:
+    """One (N,) array a column.
+
+    naming: who named the columns. A "format" fixes x, y and z; a "header" is the user's own words;
+        "scan" (XYZ and its kin), "text" and "array" have only positions.
+    fitted: the columns from which to pick the points, where the others are known to be attributes.
+    spelled: the text of numeric columns that numbers do not reproduce, such as 007.
+    lines: each row's line in the file, for messages.
+    images: (N, height, width[, channels]), which are then the points.
+    """
+
+    columns: dict[str, np.ndarray]
+    naming: Literal["format", "header", "scan", "text", "array"] = "format"
+    fitted: list[str] | None = None
+    faces: np.ndarray | None = None
+    images: np.ndarray | None = None
+    notes: list[str] = field(default_factory=list)
+    spelled: dict[str, np.ndarray] = field(default_factory=dict)
+    lines: np.ndarray | None = None
+    unit: str | None = None
+    crs: str | None = None
+    las_header: Any = None
+
+    def __len__(self) -> int:
+        return len(self.images) if self.images is not None else len(next(iter(self.columns.values()), ()))
+
+
+def named(names: Iterable[str], values: np.ndarray) -> dict[str, np.ndarray]:
+    """The columns of an (N, k) array."""
+    return dict(zip(names, values.T, strict=True))
+
+
+def positional_names(count: int) -> list[str]:
+    return [f"c{number}" for number in range(1, count + 1)]
+
+
+def distinct(names: Iterable[str]) -> list[str]:
+    """The names, with a number after each repeat."""
+    seen: dict[str, None] = {}
+    for name in names:
+        candidate, number = name, 1
+        while candidate in seen:
+            number += 1
+            candidate = f"{name}_{number}"
+        seen[candidate] = None
+    return list(seen)
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}" + ("" if count == 1 else "s")
+
+
+def triangles(corners: np.ndarray, sizes: np.ndarray, vertex_count: int) -> np.ndarray | None:
+    """(F, 3) fans over polygons, whose `corners` lie end to end."""
+    if len(corners) and not (corners.min() >= 0 and corners.max() < vertex_count):
+        raise InputError(f"a face uses a vertex that is not among its {vertex_count:,}, so it is damaged.")
+    sizes = sizes.astype(np.int64)
+    fans = np.maximum(sizes - 2, 0)
+    first = np.repeat(np.cumsum(sizes) - sizes, fans)
+    second = first + 1 + positions_within(fans)
+    return corners.astype(np.int64)[np.column_stack([first, second, second + 1])] if len(first) else None
+
+
+def positions_within(sizes: np.ndarray) -> np.ndarray:
+    """0, 1, .., size - 1 for each size in turn."""
+    return np.arange(sizes.sum()) - np.repeat(np.cumsum(sizes) - sizes, sizes)
