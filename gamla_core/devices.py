@@ -1,0 +1,26 @@
+"""Choosing where tensors live."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+import torch
+
+from gamla_core.errors import GamlaError, InputError
+
+
+def choose_device(name: str) -> torch.device:
+    """`name` is "auto", "cpu", "cuda" or "cuda:N"."""
+    if name == "cpu" or (name == "auto" and not torch.cuda.is_available()):
+        return torch.device("cpu")
+    gpus = [f"cuda:{number}" for number in range(torch.cuda.device_count())]
+    if not gpus or name not in ("auto", "cuda", *gpus):
+        raise InputError(f"device={name!r} is not available here: choose one of {', '.join(['auto', 'cpu', *gpus])}.")
+    return torch.device("cuda" if name == "auto" else name)
+
+
+@contextmanager
+def explaining_memory() -> Iterator[None]:
+    try:
+        yield
+    except torch.OutOfMemoryError as error:
+        raise GamlaError('The GPU ran out of memory: close other programs that use it, or set device="cpu".') from error

@@ -1,0 +1,190 @@
+"""Cut a mesh into few large charts that lie flat, and set them side by side."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+
+from gamla_core.fit.surface.cutting import cut_to_disc, halves, joins_along, shortest_path
+from gamla_core.fit.surface.flattening import Flattener
+from gamla_core.fit.surface.packing import pack
+from gamla_core.meshes.measures import angle_gaps, as_pairs, edge_lengths, mean_stretch
+from gamla_core.meshes.topology import Topology, compact, reverse_faces
+from gamla_core.skeleton import Skeleton
+
+_MOST_STRETCH = 0.1
+_TIGHTEST = 0.4
+_MOST_BEND = 3.3 * np.pi
+_SLITS = 2
+_SLITS_FOR_ONE_CHART = 10
+_CLEARANCE = 3.0
+
+
+@dataclass(frozen=True, eq=False)
+class _Sheet:
+    """Some of the mesh's faces (`members`), opened along any cuts: `sources` gives each own vertex's original."""
+
+    members: np.ndarray
+    sources: np.ndarray
+    vertices: np.ndarray
+    topology: Topology
+
+    @classmethod
+    def of(cls, vertices: np.ndarray, faces: np.ndarray, members: np.ndarray) -> "_Sheet":
+        whole = Topology(faces[members])
+        if whole.miswound.any():
+            whole = Topology(reverse_faces(whole.faces, whole.turned_faces()))
+        sources, own = whole.split(whole.miswound)
+        return cls(members, sources, vertices[sources], Topology(own))
+
+    def opened(self, cut: np.ndarray) -> "_Sheet":
+        sources, faces = self.topology.split(cut)
+        return _Sheet(self.members, self.sources[sources], self.vertices[sources], Topology(faces))
+
+    def opened_between(self, sources: np.ndarray, targets: np.ndarray, tolls: np.ndarray | float = 1.0) -> "_Sheet":
+        path = shortest_path(self.vertices, self.topology, sources, targets, tolls)
+        return self.opened(joins_along(self.topology, path))
+
+    @cached_property
+    def flattener(self) -> Flattener:
+        return Flattener(self.vertices, self.topology)
+
+    @cached_property
+    def flat(self) -> np.ndarray:
+        return self.flattener.rigid()
+
+    @cached_property
+    def scales(self) -> np.ndarray:
+        return self.flattener.scales(self.flat)
+
+    @cached_property
+    def stretch(self) -> float:
+        return mean_stretch(self.scales, self.flattener.areas)
+
+    @cached_property
+    def long_loops(self) -> list[np.ndarray]:
+        return sorted(self.topology.loops, key=len, reverse=True)
+
+    def is_sound(self, spacing: float) -> bool:
+        return self.scales.min() > 0 and not self.flattener.collides(self.flat, _CLEARANCE * spacing)
+
+    def is_good(self, spacing: float) -> bool:
+        return (
+            self.stretch < _MOST_STRETCH
+            and np.quantile(self.scales[:, 1], 0.005) > _TIGHTEST
+            and self.is_sound(spacing)
+        )
+
+    def slit(self) -> "_Sheet":
+        """Opened from the rim to the place that is squeezed most."""
+        squeeze = np.bincount(self.topology.faces.ravel(), np.repeat(self.scales.prod(axis=1), 3))
+        squeeze = np.where(self.topology.on_rim, np.inf, squeeze / np.bincount(self.topology.faces.ravel()))
+        return self.opened_between(self.long_loops[0], np.array([squeeze.argmin()]))
+
+
+def build_atlas(vertices: np.ndarray, faces: np.ndarray, spacing: float, *, whole: bool, seam: float) -> Skeleton:
+    """With `whole`, each piece becomes one chart at any cost. `seam` turns the cut of a tube, in degrees."""
+    vertices, sheets = vertices.copy(), []
+    pending = [(members, True) for members in _pieces(faces, np.arange(len(faces)))]
+    while pending:
+        members, is_piece = pending.pop()
+        sheet = _Sheet.of(vertices, faces, members)
+        opened = _open_gently(sheet, spacing, seam if is_piece else None)
+        if opened is not None:
+            vertices[opened.sources] = opened.vertices
+            sheets.append((opened, opened.flat))
+        elif whole or len(members) < 4:
+            sheets.append(_open_at_any_cost(sheet, spacing))
+        else:
+            side = halves(sheet.vertices, sheet.topology)
+            pending += [(part, False) for half in (side, ~side) for part in _pieces(faces, members[half])]
+    return _assemble(vertices, sorted(sheets, key=lambda pair: -len(pair[0].members)), spacing)
+
+
+def reflattened(skeleton: Skeleton, vertices: np.ndarray) -> Skeleton:
+    """The same charts, laid flat again for vertices that have moved a little."""
+    sheets = []
+    for chart in range(skeleton.charts.max() + 1):
+        members = np.flatnonzero(skeleton.charts == chart)
+        used, own = compact(skeleton.corners[members])
+        sheet = _Sheet(members, skeleton.sources[used], vertices[skeleton.sources[used]], Topology(own))
+        if not sheet.is_sound(skeleton.spacing):
+            return replace(skeleton, vertices=vertices)
+        sheets.append((sheet, sheet.flat))
+    return _assemble(vertices, sheets, skeleton.spacing)
+
+
+def _pieces(faces: np.ndarray, members: np.ndarray) -> list[np.ndarray]:
+    labels = Topology(faces[members]).pieces
+    return [members[labels == label] for label in np.unique(labels)]
+
+
+def _open_gently(sheet: _Sheet, spacing: float, seam: float | None) -> _Sheet | None:
+    """The sheet as one good chart, with at most a few cuts; None if it has to be divided."""
+    topology = sheet.topology
+    if not topology.loops or topology.genus > 0:
+        return None
+    if abs(angle_gaps(sheet.vertices, topology.faces)[~topology.on_rim].sum()) > _MOST_BEND:
+        return None
+    if len(topology.loops) > 1 and sheet.stretch > _MOST_STRETCH / 5:
+        unrolled = sheet.opened_between(*sheet.long_loops[:2])
+        if unrolled.stretch < sheet.stretch / 2 and unrolled.is_good(spacing):
+            straight = unrolled if seam is None else _with_straight_seam(sheet, unrolled, seam)
+            return straight if straight.is_good(spacing) else unrolled
+        if not sheet.is_good(spacing) and unrolled.stretch < sheet.stretch:
+            sheet = unrolled
+    for _ in range(_SLITS):
+        if sheet.is_good(spacing) or sheet.stretch > 3 * _MOST_STRETCH:
+            break
+        sheet = sheet.slit()
+    return sheet if sheet.is_good(spacing) else None
+
+
+def _with_straight_seam(tube: _Sheet, unrolled: _Sheet, seam: float) -> _Sheet:
+    """Cut along a straight line of the unrolled tube, sliding the nearest vertices onto it."""
+    own = np.empty(len(unrolled.vertices), dtype=np.int64)
+    own[unrolled.topology.faces] = tube.topology.faces
+    order = np.argsort(own, kind="stable")
+    twins = np.flatnonzero(np.diff(own[order]) == 0)
+    spans = unrolled.flat[order[twins + 1]] - unrolled.flat[order[twins]]
+    span = (spans * np.sign((spans / spans[0]).real)).mean()
+    turns = np.empty(len(tube.vertices))
+    turns[own] = (unrolled.flat / span).real
+    # The seam starts from the side that faces the same way whatever the sample, and turns by the right-hand rule.
+    wave = (tube.vertices - tube.vertices.mean(axis=0)).T @ np.exp(2j * np.pi * turns)
+    axis = np.cross(wave.real, wave.imag)
+    zero = np.angle(wave[np.abs(axis).argmax() - 2]) / (2 * np.pi)
+    offset = (turns - zero - np.sign(axis[np.abs(axis).argmax()]) * seam / 360 + 0.5) % 1 - 0.5
+    edges = tube.topology.edges
+    ends = offset[edges]
+    crossing = (ends.prod(axis=1) <= 0) & (np.abs(ends).max(axis=1) < 0.25)
+    crossing &= tube.topology.on_rim[edges].all(axis=1) | ~tube.topology.on_rim[edges].any(axis=1)
+    near, far = np.take_along_axis(edges[crossing], np.abs(ends[crossing]).argsort(axis=1), axis=1).T
+    moves = (tube.vertices[far] - tube.vertices[near]) * (offset[near] / (offset[near] - offset[far]))[:, None]
+    shortest_last = np.argsort(-edge_lengths(tube.vertices, np.c_[near, far]) / np.abs(offset[near] - offset[far]))
+    vertices = tube.vertices.copy()
+    vertices[near[shortest_last]] = (tube.vertices[near] + moves)[shortest_last]
+    offset[near] = 0
+    tolls = 1e-3 + np.abs(offset[edges]).sum(axis=1)
+    return replace(tube, vertices=vertices).opened_between(*tube.long_loops[:2], tolls)
+
+
+def _open_at_any_cost(sheet: _Sheet, spacing: float) -> tuple[_Sheet, np.ndarray]:
+    tries = [sheet.opened(cut_to_disc(sheet.vertices, sheet.topology))]
+    for _ in range(_SLITS_FOR_ONE_CHART):
+        tries.append(tries[-1].slit())
+    best = min((each for each in tries if each.is_sound(spacing)), key=lambda each: each.stretch, default=None)
+    if best is not None:
+        return best, best.flat
+    round_chart = tries[-1].flattener.in_disc()
+    mirrored = tries[-1].flattener.scales(round_chart)[:, 1].mean() < 0
+    return tries[-1], round_chart.conj() if mirrored else round_chart
+
+
+def _assemble(vertices: np.ndarray, sheets: list[tuple[_Sheet, np.ndarray]], spacing: float) -> Skeleton:
+    flats = pack([flat for _, flat in sheets], [sheet.vertices for sheet, _ in sheets], spacing)
+    starts = np.cumsum([0, *map(len, flats)])
+    corners = np.concatenate([sheet.topology.faces + start for (sheet, _), start in zip(sheets, starts, strict=False)])
+    sources = np.concatenate([sheet.sources for sheet, _ in sheets])
+    charts = np.repeat(np.arange(len(sheets)), [len(sheet.members) for sheet, _ in sheets])
+    return Skeleton(vertices, sources[corners], as_pairs(np.concatenate(flats)), corners, charts, spacing)

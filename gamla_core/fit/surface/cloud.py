@@ -1,0 +1,88 @@
+"""The points that a surface is built from: evenly spread, thin, and each with its tangent plane."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+import torch
+from scipy.spatial import cKDTree
+from torch import Tensor
+
+from gamla_core.blocks import in_blocks
+from gamla_core.fit.local_fits import gather, principal_frames
+from gamla_core.fit.smoothing import Survey, smooth
+from gamla_core.neighbours import NeighbourIndex
+
+POINTS_PER_PATCH = 7
+_MOST_PATCHES = 60_000
+_FEWEST_PATCHES = 2_200
+_PLANE_NEIGHBOURS = 12
+_DENSEST = 1.7
+_VOXELS = 96
+
+
+@dataclass(frozen=True, eq=False)
+class Cloud:
+    """Shuffled points with unoriented normals; `gaps` is the side of the square of surface that each stands for."""
+
+    points: np.ndarray
+    normals: np.ndarray
+    gaps: np.ndarray
+
+    @cached_property
+    def tree(self) -> cKDTree:
+        return cKDTree(self.points, balanced_tree=False)
+
+    @property
+    def area(self) -> float:
+        return float(np.square(self.gaps).sum())
+
+    def first(self, count: int) -> "Cloud":
+        if count >= len(self.points):
+            return self
+        return Cloud(self.points[:count], self.normals[:count], self.gaps[:count] * (len(self.points) / count) ** 0.5)
+
+
+def is_noisy(found: Survey) -> bool:
+    """Whether noise rather than detail limits the fit, so that points need averaging before they are used."""
+    return found.neighbours > 40
+
+
+def build_cloud(points: Tensor, found: Survey, rng: np.random.Generator) -> Cloud:
+    """`points` are shuffled. Noise leaves less detail to resolve, so fewer of them are kept."""
+    patches = np.clip(len(points) / max(POINTS_PER_PATCH, found.neighbours / 10), _FEWEST_PATCHES, _MOST_PATCHES)
+    chosen = even_sample(points, int(patches * POINTS_PER_PATCH), rng)
+    normals = None
+    if is_noisy(found):
+        smoothed = smooth(points, 2, queries=chosen, found=found, seed=int(rng.integers(2**31)))
+        chosen, normals = smoothed.points, smoothed.normals
+    distances, near = NeighbourIndex(chosen).query(chosen, _PLANE_NEIGHBOURS)
+    if normals is None:
+        normals = in_blocks(lambda *block: _plane_normals(chosen, *block), distances, near, size=8_192)[0]
+    areas = (distances[:, -1].square() * (np.pi / (near.shape[1] - 1)))[near].mean(1).cpu().numpy()
+    # A few far-flung points must not set the scale for all.
+    areas = np.minimum(areas, np.quantile(areas, 0.995))
+    chance = np.minimum(1, _DENSEST * areas / areas.mean())
+    kept = rng.random(len(areas)) < chance
+    return Cloud(chosen.cpu().numpy()[kept], normals.cpu().numpy()[kept], np.sqrt(areas[kept] / chance[kept]))
+
+
+def _plane_normals(points: Tensor, distances: Tensor, near: Tensor) -> tuple[Tensor]:
+    weights = 1.1 - (distances / distances[:, -1:].clamp(min=1e-300)).square()
+    return (principal_frames(gather(points, near), weights)[2][:, -1],)
+
+
+def even_sample(points: Tensor, count: int, rng: np.random.Generator) -> Tensor:
+    """About `count` of the points, in order, leaving out the most where they lie densest."""
+    if len(points) <= count:
+        return points
+    low, high = points.min(0).values, points.max(0).values
+    # Voxels hold a few kept points each, whatever the shape; finer ones would favour the fringe of the noise.
+    across = int(np.clip(count**0.5 / 4, 8, _VOXELS))
+    voxels = ((points - low) * ((across - 1) / (high - low).max())).long()
+    voxel = (voxels * across ** torch.arange(3, device=points.device)).sum(1).cpu().numpy()
+    counts = np.bincount(voxel)
+    filled = np.sort(counts[counts > 0])
+    kept_at_cap = np.cumsum(filled) + filled * np.arange(len(filled))[::-1]
+    cap = np.interp(count, np.r_[0, kept_at_cap], np.r_[0, filled])
+    return points[torch.from_numpy(rng.random(len(points)) * counts[voxel] < cap).to(points.device)]

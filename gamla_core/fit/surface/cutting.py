@@ -1,0 +1,66 @@
+"""Where to open a mesh so that it lies flat. A cut is a mask over a topology's joins."""
+
+import numpy as np
+from scipy.sparse.csgraph import dijkstra, minimum_spanning_tree
+
+from gamla_core.meshes.measures import area_vectors, edge_lengths, unit
+from gamla_core.meshes.topology import Topology, link_matrix, neighbour_mean
+
+
+def joins_along(topology: Topology, edges: np.ndarray) -> np.ndarray:
+    """The cut that opens the given (E, 2) edges."""
+    keys = np.array([topology.size, 1])
+    return np.isin(np.sort(topology.sides[topology.joins[:, 0]], axis=1) @ keys, np.sort(edges, axis=1) @ keys)
+
+
+def shortest_path(
+    vertices: np.ndarray, topology: Topology, sources: np.ndarray, targets: np.ndarray, tolls: np.ndarray | float = 1.0
+) -> np.ndarray:
+    """(E, 2) edges of the cheapest way from any source to any target; `tolls` multiply the edges' lengths."""
+    graph = link_matrix(topology.edges, len(vertices), edge_lengths(vertices, topology.edges) * tolls + 1e-12)
+    distances, previous, _ = dijkstra(graph, indices=sources, min_only=True, return_predecessors=True)
+    path = [targets[distances[targets].argmin()]]
+    while previous[path[-1]] >= 0:
+        path.append(previous[path[-1]])
+    return np.array([path[:-1], path[1:]], dtype=np.int64).T
+
+
+def cut_to_disc(vertices: np.ndarray, topology: Topology) -> np.ndarray:
+    """Open every handle and join every rim, by short paths: the loops that a tree and its co-tree leave over."""
+    edges, size = topology.edges, len(vertices)
+    lengths = edge_lengths(vertices, edges) + 1e-12
+    # Rims cost nothing to follow, as they are open already.
+    lengths[topology.side_edge[topology.open_sides]] = 1e-12
+    root = topology.rim[0, 0] if len(topology.rim) else 0
+    distances, previous = dijkstra(link_matrix(edges, size, lengths), indices=root, return_predecessors=True)
+    start, end = topology.sides[topology.joins[:, 0]].T
+    in_tree = (previous[start] == end) | (previous[end] == start)
+    closeness = np.where(in_tree, 2, 1 / (1 + distances[start] + distances[end]))
+    tree = minimum_spanning_tree(link_matrix(topology.joined_faces, len(topology.faces), closeness))
+    cut = np.asarray((tree + tree.T).tocsr()[*topology.joined_faces.T]).ravel() == 0
+    while True:
+        loose = np.bincount(np.r_[start[cut], end[cut], topology.rim.ravel()], minlength=size) == 1
+        dangling = cut & (loose[start] | loose[end])
+        if not dangling.any():
+            break
+        cut &= ~dangling
+    if cut.any() or len(topology.rim):
+        return cut
+    far = np.array([distances.argmax()])
+    return joins_along(topology, shortest_path(vertices, topology, np.array([root]), far))
+
+
+def halves(vertices: np.ndarray, topology: Topology) -> np.ndarray:
+    """(F,) which of two parts each face falls in: those nearer to either end of the mesh."""
+    faces, pairs = topology.faces, topology.joined_faces
+    middles, normals = vertices[faces].mean(axis=1), unit(area_vectors(vertices, faces))
+    steps = edge_lengths(middles, pairs) + 1e-12
+    # Bends count as distance, so the parts tend to meet along ridges and necks.
+    bends = np.where(topology.miswound, 0, edge_lengths(normals, pairs))
+    graph = link_matrix(pairs, len(faces), steps + 2 * steps.mean() * bends)
+    first = dijkstra(graph, indices=dijkstra(graph, indices=0).argmax())
+    second = dijkstra(graph, indices=first.argmax())
+    lean, average = first - second, neighbour_mean(pairs, len(faces), own_weight=1)
+    for _ in range(10):
+        lean = average @ lean
+    return lean > np.clip(0, *np.quantile(lean, [0.25, 0.75]))

@@ -1,0 +1,29 @@
+"""Round one: solve the decoder's weights, chart by chart."""
+
+import numpy as np
+import torch
+
+from gamla_core.fit.splines import blank_spline, solve_spline
+from gamla_core.fit.surface.packing import DECODER_CELL
+from gamla_core.networks.spline import Spline
+from gamla_core.skeleton import Skeleton
+
+_STIFFNESS = 2e-3
+
+
+def fit_decoder(skeleton: Skeleton, device: torch.device) -> Spline:
+    """The spline that carries each chart onto the skeleton; the equation carries what is finer."""
+    step = DECODER_CELL * skeleton.spacing
+    whole = blank_spline(skeleton.coordinates, step, 3, margin=2)
+    for chart in range(skeleton.charts.max() + 1):
+        own, cells = skeleton.coordinate_charts == chart, skeleton.charts == chart
+        coordinates = np.r_[skeleton.coordinates[own], skeleton.coordinates[skeleton.corners[cells]].mean(axis=1)]
+        points = np.r_[skeleton.vertices[skeleton.sources[own]], skeleton.vertices[skeleton.cells[cells]].mean(axis=1)]
+        first = np.floor((coordinates.min(axis=0) - whole.origin.numpy()) / step + 1e-9).astype(int)
+        last = np.floor((coordinates.max(axis=0) - whole.origin.numpy()) / step).astype(int) + 4
+        first, last = np.maximum(first - 1, 0), last + 1
+        block = whole.weights[first[0] : last[0], first[1] : last[1]]
+        block[:] = solve_spline(
+            Spline(block, whole.origin + torch.from_numpy(first * step), step), coordinates, points, _STIFFNESS
+        )
+    return Spline(whole.weights.to(device), whole.origin.to(device), step)

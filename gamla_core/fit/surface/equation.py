@@ -1,0 +1,117 @@
+"""Round two: with the charts frozen, solve every patch of R."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from gamla_core.blocks import in_blocks
+from gamla_core.fit.surface.cloud import POINTS_PER_PATCH, Cloud
+from gamla_core.fit.surface.landmarks import lattice_spacing
+from gamla_core.meshes.editing import split_long_edges
+from gamla_core.meshes.measures import area_vectors, face_areas, unit, vertex_normals
+from gamla_core.neighbours import NeighbourIndex
+from gamla_core.networks.patches import NODES, Patches, height_features
+from gamla_core.skeleton import Skeleton
+
+_NEIGHBOURS = 32
+_RIDGES = (1e-6, 1e-5, 1e-4, 1e-3, 1e-2, 1e-1, 1.0)
+_TRIAL_PATCHES = 400
+_BLOCK = 512
+
+
+def fit_equation(skeleton: Skeleton, cloud: Cloud, device: torch.device) -> Patches:
+    centres, directions, spacing = _patch_sites(skeleton, len(cloud.points) / POINTS_PER_PATCH)
+    centres, directions, points, normals = (
+        torch.from_numpy(array).to(device) for array in (centres, directions, cloud.points, cloud.normals)
+    )
+    if skeleton.sided:
+        normals = normals * _sides(skeleton, points, normals)
+    near = NeighbourIndex(points).query(centres, _NEIGHBOURS)[1]
+    solver = _PatchSolver(points, normals, _roughness().to(device), skeleton.sided)
+    trial = slice(None, None, max(1, len(centres) // _TRIAL_PATCHES))
+    ridge = solver.best_ridge(centres[trial], directions[trial], near[trial])
+    axes, radii, coefficients = in_blocks(
+        lambda *rows: solver.solve(*rows, ridge), centres, directions, near, size=_BLOCK
+    )
+    return Patches(centres, axes, radii, coefficients, spacing, skeleton.sided)
+
+
+def _patch_sites(skeleton: Skeleton, wanted: float) -> tuple[np.ndarray, np.ndarray, float]:
+    """Centres, rough normals and their spacing: the skeleton's vertices, and more between them if the data is rich."""
+    vertices, faces = skeleton.vertices, skeleton.cells
+    normals = vertex_normals(vertices, faces)
+    if not skeleton.sided:
+        normals[faces] = unit(area_vectors(vertices, faces))[:, None]
+    spacing = lattice_spacing(face_areas(vertices, faces).sum(), wanted)
+    if spacing > skeleton.spacing / 1.4 or not skeleton.sided:
+        return vertices, normals, skeleton.spacing
+    values = split_long_edges(np.c_[vertices, normals], faces, 1.55 * spacing)[0]
+    return values[:, :3].copy(), unit(values[:, 3:]), spacing
+
+
+def _sides(skeleton: Skeleton, points: Tensor, normals: Tensor) -> Tensor:
+    """(N, 1) signs that turn each point's normal the way of the skeleton's nearest face."""
+    middles, outward = (
+        torch.from_numpy(array).to(points)
+        for array in (
+            skeleton.vertices[skeleton.cells].mean(axis=1),
+            unit(area_vectors(skeleton.vertices, skeleton.cells)),
+        )
+    )
+    near = NeighbourIndex(middles).query(points, 3)[1]
+    heights = ((points[:, None] - middles[near]) * outward[near]).sum(2).abs()
+    return (outward[near.gather(1, heights.argmin(1, keepdim=True))[:, 0]] * normals).sum(1, keepdim=True).sign()
+
+
+def _roughness() -> Tensor:
+    """The penalty on a patch's coefficients: its units follow a Matérn process, and its quadric is nearly free."""
+    nodes = torch.cartesian_prod(NODES, NODES)
+    apart = torch.cdist(nodes, nodes)
+    values = height_features(*nodes.T)[:, 6:]
+    units = values @ torch.linalg.solve((1 + apart) * torch.exp(-apart), values)
+    return torch.block_diag(torch.diag(nodes.new_tensor([1e-4, 1e-2, 1e-2, 0.3, 0.3, 0.3])), units)
+
+
+@dataclass(frozen=True)
+class _PatchSolver:
+    points: Tensor
+    normals: Tensor
+    roughness: Tensor
+    sided: bool
+
+    def solve(self, centres: Tensor, directions: Tensor, near: Tensor, ridge: float) -> tuple[Tensor, Tensor, Tensor]:
+        axes, radii, features, heights = self._equations(centres, directions, near)
+        factor = torch.linalg.cholesky_ex(features.mT @ features + ridge * self.roughness).L
+        return axes, radii, torch.cholesky_solve(features.mT @ heights, factor)[..., 0]
+
+    def best_ridge(self, centres: Tensor, directions: Tensor, near: Tensor) -> float:
+        """The one that best predicts each patch's inner points when they are left out in turn."""
+        _, radii, features, heights = self._equations(centres, directions, near)
+        inner, gram, errors = slice(0, max(1, near.shape[1] // 4)), features.mT @ features, []
+        for ridge in _RIDGES:
+            factor = torch.linalg.cholesky_ex(gram + ridge * self.roughness).L
+            hat = features @ torch.cholesky_solve(features[:, inner].mT, factor)
+            misses = (heights[:, inner] - hat.mT @ heights)[..., 0] / (1 - hat.diagonal(dim1=1, dim2=2)).clamp(min=1e-9)
+            errors.append((misses * radii[:, None]).abs().pow(1.5).mean())
+        return _RIDGES[int(torch.stack(errors).argmin())]
+
+    def _equations(self, centres: Tensor, directions: Tensor, near: Tensor) -> tuple[Tensor, ...]:
+        """Axes, radii, and the weighted features and heights of each patch's neighbours."""
+        offsets, normals = self.points[near] - centres[:, None], self.normals[near]
+        facing = normals @ directions[..., None]
+        if not self.sided:
+            normals, facing = normals * facing.sign(), facing.abs()
+        squares = offsets.square().sum(2)
+        radii = squares[:, -1].sqrt().clamp(min=1e-9)
+        falloff = 1.02 - squares / radii[:, None].square()
+        up = torch.nn.functional.normalize(
+            directions + (normals * (facing > 0) * falloff[..., None] ** 4).sum(1), dim=1
+        )
+        across = torch.nn.functional.normalize(torch.linalg.cross(up, torch.eye(3).to(up)[up.abs().argmin(1)]), dim=1)
+        axes = torch.stack([across, torch.linalg.cross(up, across), up], dim=1)
+        u, v, h = (offsets @ axes.mT / radii[:, None, None]).unbind(2)
+        # Points that face away lie on another sheet, or where the surface is no height function.
+        weights = ((normals @ up[..., None])[..., 0] + 0.2).clamp(0, 1) * falloff.sqrt()
+        return axes, radii, height_features(u, v) * weights[..., None], (h * weights)[..., None]

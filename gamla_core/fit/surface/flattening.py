@@ -1,0 +1,107 @@
+"""Lay a mesh flat with the least stretch. Chart coordinates w are complex numbers here."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+from scipy import sparse
+from scipy.spatial import cKDTree
+
+from gamla_core.meshes.measures import as_pairs, edge_lengths, face_areas, laid_flat, length
+from gamla_core.meshes.solving import factorize
+from gamla_core.meshes.topology import Topology, link_matrix
+
+# Shear costs this many times what a change of size does, which keeps grid cells square.
+_SHEAR_WEIGHT = 2.0
+_RIGID_STEPS = 12
+_UNFOLD_ROUNDS = 4
+_FEW_FOLDS = 0.02
+_EVENING_ROUNDS = 12
+
+
+@dataclass(frozen=True, eq=False)
+class Flattener:
+    """For one connected, consistently wound mesh with a rim."""
+
+    vertices: np.ndarray
+    topology: Topology
+
+    @cached_property
+    def areas(self) -> np.ndarray:
+        return np.maximum(face_areas(self.vertices, self.topology.faces), 1e-14)
+
+    @cached_property
+    def _shear(self) -> sparse.csr_array:
+        """The derivative of w by the conjugate of each face's own complex coordinate."""
+        corners = laid_flat(self.vertices, self.topology.faces)
+        entries = 1j * (np.roll(corners, 1, axis=1) - np.roll(corners, -1, axis=1)) / (4 * self.areas[:, None])
+        starts = np.arange(0, entries.size + 1, 3)
+        return sparse.csr_array(
+            (entries.ravel(), self.topology.faces.ravel(), starts), shape=(len(entries), len(self.vertices))
+        )
+
+    @cached_property
+    def _turn(self) -> sparse.csr_array:
+        return self._shear.conj()
+
+    def scales(self, w: np.ndarray) -> np.ndarray:
+        """(F, 2) largest and smallest scale of each face; the second is negative where it is folded."""
+        turn, shear = np.abs(self._turn @ w), np.abs(self._shear @ w)
+        return np.c_[turn + shear, turn - shear]
+
+    def rigid(self) -> np.ndarray:
+        """As-rigid-as-possible steps from a conformal start, stiffening any faces that fold."""
+        w, stiffness = self._conformal(), np.full(len(self.areas), _SHEAR_WEIGHT)
+        pull = (self._turn.conj().T * self.areas).tocsr()
+        anchored = pull @ self._turn + sparse.eye_array(len(w)) * 1e-10
+        for _ in range(_UNFOLD_ROUNDS):
+            solve = factorize(anchored + self._shear_energy(stiffness))
+            for _ in range(_RIGID_STEPS):
+                w = solve(pull @ np.exp(1j * np.angle(self._turn @ w)))
+            largest, smallest = self.scales(w).T
+            if not 0 < (smallest <= 0).mean() < _FEW_FOLDS:
+                break
+            stiffness[smallest < 0.3 * largest] *= 8
+        return w
+
+    def _shear_energy(self, weights: np.ndarray | float) -> sparse.csr_array:
+        return (self._shear.conj().T * (self.areas * weights)) @ self._shear
+
+    def _conformal(self) -> np.ndarray:
+        rim = self.topology.rim[:, 0]
+        first = rim[length(self.vertices[rim] - self.vertices[rim[0]]).argmax()]
+        second = rim[length(self.vertices[rim] - self.vertices[first]).argmax()]
+        pins = np.zeros(len(self.vertices))
+        pins[[first, second]] = 1
+        solve = factorize(self._shear_energy(1.0) + sparse.diags_array(pins))
+        pins[first] = -1
+        return solve(pins.astype(complex))
+
+    def in_disc(self) -> np.ndarray:
+        """Tutte's map of a disc onto a round one, which cannot fold, reweighted to even out the squeeze."""
+        (loop,), edges, size = self.topology.loops, self.topology.edges, len(self.vertices)
+        arcs = np.cumsum(edge_lengths(self.vertices, np.c_[np.roll(loop, 1), loop]))
+        w = np.zeros(size, dtype=complex)
+        w[loop] = np.sqrt(self.areas.sum() / np.pi) * np.exp(2j * np.pi * arcs / arcs[-1])
+        inner, lengths = np.flatnonzero(~self.topology.on_rim), edge_lengths(self.vertices, edges)
+        weights = np.ones(len(edges))
+        for _ in range(_EVENING_ROUNDS):
+            links = link_matrix(edges, size, weights)
+            laplacian = (sparse.diags_array(links.sum(axis=1)) - links)[inner]
+            w[inner] = factorize(laplacian[:, inner].astype(complex))(-laplacian[:, loop] @ w[loop])
+            weights *= np.clip(edge_lengths(as_pairs(w), edges) / lengths, 0.2, 2) ** 0.7
+        return w
+
+    def collides(self, w: np.ndarray, clearance: float) -> bool:
+        """Whether the rim crosses itself, or distant parts of the surface come within `clearance` in the chart."""
+        rim = self.topology.rim
+        start, span = w[rim[:, 0]], w[rim[:, 1]] - w[rim[:, 0]]
+        a, b = cKDTree(as_pairs(start + span / 2)).query_pairs(clearance, output_type="ndarray").T
+        if (edge_lengths(self.vertices, np.c_[rim[a, 0], rim[b, 0]]) > 3 * clearance).any():
+            return True
+
+        def straddles(line: np.ndarray, other: np.ndarray) -> np.ndarray:
+            offset, direction = start[other] - start[line], span[line].conj()
+            return (offset * direction).imag * ((offset + span[other]) * direction).imag < -1e-20
+
+        return bool((straddles(a, b) & straddles(b, a)).any())

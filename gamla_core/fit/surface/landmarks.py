@@ -1,0 +1,57 @@
+"""Evenly spaced points of a cloud, which become the skeleton's vertices."""
+
+import numpy as np
+from scipy.spatial import cKDTree
+
+from gamla_core.fit.surface.cloud import Cloud
+from gamla_core.meshes.measures import dot, tangential, unit
+from gamla_core.meshes.topology import mean_by
+
+# Thinning at this share of the spacing leaves about one point a lattice cell.
+_EXCLUSION = 0.7
+_RELAXATIONS = 2
+
+
+def lattice_spacing(area: float, count: float) -> float:
+    """The edge of a triangular lattice with `count` vertices on `area`."""
+    return float(np.sqrt(area / count / np.sin(np.pi / 3)))
+
+
+def same_sheet(offsets: np.ndarray, normals: np.ndarray, other_normals: np.ndarray) -> np.ndarray:
+    """Whether a smooth arc joins two points without turning back, as it must to reach a thin part's far side."""
+    along = unit(offsets)
+    facing = dot(normals, other_normals)
+    mirrored = facing - 2 * dot(normals, along) * dot(other_normals, along)
+    return (np.abs(mirrored) > 0.25) & (np.sign(mirrored) * facing > -0.35)
+
+
+def choose_landmarks(cloud: Cloud, spacing: float) -> tuple[np.ndarray, np.ndarray]:
+    """Positions on the surface, and for each the nearest point of the cloud."""
+    points, normals = cloud.points, cloud.normals
+    pairs = cloud.tree.query_pairs(_EXCLUSION * spacing, output_type="ndarray")
+    nearest = _independent(pairs, len(points))
+    landmarks = points[nearest]
+    for _ in range(_RELAXATIONS):
+        owner = cKDTree(landmarks, balanced_tree=False).query(points, workers=2)[1]
+        pull = tangential(points - landmarks[owner], normals[nearest][owner])
+        moved = landmarks + mean_by(owner, pull, len(landmarks))
+        nearest = cloud.tree.query(moved)[1]
+        landmarks = points[nearest] + tangential(moved - points[nearest], normals[nearest])
+    close = cKDTree(landmarks).query_pairs(0.2 * spacing, output_type="ndarray")
+    apart = _independent(close, len(landmarks))
+    return landmarks[apart], nearest[apart]
+
+
+def _independent(pairs: np.ndarray, size: int) -> np.ndarray:
+    """Take points in order, skipping those paired with one already taken. Pairs are (earlier, later)."""
+    undecided, taken = np.ones(size, dtype=bool), np.zeros(size, dtype=bool)
+    earlier, later = pairs.T
+    while undecided.any():
+        winners = undecided.copy()
+        winners[later] = False
+        taken |= winners
+        undecided &= ~winners
+        undecided[later[winners[earlier]]] = False
+        live = undecided[earlier] & undecided[later]
+        earlier, later = earlier[live], later[live]
+    return np.flatnonzero(taken)

@@ -1,0 +1,39 @@
+"""Turn charts square to their axes and shelve them side by side. Coordinates are complex numbers."""
+
+import numpy as np
+from scipy.spatial import ConvexHull
+
+from gamla_core.meshes.measures import as_pairs
+
+# The decoder's cell, in skeleton spacings. A unit reaches two cells each way, so gutters keep charts apart.
+DECODER_CELL = 1.6
+_GUTTER = 6 * DECODER_CELL
+
+
+def pack(flats: list[np.ndarray], places: list[np.ndarray], spacing: float) -> list[np.ndarray]:
+    """`places` holds each chart's vertices in space; they settle which way up it goes."""
+    flats = [_squared(flat, place) for flat, place in zip(flats, places, strict=True)]
+    boxes = np.array([as_pairs(flat).max(axis=0) for flat in flats]) + _GUTTER * spacing
+    width = max(boxes[:, 0].max(), 1.25 * np.sqrt(boxes.prod(axis=1).sum()))
+    shelves: list[complex] = []
+    top = 0.0
+    for index in np.argsort(-boxes[:, 1], kind="stable"):
+        shelf = next((i for i, end in enumerate(shelves) if end.real + boxes[index, 0] <= width), len(shelves))
+        if shelf == len(shelves):
+            shelves.append(1j * top)
+            top += boxes[index, 1]
+        flats[index] = flats[index] + shelves[shelf]
+        shelves[shelf] += boxes[index, 0]
+    return flats
+
+
+def _squared(flat: np.ndarray, place: np.ndarray) -> np.ndarray:
+    """In its smallest bounding rectangle, long side first, growing with the axis of space that it follows most."""
+    hull = flat[ConvexHull(as_pairs(flat), qhull_options="QJ").vertices]
+    turns = np.exp(-1j * np.radians(np.arange(0, 180, 0.05)))
+    widths = np.ptp((turns[:, None] * hull).real, axis=1)
+    heights = np.roll(widths, len(widths) // 2)
+    flat = flat * turns[np.where(widths >= heights, widths * heights, np.inf).argmin()]
+    trend = (flat.real - flat.real.mean()) @ place
+    flat = flat * (-1 if trend[np.abs(trend).argmax()] < 0 else 1)
+    return flat - complex(flat.real.min(), flat.imag.min())

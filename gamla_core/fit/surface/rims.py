@@ -1,0 +1,84 @@
+"""Make a mesh end where its data ends."""
+
+import numpy as np
+
+from gamla_core.fit.surface.cloud import Cloud
+from gamla_core.meshes.measures import area_vectors, corner_angles, dot, length, tangential, unit
+from gamla_core.meshes.topology import Topology, component_labels, neighbour_mean, sum_by, without_pinches
+
+# In units of the gap between points. Chance leaves a disc of radius r empty once in exp(pi r^2) places.
+_HOLE_RADIUS = 2.4
+_BARE_RADIUS = 1.4
+_FLATTEST_RIM_CORNER = np.radians(125)
+_PROBES = np.array([[1 / 3, 1 / 3, 1 / 3], [0.5, 0.5, 0], [0, 0.5, 0.5], [0.5, 0, 0.5]])
+_RIM_NEIGHBOURS = 32
+
+
+def carve(vertices: np.ndarray, faces: np.ndarray, gaps: np.ndarray, cloud: Cloud) -> np.ndarray:
+    """The faces that lie on data: an empty region goes if it reaches a rim, or is too wide for chance."""
+    probes = _PROBES @ vertices[faces]
+    distances, nearest = cloud.tree.query(probes, workers=2)
+    # A chord across a ridge is far from the data in height only.
+    sideways = length(tangential(probes - cloud.points[nearest], cloud.normals[nearest]))
+    emptiness = np.maximum(sideways, 0.5 * distances).max(axis=1) / gaps[faces].max(axis=1)
+    topology = Topology(faces)
+    bare = emptiness > _BARE_RADIUS
+    certain = emptiness > _HOLE_RADIUS
+    certain[topology.open_sides // 3] = True
+    region = component_labels(topology.joined_faces[bare[topology.joined_faces].all(axis=1)], len(faces))
+    faces = faces[~(bare & (np.bincount(region, certain) > 0)[region])]
+    for _ in range(3):
+        faces = _without_slivers(vertices, faces[without_pinches(faces)])
+    return faces[without_pinches(faces)]
+
+
+def _without_slivers(vertices: np.ndarray, faces: np.ndarray) -> np.ndarray:
+    topology = Topology(faces)
+    apexes = topology.next_corner(topology.open_sides, 2)
+    flat = corner_angles(vertices, faces).ravel()[apexes] > _FLATTEST_RIM_CORNER
+    return np.delete(faces, apexes[flat & ~topology.on_rim[faces.ravel()[apexes]]] // 3, axis=0)
+
+
+def push_rims(
+    vertices: np.ndarray, faces: np.ndarray, reach: np.ndarray, gaps: np.ndarray, cloud: Cloud, noise: float
+) -> np.ndarray:
+    """Move rim vertices out to the last points. Landmarks sit amid their data, half a cell short of its edge."""
+    topology = Topology(faces)
+    rim = np.flatnonzero(topology.on_rim)
+    if not len(rim):
+        return vertices
+    start, end = topology.rim.T
+    face_normals = unit(area_vectors(vertices, faces))
+    outward = np.cross(vertices[end] - vertices[start], face_normals[topology.open_sides // 3])
+    along_rim = neighbour_mean(topology.rim, len(vertices), own_weight=2)
+    outward = unit(along_rim @ sum_by(topology.rim.ravel(), np.repeat(outward, 2, axis=0), len(vertices)))[rim]
+    near = cloud.tree.query(vertices[rim], min(_RIM_NEIGHBOURS, len(cloud.points)))[1].reshape(len(rim), -1)
+    offsets = cloud.points[near] - vertices[rim, None]
+    ahead = dot(offsets, outward[:, None])
+    in_lane = (length(tangential(offsets, outward[:, None])) < 0.8 * reach[rim, None]) & (
+        ahead < 1.3 * reach[rim, None]
+    )
+    # The last point falls short of the edge by part of a gap, and noise carries it past.
+    push = np.maximum(np.where(in_lane, ahead, 0).max(axis=1) + 0.15 * gaps[rim] - noise, 0)
+    moves = np.zeros_like(vertices)
+    moves[rim] = push[:, None] * outward
+    moves[rim] += _wobble_removal(vertices + moves, along_rim, rim, outward, gaps)
+    for _ in range(6):
+        squashed = dot(area_vectors(vertices + moves, faces), face_normals) < 0.3 * length(
+            area_vectors(vertices, faces)
+        )
+        moves[faces[squashed]] *= 0.5
+    return vertices + moves
+
+
+def _wobble_removal(
+    vertices: np.ndarray, along_rim: np.ndarray, rim: np.ndarray, outward: np.ndarray, gaps: np.ndarray
+) -> np.ndarray:
+    """Even out what sampling does to a rim, which is under a gap; corners are larger and stay."""
+    smoothed = vertices
+    for _ in range(6):
+        smoothed = along_rim @ smoothed
+    inward = dot(smoothed - vertices, np.zeros_like(vertices) + sum_by(rim, outward, len(vertices)))[rim]
+    return (inward * np.exp(-np.square(np.minimum(inward, 0) / (0.7 * gaps[rim]))) * (inward < gaps[rim]))[
+        :, None
+    ] * outward

@@ -1,0 +1,85 @@
+"""A manifold triangle mesh through unoriented landmarks.
+
+Each landmark triangulates its own tangent plane. Triangles on which all three corners agree are kept, and the gaps
+between them are closed. Nothing here needs a side, so one-sided surfaces pass through too.
+"""
+
+import numpy as np
+from scipy.spatial import cKDTree
+
+from gamla_core.fit.surface.landmarks import same_sheet
+from gamla_core.meshes.editing import close_gaps, flip_to_delaunay
+from gamla_core.meshes.measures import area_vectors, dot, length, tangent_frames, unit
+from gamla_core.meshes.topology import Topology, reverse_faces, without_pinches
+
+_NEIGHBOURS = 16
+_WIDEST_CIRCLE = 1.8
+_LONGEST_CHORD = 4.0
+_WIDEST_NOTCH = np.radians(165)
+# A twist across joins this flat is the surface's own; any other is a slip of the triangulation.
+_TRUSTED_DOUBT = 0.05
+_FEWEST_TWISTED_JOINS = 3
+
+
+def triangulate(landmarks: np.ndarray, normals: np.ndarray, reach: np.ndarray) -> np.ndarray:
+    """(F, 3), wound alike wherever that is possible. `reach` is the usual edge length at each landmark."""
+    faces = _agreed_triangles(landmarks, normals, reach)
+    if not len(faces):
+        return faces
+    faces = _wind(landmarks, normals, faces)
+    faces = _without_specks(faces[without_pinches(faces)])
+    if not len(faces):
+        return faces
+    patches = close_gaps(landmarks, faces, Topology(faces).loops, _LONGEST_CHORD * reach, _WIDEST_NOTCH)
+    faces = np.r_[faces, patches]
+    return flip_to_delaunay(landmarks, reverse_faces(faces, Topology(faces).turned_faces()))
+
+
+def _agreed_triangles(landmarks: np.ndarray, normals: np.ndarray, reach: np.ndarray) -> np.ndarray:
+    near = cKDTree(landmarks).query(landmarks, min(_NEIGHBOURS + 1, len(landmarks)), workers=2)[1][:, 1:]
+    blocks = np.array_split(np.arange(len(landmarks)), len(landmarks) // 512 + 1)
+    proposed = np.sort(np.concatenate([_stars(landmarks, normals, reach, own, near[own]) for own in blocks]), axis=1)
+    _, first, votes = np.unique(proposed @ len(landmarks) ** np.arange(3), return_index=True, return_counts=True)
+    return proposed[first[votes == 3]]
+
+
+def _stars(
+    landmarks: np.ndarray, normals: np.ndarray, reach: np.ndarray, own: np.ndarray, near: np.ndarray
+) -> np.ndarray:
+    """The Delaunay triangles round each of the landmarks `own`, with neighbours unrolled into its plane."""
+    offsets = landmarks[near] - landmarks[own, None]
+    usable = same_sheet(offsets, normals[own, None], normals[near])
+    flat = np.stack([dot(offsets, axis[:, None]) for axis in tangent_frames(normals[own])], axis=2)
+    flat = unit(flat) * length(offsets)[..., None]
+    squares = dot(flat, flat)
+    turns = (flat[..., ::-1] * [-1, 1]) @ flat.mT
+    # The circle through a landmark and its neighbours j and k is centred this far up the bisector of edge j.
+    with np.errstate(divide="ignore", invalid="ignore"):
+        rise = (squares[:, None] - flat @ flat.mT) / (2 * turns)
+    slack = 1e-9 * squares[..., None]
+    left = np.where((turns > slack) & usable[:, None], rise, np.inf)
+    right = np.where((turns < -slack) & usable[:, None], rise, -np.inf).max(axis=2)
+    lowest = left.min(axis=2)
+    radius = np.sqrt(squares * (0.25 + lowest**2))
+    row, column = np.nonzero(usable & (right <= lowest) & (radius < _WIDEST_CIRCLE * reach[own, None]))
+    return np.c_[own[row], near[row, column], near[row, left.argmin(axis=2)[row, column]]]
+
+
+def _wind(landmarks: np.ndarray, normals: np.ndarray, faces: np.ndarray) -> np.ndarray:
+    """Wind the faces alike, and drop those at which that fails by accident."""
+    topology = Topology(faces)
+    face_normals = unit(area_vectors(landmarks, faces))
+    tilt = 1 - np.abs(dot(face_normals[:, None], normals[faces])).min(axis=1)
+    first, second = topology.joined_faces.T
+    doubt = 1 - np.abs(dot(face_normals[first], face_normals[second])) + tilt[first] + tilt[second]
+    wound = Topology(reverse_faces(faces, topology.turned_faces(doubt)))
+    twisted = wound.joined_faces[wound.miswound]
+    piece = wound.pieces[twisted[:, 0]]
+    trusted = np.bincount(piece, doubt[wound.miswound] < _TRUSTED_DOUBT)
+    one_sided = (trusted >= _FEWEST_TWISTED_JOINS) & (trusted > 0.5 * np.bincount(piece))
+    return np.delete(wound.faces, twisted[~one_sided[piece]].ravel(), axis=0)
+
+
+def _without_specks(faces: np.ndarray) -> np.ndarray:
+    pieces = Topology(faces).pieces
+    return faces[np.bincount(pieces)[pieces] >= 4]

@@ -1,0 +1,56 @@
+"""Paths along the manifold, in the model's frame."""
+
+import numpy as np
+import torch
+from scipy.sparse.csgraph import dijkstra
+from torch import Tensor
+
+from gamla_core.errors import InputError
+from gamla_core.geometry import projection
+from gamla_core.manifold import Manifold
+from gamla_core.meshes.measures import edge_lengths, length
+from gamla_core.meshes.topology import link_matrix
+from gamla_core.skeleton import Skeleton
+
+_TIGHTENINGS = (17, 33, 65)
+_STEPS_EACH = 8
+
+
+def interpolate(manifold: Manifold, ends: Tensor, steps: int) -> Tensor:
+    """Points between the feet of the two `ends`: straight in the chart, or by the shortest way on a skeleton."""
+    skeleton = manifold.skeleton
+    if skeleton is None:
+        start, end = manifold.chart.encode(ends)
+        return manifold.chart.decode(torch.lerp(start, end, torch.linspace(0, 1, steps).to(ends)[:, None]))
+    path = _along_edges(skeleton, projection.project(manifold, ends).cpu().numpy())
+    for count in _TIGHTENINGS if manifold.dim > 1 else ():
+        # Averaging neighbours straightens the path; it must stay fine enough to be put back on the same sheet.
+        path = _evenly(path, max(count, int(length(np.diff(path, axis=0)).sum() / skeleton.spacing / 2)))
+        for _ in range(_STEPS_EACH):
+            path[1:-1] = (path[:-2] + path[1:-1] + path[2:]) / 3
+            path = projection.project(manifold, manifold.tensor(path)).cpu().numpy()
+    return projection.project(manifold, manifold.tensor(_evenly(path, steps)))
+
+
+def _along_edges(skeleton: Skeleton, feet: np.ndarray) -> np.ndarray:
+    """Feet are joined to their cells' corners; edges two steps long let the path cut across the mesh's grain."""
+    size, cells = len(skeleton.vertices), skeleton.cells[skeleton.in_space(feet).cell]
+    if (cells[0] == cells[1]).all():
+        return feet
+    vertices = np.r_[skeleton.vertices, feet]
+    sides = np.c_[skeleton.cells.ravel(), np.roll(skeleton.cells, 1, axis=1).ravel()]
+    links = link_matrix(np.r_[sides, np.c_[np.repeat([size, size + 1], cells.shape[1]), cells.ravel()]], size + 2)
+    graph = (links + links @ links if cells.shape[1] == 3 else links).tocoo()
+    graph.data = edge_lengths(vertices, np.c_[graph.row, graph.col]) + 1e-15
+    distances, previous = dijkstra(graph, indices=size + 1, return_predecessors=True)
+    if np.isinf(distances[size]):
+        raise InputError("These two points lie on separate pieces, so no path joins them: pick both on one piece.")
+    path = [size]
+    while previous[path[-1]] >= 0:
+        path.append(previous[path[-1]])
+    return vertices[path]
+
+
+def _evenly(path: np.ndarray, count: int) -> np.ndarray:
+    arcs = np.r_[0, np.cumsum(length(np.diff(path, axis=0)))]
+    return np.stack([np.interp(np.linspace(0, arcs[-1], count), arcs, column) for column in path.T], axis=1)

@@ -1,0 +1,2 @@
+Layout = str
+quad_mesh = None

@@ -1,0 +1,51 @@
+"""A fitted surface as shapes to draw: its triangles, its charts' outlines and their grid lines."""
+
+import numpy as np
+
+from gamla_core.errors import InputError
+from gamla_core.geometry import differential, projection
+from gamla_core.geometry.applicability import require
+from gamla_core.manifold import Manifold
+from gamla_core.meshes.contours import contour
+from gamla_core.meshes.measures import as_complex, stretches
+from gamla_core.meshes.topology import Topology, compact
+from gamla_core.shape import Shape
+
+
+def surface(manifold: Manifold) -> Shape:
+    """Triangles on R = 0, with vertices split at seams so that each has one chart coordinate "z"."""
+    skeleton = require(manifold, "surface")
+    vertices = skeleton.vertices[skeleton.sources]
+    fields = {
+        "normal": differential.normals(manifold.equation, manifold.tensor(vertices)).cpu().numpy(),
+        "chart": skeleton.coordinate_charts,
+        "z": skeleton.coordinates * manifold.frame.scale,
+        "stretch": stretches(differential.chart_scales(manifold, manifold.tensor(skeleton.coordinates))),
+    }
+    return Shape(manifold.frame.leave(vertices), skeleton.corners, fields, uv=fields["z"][skeleton.corners])
+
+
+def outline(manifold: Manifold) -> Shape:
+    """Segments round each chart and each hole."""
+    skeleton = require(manifold, "surface")
+    used, segments = compact(Topology(skeleton.corners).rim)
+    fields = {"z": skeleton.coordinates[used] * manifold.frame.scale, "chart": skeleton.coordinate_charts[used]}
+    return Shape(manifold.frame.leave(skeleton.vertices[skeleton.sources[used]]), segments, fields)
+
+
+def grid_lines(manifold: Manifold, count: int, rotation: float) -> Shape:
+    """Lines of constant z1 and z2 (GAMLA Fig. 4C and 4D), `count` to the side of a square as large as the surface."""
+    skeleton = require(manifold, "surface")
+    if not 1 <= count <= 1_000:
+        raise InputError(f"count={count} grid lines cannot be drawn: choose from 1 to 1,000.")
+    turned = as_complex(skeleton.coordinates) * np.exp(-1j * np.radians(rotation)) * count / skeleton.area**0.5
+    points, segments = [], []
+    for across in (turned.real, turned.imag):
+        ends, shares, lines = contour(skeleton.corners, across - across.min() + 0.5, every=1.0)
+        segments.append(lines + sum(map(len, points)))
+        start, end = skeleton.coordinates[ends.T]
+        points.append(np.c_[start + shares[:, None] * (end - start), skeleton.coordinate_charts[ends[:, 0]]])
+    found = np.concatenate(points)
+    vertices = projection.decode(manifold, manifold.tensor(found[:, :2])).cpu().numpy()
+    fields = {"z": found[:, :2] * manifold.frame.scale, "chart": found[:, 2].astype(np.int64)}
+    return Shape(manifold.frame.leave(vertices), np.concatenate(segments), fields)

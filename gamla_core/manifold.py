@@ -1,0 +1,74 @@
+"""A fitted manifold: charts, one equation, the frame they live in, and the fit's report.
+
+Charts and equations take and give float64 tensors in the model's frame, on the device that holds them.
+"""
+
+from dataclasses import dataclass
+from typing import Protocol
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from gamla_core.report import Report
+from gamla_core.skeleton import Skeleton
+
+
+class Chart(Protocol):
+    """Round one: every chart of the atlas, laid side by side."""
+
+    def encode(self, points: Tensor) -> Tensor:
+        """G(x), GAMLA section 2.2: (N, n) -> (N, m)."""
+
+    def decode(self, coordinates: Tensor) -> Tensor:
+        """(N, m) -> (N, n)."""
+
+    def jet(self, coordinates: Tensor) -> tuple[Tensor, Tensor]:
+        """The decoded points, and the tangents (N, m, n) along each coordinate."""
+
+
+class Equation(Protocol):
+    """Round two."""
+
+    def __call__(self, points: Tensor) -> Tensor:
+        """R(x), GAMLA section 2.3: (N, n) -> (N, n - m), differentiable."""
+
+    def linearize(self, points: Tensor) -> tuple[Tensor, Tensor]:
+        """R, and a Jacobian (N, n - m, n) that is close enough for Newton steps."""
+
+
+@dataclass(frozen=True, eq=False)
+class Frame:
+    """Model coordinates are (x - centre) / (spread * scale). `spread` is 1 unless columns were standardized."""
+
+    centre: np.ndarray
+    spread: np.ndarray
+    scale: float
+
+    def enter(self, points: np.ndarray) -> np.ndarray:
+        return (points - self.centre) / (self.spread * self.scale)
+
+    def leave(self, points: np.ndarray) -> np.ndarray:
+        return points * (self.spread * self.scale) + self.centre
+
+
+@dataclass(frozen=True, eq=False)
+class Manifold:
+    """`skeleton` is there for curves and surfaces, whose points are found on R = 0; other models reconstruct."""
+
+    frame: Frame
+    dim: int
+    chart: Chart
+    equation: Equation
+    skeleton: Skeleton | None = None
+    report: Report | None = None
+    names: tuple[str, ...] = ()
+    image_shape: tuple[int, ...] | None = None
+    device: torch.device = torch.device("cpu")
+
+    @property
+    def ambient_dim(self) -> int:
+        return len(self.frame.centre)
+
+    def tensor(self, values: np.ndarray) -> Tensor:
+        return torch.as_tensor(np.ascontiguousarray(values), dtype=torch.float64, device=self.device)

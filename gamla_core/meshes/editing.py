@@ -1,0 +1,123 @@
+"""Changes to a triangle mesh that keep it a manifold."""
+
+import heapq
+import math
+
+import numpy as np
+
+from gamla_core.meshes.measures import angle_gaps, area_vectors, corner_angles, dot, edge_lengths, unit
+from gamla_core.meshes.topology import Topology
+
+
+def split_long_edges(
+    values: np.ndarray, faces: np.ndarray, longest: float, dims: int = 3
+) -> tuple[np.ndarray, np.ndarray]:
+    """Halve edges until none is over `longest`. `values` holds positions in its first `dims` columns, then fields."""
+    while True:
+        topology = Topology(faces)
+        lengths = edge_lengths(values[:, :dims], topology.edges)
+        if lengths.max() <= longest:
+            return values, faces
+        # Each pass halves the edges that are the longest of every face they belong to.
+        rank = np.argsort(np.argsort(lengths))[topology.side_edge].reshape(-1, 3)
+        outranked = np.bincount(topology.side_edge, (rank < rank.max(axis=1, keepdims=True)).ravel()) > 0
+        halved = (lengths > longest) & ~outranked
+        middle = len(values) + np.cumsum(halved) - 1
+        sides = np.flatnonzero(halved[topology.side_edge])
+        start, end, apex = (faces.ravel()[topology.next_corner(sides, steps)] for steps in range(3))
+        new = middle[topology.side_edge[sides]]
+        values = np.r_[values, values[topology.edges[halved]].mean(axis=1)]
+        faces = np.r_[np.delete(faces, sides // 3, axis=0), np.c_[start, new, apex], np.c_[new, end, apex]]
+
+
+def flip_to_delaunay(vertices: np.ndarray, faces: np.ndarray, passes: int = 6) -> np.ndarray:
+    """Swap the diagonals that make needlessly thin triangles, except across creases."""
+    faces = faces.copy()
+    for _ in range(passes):
+        topology = Topology(faces)
+        joins = topology.joins[~topology.miswound]
+        apexes = topology.next_corner(joins, 2)
+        excess = corner_angles(vertices, faces).ravel()[apexes].sum(axis=1) - np.pi
+        order = np.flatnonzero(excess > 0.05)
+        order = order[np.argsort(-excess[order])]
+        pairs, (start, end), (left, right) = (
+            joins[order] // 3,
+            topology.sides[joins[order, 0]].T,
+            faces.ravel()[apexes[order]].T,
+        )
+        first, second = np.c_[start, right, left], np.c_[end, left, right]
+        keys = np.minimum(left, right) * topology.size + np.maximum(left, right)
+        allowed = ~np.isin(keys, topology.edges.min(axis=1) * topology.size + topology.edges.max(axis=1))
+        before = dot(*(unit(area_vectors(vertices, faces[side])) for side in pairs.T))
+        after = dot(*(unit(area_vectors(vertices, new)) for new in (first, second)))
+        allowed &= (after > np.minimum(before, 0.7)) & (left != right)
+        chosen = np.flatnonzero(allowed)
+        # No face may flip twice in a pass, and no edge be made twice.
+        claims = np.c_[pairs[chosen], len(faces) + keys[chosen]]
+        _, earliest, claim = np.unique(claims, return_index=True, return_inverse=True)
+        chosen = chosen[(earliest[claim.reshape(-1, 3)] // 3 == np.arange(len(chosen))[:, None]).all(axis=1)]
+        if not len(chosen):
+            break
+        faces[pairs[chosen, 0]], faces[pairs[chosen, 1]] = first[chosen], second[chosen]
+    return faces
+
+
+def close_gaps(
+    vertices: np.ndarray, faces: np.ndarray, loops: list[np.ndarray], reach: np.ndarray, widest: float
+) -> np.ndarray:
+    """Triangles that close `loops` inwards, narrowest notch first.
+
+    A notch stays open if it is wider than the angle `widest`, or than the `reach` of its vertex.
+    """
+    edges = Topology(faces).edges
+    on_loop = np.zeros(len(vertices), dtype=bool)
+    on_loop[np.concatenate([np.empty(0, dtype=int), *loops])] = True
+    taken = {frozenset(edge) for edge in edges[on_loop[edges].all(axis=1)].tolist()}
+    places, gaps, added = vertices.tolist(), angle_gaps(vertices, faces).tolist(), []
+    for loop in loops:
+        added += _close_loop(loop.tolist(), places, gaps, taken, reach, widest)
+    return np.array(added, dtype=np.int64).reshape(-1, 3)
+
+
+def _close_loop(
+    loop: list[int],
+    places: list[list[float]],
+    gaps: list[float],
+    taken: set[frozenset[int]],
+    reach: np.ndarray,
+    widest: float,
+) -> list[tuple[int, int, int]]:
+    after = dict(zip(loop, loop[1:] + loop[:1], strict=True))
+    before = {following: vertex for vertex, following in after.items()}
+
+    def angle(vertex: int, left: int, right: int) -> float:
+        a, b, c = (math.dist(places[i], places[j]) for i, j in ((vertex, left), (vertex, right), (left, right)))
+        return math.acos(max(-1.0, min(1.0, (a * a + b * b - c * c) / max(2 * a * b, 1e-300))))
+
+    def width(vertex: int) -> float:
+        # The angle in space cannot tell a notch from a cape; the faces' own angles can.
+        opening = angle(vertex, before[vertex], after[vertex])
+        return opening if gaps[vertex] < math.pi else max(gaps[vertex], 2 * math.pi - opening)
+
+    widths = {vertex: width(vertex) for vertex in loop}
+    queue = sorted((value, vertex) for vertex, value in widths.items())
+    added = []
+    while queue and len(after) >= 3:
+        value, vertex = heapq.heappop(queue)
+        if vertex not in after or value != widths[vertex] or value > widest:
+            continue
+        left, right = before[vertex], after[vertex]
+        if len(after) > 3 and (
+            frozenset((left, right)) in taken or math.dist(places[left], places[right]) > reach[vertex]
+        ):
+            continue
+        added.append((right, vertex, left))
+        taken.add(frozenset((left, right)))
+        gaps[left] -= angle(left, vertex, right)
+        gaps[right] -= angle(right, vertex, left)
+        after[left], before[right] = right, left
+        del after[vertex]
+        for neighbour in (left, right):
+            widths[neighbour] = width(neighbour)
+            heapq.heappush(queue, (widths[neighbour], neighbour))
+    return added

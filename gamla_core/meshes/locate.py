@@ -1,0 +1,69 @@
+"""The nearest point of a mesh of segments or triangles, in any dimension."""
+
+from typing import NamedTuple
+
+import numpy as np
+from scipy.spatial import cKDTree
+
+from gamla_core.meshes.measures import along_segments, dot, length
+
+_CANDIDATES = 8
+_BLOCK = 8_192
+
+
+class Location(NamedTuple):
+    cell: np.ndarray
+    weights: np.ndarray
+    distance: np.ndarray
+
+    def blend(self, values: np.ndarray, cells: np.ndarray) -> np.ndarray:
+        """Per-vertex `values` at the located points."""
+        return np.einsum("qk,qk...->q...", self.weights, values[cells[self.cell]])
+
+
+class Locator:
+    """Exact for cells of about one size; it compares only those whose centres are nearest."""
+
+    def __init__(self, vertices: np.ndarray, cells: np.ndarray) -> None:
+        self._corners = vertices[cells]
+        self._tree = cKDTree(self._corners.mean(axis=1), balanced_tree=False)
+
+    def __call__(self, points: np.ndarray) -> Location:
+        parts = [self._locate(block) for block in np.array_split(points, len(points) // _BLOCK + 1)]
+        return Location(*map(np.concatenate, zip(*parts, strict=True)))
+
+    def _locate(self, points: np.ndarray) -> Location:
+        cell = self._tree.query(points)[1]
+        weights, distance = _nearest_in_cells(points, self._corners[cell])
+        outside = np.flatnonzero((weights <= 0).any(axis=1))
+        count = min(_CANDIDATES, len(self._corners))
+        candidates = self._tree.query(points[outside], count)[1].ravel()
+        rivals, gaps = _nearest_in_cells(np.repeat(points[outside], count, axis=0), self._corners[candidates])
+        best = gaps.reshape(-1, count).argmin(axis=1) + count * np.arange(len(outside))
+        cell[outside], weights[outside], distance[outside] = candidates[best], rivals[best], gaps[best]
+        return Location(cell, weights, distance)
+
+
+def _nearest_in_cells(points: np.ndarray, corners: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    if corners.shape[1] == 2:
+        share = along_segments(points, corners[:, 0], corners[:, 1])
+        weights = np.c_[1 - share, share]
+    else:
+        weights = _triangle_weights(points, corners)
+    return weights, length(np.einsum("qk,qkn->qn", weights, corners) - points)
+
+
+def _triangle_weights(points: np.ndarray, corners: np.ndarray) -> np.ndarray:
+    first, second, offset = corners[:, 1] - corners[:, 0], corners[:, 2] - corners[:, 0], points - corners[:, 0]
+    a, b, c, d, e = dot(first, first), dot(first, second), dot(second, second), dot(offset, first), dot(offset, second)
+    determinant = np.maximum(a * c - b * b, 1e-300)
+    u, v = (c * d - b * e) / determinant, (a * e - b * d) / determinant
+    # Outside, the nearest point is on one of the three sides.
+    inside = (u >= 0) & (v >= 0) & (u + v <= 1)
+    far_side = np.clip((e - d + a - b) / np.maximum(a - 2 * b + c, 1e-300), 0, 1)
+    zero = np.zeros_like(u)
+    us = np.stack([np.clip(d / np.maximum(a, 1e-300), 0, 1), zero, 1 - far_side])
+    vs = np.stack([zero, np.clip(e / np.maximum(c, 1e-300), 0, 1), far_side])
+    side = (us * (a * us + 2 * b * vs - 2 * d) + vs * (c * vs - 2 * e)).argmin(axis=0), np.arange(len(u))
+    u, v = np.where(inside, u, us[side]), np.where(inside, v, vs[side])
+    return np.c_[np.where(inside | (side[0] < 2), 1 - u - v, 0), u, v]

@@ -1,0 +1,90 @@
+"""Lengths, areas, angles and normals of triangles and quads."""
+
+import numpy as np
+
+from gamla_core.meshes.topology import sum_by
+
+
+def dot(first: np.ndarray, second: np.ndarray) -> np.ndarray:
+    return np.einsum("...i,...i->...", first, second)
+
+
+def length(vectors: np.ndarray) -> np.ndarray:
+    return np.sqrt(dot(vectors, vectors))
+
+
+def unit(vectors: np.ndarray) -> np.ndarray:
+    return vectors / np.maximum(length(vectors), 1e-300)[..., None]
+
+
+def tangential(vectors: np.ndarray, normals: np.ndarray) -> np.ndarray:
+    return vectors - dot(vectors, normals)[..., None] * normals
+
+
+def tangent_frames(normals: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Two unit vectors that make a right-handed frame with each normal."""
+    first = unit(np.cross(normals, np.eye(3)[np.abs(normals).argmin(axis=-1)]))
+    return first, np.cross(normals, first)
+
+
+def as_complex(pairs: np.ndarray) -> np.ndarray:
+    return pairs[..., 0] + 1j * pairs[..., 1]
+
+
+def as_pairs(numbers: np.ndarray) -> np.ndarray:
+    return np.stack([numbers.real, numbers.imag], axis=-1)
+
+
+def edge_lengths(vertices: np.ndarray, edges: np.ndarray) -> np.ndarray:
+    return length(vertices[edges[:, 1]] - vertices[edges[:, 0]])
+
+
+def area_vectors(vertices: np.ndarray, faces: np.ndarray) -> np.ndarray:
+    """(F, 3) normals of triangles or quads, each as long as its face is large."""
+    return np.cross(vertices[faces[:, 2]] - vertices[faces[:, 0]], vertices[faces[:, -1]] - vertices[faces[:, 1]]) * (
+        0.5
+    )
+
+
+def face_areas(vertices: np.ndarray, faces: np.ndarray) -> np.ndarray:
+    return length(area_vectors(vertices, faces))
+
+
+def vertex_normals(vertices: np.ndarray, faces: np.ndarray) -> np.ndarray:
+    spread = np.repeat(area_vectors(vertices, faces), faces.shape[1], axis=0)
+    return unit(sum_by(faces.ravel(), spread, len(vertices)))
+
+
+def corner_angles(vertices: np.ndarray, faces: np.ndarray) -> np.ndarray:
+    """(F, k) in radians."""
+    sides = unit(vertices[np.roll(faces, -1, axis=1)] - vertices[faces])
+    return np.arccos(np.clip(-dot(sides, np.roll(sides, 1, axis=1)), -1, 1))
+
+
+def angle_gaps(vertices: np.ndarray, faces: np.ndarray) -> np.ndarray:
+    """(V,) what the faces at each vertex leave of a full turn."""
+    return 2 * np.pi - np.bincount(faces.ravel(), corner_angles(vertices, faces).ravel(), len(vertices))
+
+
+def along_segments(points: np.ndarray, starts: np.ndarray, ends: np.ndarray) -> np.ndarray:
+    """The share of the way from start to end at which each segment comes nearest to its point."""
+    span = ends - starts
+    return np.clip(dot(points - starts, span) / np.maximum(dot(span, span), 1e-300), 0, 1)
+
+
+def laid_flat(vertices: np.ndarray, faces: np.ndarray) -> np.ndarray:
+    """(F, k) complex: each face's corners in its own plane, counter-clockwise."""
+    offsets = vertices[faces] - vertices[faces[:, :1]]
+    first, second = tangent_frames(unit(area_vectors(vertices, faces)))
+    return dot(offsets, first[:, None]) + 1j * dot(offsets, second[:, None])
+
+
+def stretches(scales: np.ndarray) -> np.ndarray:
+    """Mean |log| of the change in length over all directions, from the two principal `scales` (..., 2)."""
+    share = np.cos((np.arange(4) + 0.5) * np.pi / 8) ** 2
+    squares = np.square(scales) @ np.stack([share, 1 - share])
+    return np.abs(np.log(np.maximum(squares, 1e-12))).mean(axis=-1) / 2
+
+
+def mean_stretch(scales: np.ndarray, areas: np.ndarray) -> float:
+    return float(np.average(stretches(scales), weights=areas))

@@ -1,0 +1,188 @@
+"""How faces hang together. Faces are (F, k); side `f * k + i` runs from corner i of face f to the next."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+from scipy import sparse
+from scipy.sparse.csgraph import breadth_first_order, connected_components, minimum_spanning_tree
+
+
+def link_matrix(pairs: np.ndarray, size: int, weights: np.ndarray | float = 1.0) -> sparse.csr_array:
+    """The symmetric matrix with `weights` at each of the (E, 2) `pairs`."""
+    both = np.tile(np.broadcast_to(weights, len(pairs)), 2)
+    return sparse.csr_array((both, (pairs.T.ravel(), pairs[:, ::-1].T.ravel())), shape=(size, size))
+
+
+def component_labels(pairs: np.ndarray, size: int) -> np.ndarray:
+    links = sparse.coo_array((np.ones(len(pairs), dtype=bool), (pairs[:, 0], pairs[:, 1])), shape=(size, size))
+    return connected_components(links, directed=False)[1].astype(np.int64)
+
+
+def compact(faces: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The vertices in use, and the faces renumbered to them."""
+    used, renumbered = np.unique(faces, return_inverse=True)
+    return used, renumbered.reshape(faces.shape)
+
+
+def sum_by(index: np.ndarray, values: np.ndarray, size: int) -> np.ndarray:
+    """Add up the rows of `values` that share an index."""
+    count = len(index)
+    return sparse.csc_array((np.ones(count), index, np.arange(count + 1)), shape=(size, count)) @ values
+
+
+def mean_by(index: np.ndarray, values: np.ndarray, size: int) -> np.ndarray:
+    counts = np.maximum(np.bincount(index, minlength=size), 1)
+    return (sum_by(index, values, size).T / counts).T
+
+
+def neighbour_mean(pairs: np.ndarray, size: int, own_weight: float = 0.0) -> sparse.csr_array:
+    """The operator that averages over each vertex's neighbours; a lone vertex keeps its value."""
+    links = link_matrix(pairs, size) + sparse.eye_array(size) * (own_weight + 1e-12)
+    return (sparse.diags_array(1 / links.sum(axis=1)) @ links).tocsr()
+
+
+@dataclass(frozen=True, eq=False)
+class Topology:
+    """Adjacency of faces that share each edge at most twice, however they are wound."""
+
+    faces: np.ndarray
+
+    @cached_property
+    def size(self) -> int:
+        return int(self.faces.max(initial=-1)) + 1
+
+    @cached_property
+    def sides(self) -> np.ndarray:
+        return np.stack([self.faces, np.roll(self.faces, -1, axis=1)], axis=2).reshape(-1, 2)
+
+    @cached_property
+    def _grouped(self) -> tuple[np.ndarray, np.ndarray]:
+        start, end = self.sides.T
+        keys = np.minimum(start, end) * self.size + np.maximum(start, end)
+        order = np.argsort(keys, kind="stable")
+        return order, np.diff(keys[order], prepend=-1) != 0
+
+    @cached_property
+    def edges(self) -> np.ndarray:
+        """(E, 2), each directed as the first side that uses it."""
+        order, first = self._grouped
+        return self.sides[order[first]]
+
+    @cached_property
+    def side_edge(self) -> np.ndarray:
+        order, first = self._grouped
+        edge = np.empty_like(order)
+        edge[order] = np.cumsum(first) - 1
+        return edge
+
+    @cached_property
+    def joins(self) -> np.ndarray:
+        """(J, 2): the two sides of each inner edge."""
+        order, first = self._grouped
+        second = np.flatnonzero(~first)
+        return np.c_[order[second - 1], order[second]]
+
+    @cached_property
+    def joined_faces(self) -> np.ndarray:
+        return self.joins // self.faces.shape[1]
+
+    @cached_property
+    def miswound(self) -> np.ndarray:
+        """(J,): both faces run along the edge the same way."""
+        return self.sides[self.joins[:, 0], 0] == self.sides[self.joins[:, 1], 0]
+
+    @cached_property
+    def open_sides(self) -> np.ndarray:
+        return np.flatnonzero(np.bincount(self.side_edge)[self.side_edge] == 1)
+
+    @cached_property
+    def rim(self) -> np.ndarray:
+        """(B, 2) open edges, directed as their faces are."""
+        return self.sides[self.open_sides]
+
+    @cached_property
+    def on_rim(self) -> np.ndarray:
+        return np.bincount(self.rim.ravel(), minlength=self.size) > 0
+
+    @cached_property
+    def pieces(self) -> np.ndarray:
+        """(F,) labels of faces connected across edges."""
+        return component_labels(self.joined_faces, len(self.faces))
+
+    @cached_property
+    def loops(self) -> list[np.ndarray]:
+        """Vertices round each rim, in order. No two rims may touch."""
+        onward: dict[int, list[int]] = {}
+        for start, end in [*self.rim.tolist(), *self.rim[:, ::-1].tolist()]:
+            onward.setdefault(start, []).append(end)
+        loops = []
+        while onward:
+            loop = [next(iter(onward))]
+            while following := [vertex for vertex in onward.pop(loop[-1]) if vertex in onward]:
+                loop.append(following[0])
+            loops.append(np.array(loop))
+        return loops
+
+    @property
+    def euler(self) -> int:
+        return np.count_nonzero(np.bincount(self.faces.ravel())) - len(self.edges) + len(self.faces)
+
+    @property
+    def genus(self) -> int:
+        """Handles, summed over pieces."""
+        return (2 * (int(self.pieces.max()) + 1) - len(self.loops) - self.euler) // 2
+
+    def next_corner(self, sides: np.ndarray, steps: int = 1) -> np.ndarray:
+        width = self.faces.shape[1]
+        return sides - sides % width + (sides + steps) % width
+
+    def fans(self, cut: np.ndarray | None = None) -> np.ndarray:
+        """(F, k) labels of the corners that stay one vertex when the joins in the mask `cut` are opened."""
+        kept = slice(None) if cut is None else ~cut
+        (first, second), same = self.joins[kept].T, self.miswound[kept]
+        after = self.next_corner(second)
+        pairs = np.r_[
+            np.c_[first, np.where(same, second, after)], np.c_[self.next_corner(first), np.where(same, after, second)]
+        ]
+        return component_labels(pairs, self.faces.size).reshape(self.faces.shape)
+
+    def split(self, cut: np.ndarray | None = None) -> tuple[np.ndarray, np.ndarray]:
+        """Open the joins in `cut`: the old vertex behind each new one, and the new faces."""
+        faces = self.fans(cut)
+        source = np.empty(faces.max() + 1, dtype=np.int64)
+        source[faces] = self.faces
+        return source, faces
+
+    def turned_faces(self, doubt: np.ndarray | None = None) -> np.ndarray:
+        """(F,) faces to reverse so that winding agrees; what cannot agree falls on the joins of most `doubt`."""
+        count = len(self.faces)
+        pairs = self.joined_faces
+        if doubt is not None:
+            pairs = np.column_stack(minimum_spanning_tree(link_matrix(pairs, count, 1 + doubt)).nonzero())
+        roots = np.unique(self.pieces, return_index=True)[1]
+        tree = link_matrix(np.r_[pairs, np.c_[roots, np.full_like(roots, count)]], count + 1)
+        parent = breadth_first_order(tree, count)[1]
+        parent[count] = count
+        turned = link_matrix(self.joined_faces, count + 1, self.miswound * 1.0)[np.arange(count + 1), parent] > 0
+        while (parent != count).any():
+            turned, parent = turned ^ turned[parent], parent[parent]
+        return turned[:count]
+
+
+def reverse_faces(faces: np.ndarray, which: np.ndarray) -> np.ndarray:
+    return np.where(which[:, None], faces[:, ::-1], faces)
+
+
+def without_pinches(faces: np.ndarray) -> np.ndarray:
+    """(F,) faces to keep so that no two parts meet at a single vertex; the smaller fan gives way."""
+    kept = np.ones(len(faces), dtype=bool)
+    while kept.any():
+        source, fans = Topology(faces[kept]).split()
+        by_size = np.argsort(-np.bincount(fans.ravel()), kind="stable")
+        minor = np.ones(len(source), dtype=bool)
+        minor[by_size[np.unique(source[by_size], return_index=True)[1]]] = False
+        if not minor.any():
+            break
+        kept[kept] = ~minor[fans].any(axis=1)
+    return kept

@@ -1,0 +1,1 @@
+"""The closed-form functions that charts and equations are made of."""

@@ -1,0 +1,100 @@
+"""R for a surface: a soft-max blend of small local networks.
+
+Patch i has a centre c, tangent axes for (u, v), a normal for h, and a height function g(u, v): a quadric plus a
+grid of Gaussian units. Its distance is f = (h - g) / sqrt(1 + |grad g|^2), and
+
+    R(x) = sum(w f) / sum(w),    w = exp(-|x - c|^2 / 2 s^2 - f^2 / 2 t^2).
+
+Moving x along the normal scales all w alike, so the same patches serve far from the surface and no coarse term is
+needed beneath them. The factor in f keeps the far side of a thin part out of the blend.
+"""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import torch
+from torch import Tensor
+
+from gamla_core.blocks import in_blocks
+from gamla_core.neighbours import NeighbourIndex
+
+UNITS = 5
+NODE_STEP = 0.375
+NODES = NODE_STEP * (torch.arange(UNITS, dtype=torch.float64) - UNITS // 2)
+BLENDED = 5
+BLEND_WIDTH = 0.38
+SHEET_WIDTH = 0.22
+_BLOCK = 4_096
+
+
+def gaussian_units(along: Tensor) -> tuple[Tensor, Tensor]:
+    """The units of one axis, (UNITS, ...), and each one's offset in widths."""
+    offsets = along / NODE_STEP - (NODES.to(along) / NODE_STEP).view(-1, *[1] * along.ndim)
+    return torch.exp(-0.5 * offsets.square()), offsets
+
+
+def height_features(u: Tensor, v: Tensor) -> Tensor:
+    """(..., 6 + UNITS^2): what a patch's coefficients multiply."""
+    units = gaussian_units(u)[0][:, None] * gaussian_units(v)[0]
+    return torch.cat([torch.stack([torch.ones_like(u), u, v, u * u, u * v, v * v]), units.flatten(0, 1)]).movedim(0, -1)
+
+
+@dataclass(frozen=True, eq=False)
+class Patches:
+    """centres: (P, 3), about `spacing` apart. axes: (P, 3, 3) rows u, v, h. radii: (P,) the unit of u, v and g."""
+
+    centres: Tensor
+    axes: Tensor
+    radii: Tensor
+    coefficients: Tensor
+    spacing: float
+    sided: bool
+
+    @cached_property
+    def _index(self) -> NeighbourIndex:
+        return NeighbourIndex(self.centres)
+
+    @cached_property
+    def _table(self) -> Tensor:
+        return torch.cat([self.centres, self.axes.flatten(1), self.radii[:, None], self.coefficients], dim=1)
+
+    def __call__(self, points: Tensor) -> Tensor:
+        return self.linearize(points)[0]
+
+    def linearize(self, points: Tensor) -> tuple[Tensor, Tensor]:
+        nearest = self._index.query(points, BLENDED + 1)[1]
+        value, slope = in_blocks(self._blend, points, nearest, size=_BLOCK)
+        return value[:, None], slope[:, None]
+
+    def _blend(self, points: Tensor, nearest: Tensor) -> tuple[Tensor, Tensor]:
+        # Points run along the last axis, where element-wise work is fastest.
+        chosen = nearest[:, :-1].T
+        table = self._table.index_select(0, chosen.flatten()).T.contiguous().unflatten(1, chosen.shape)
+        offsets = points.T.contiguous()[:, None] - table[:3]
+        distances, normals = _patch_distances(offsets, table[3:12].unflatten(0, (3, 3)), table[12], table[13:])
+        if not self.sided:
+            side = torch.where((normals * normals[:, :1]).sum(0) < 0, -1.0, 1.0)
+            distances, normals = distances * side, normals * side
+        sharpness = 0.5 / (BLEND_WIDTH * self.spacing) ** 2
+        remoteness = offsets.square().sum(0) * sharpness
+        weights = torch.softmax(-remoteness - distances.square() * (0.5 / (SHEET_WIDTH * self.spacing) ** 2), dim=0)
+        # A patch fades out as the first one left out draws level with it, so R has no jumps.
+        left_out = (points - self.centres[nearest[:, -1]]).square().sum(1) * sharpness
+        weights = weights * (1e-12 - torch.expm1(remoteness - left_out)).abs()
+        weights = weights / weights.sum(0)
+        slope = (weights * normals).sum(1)
+        return (weights * distances).sum(0), (slope * slope.square().sum(0).clamp(min=1e-12).rsqrt()).T
+
+
+def _patch_distances(offsets: Tensor, axes: Tensor, radii: Tensor, coefficients: Tensor) -> tuple[Tensor, Tensor]:
+    u, v, h = (axes * offsets).sum(1) / radii
+    c, cu, cv, cuu, cuv, cvv = coefficients[:6]
+    grid = coefficients[6:].unflatten(0, (UNITS, UNITS))
+    (units_u, offsets_u), (units_v, offsets_v) = gaussian_units(u), gaussian_units(v)
+    by_u = (grid * units_v).sum(1) * units_u
+    by_v = (grid * units_u[:, None]).sum(0) * units_v
+    height = c + u * (cu + cuu * u + cuv * v) + v * (cv + cvv * v) + by_u.sum(0)
+    slope_u = cu + 2 * cuu * u + cuv * v - (by_u * offsets_u).sum(0) / NODE_STEP
+    slope_v = cv + 2 * cvv * v + cuv * u - (by_v * offsets_v).sum(0) / NODE_STEP
+    shrink = (1 + slope_u.square() + slope_v.square()).rsqrt()
+    return (h - height) * shrink * radii, (axes[2] - slope_u * axes[0] - slope_v * axes[1]) * shrink
