@@ -1,0 +1,223 @@
+"""One picture of geometry, in space or in the plane, at true aspect."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+import plotly.graph_objects as go
+
+from gamla_core.dataset import default_names
+from gamla_core.figures.coloring import ACCENT, HIGHLIGHT, INK, MUTED, SURFACE, Coloring, plain, sample_rows
+from gamla_core.figures.plots import plot
+from gamla_core.shape import Shape
+
+# Beyond this many extents from zero, float32 would show: coordinates are then centred and the axes relabelled.
+_FAR = 50
+_BOX_DIAGONAL = 2.05
+_WEBGL_FROM = 1_500
+_LIGHTING = {"ambient": 0.5, "diffuse": 0.62, "specular": 0.12, "roughness": 0.6, "fresnel": 0.1}
+# Plotly takes normals below an absolute epsilon as zero, which blackens fine meshes.
+_EPSILONS = {"vertexnormalsepsilon": 0, "facenormalsepsilon": 0}
+
+
+class Scene:
+    """Collects layers into `figure`. Each method takes the user's coordinates and returns its trace's index.
+
+    extent: (N, 2) or (N, 3) points that the view must hold. Its axes then stay put, whatever is drawn.
+    margin: room around them, as a share of the longest side. In space, what lies beyond is cut off.
+    true_aspect: False lets each axis fill the view, for axes with different units.
+    """
+
+    def __init__(
+        self,
+        extent: np.ndarray,
+        names: Sequence[str] = (),
+        unit: str | None = None,
+        *,
+        margin: float = 0.03,
+        true_aspect: bool = True,
+    ) -> None:
+        self._axes = "xyz"[: extent.shape[1]]
+        self._solid = len(self._axes) == 3
+        self._names = [plain(name) for name in names or default_names(len(self._axes))]
+        low, high = np.nan_to_num([[reduce(c) for c in extent.T] for reduce in (np.fmin.reduce, np.fmax.reduce)])
+        sides = np.full_like(low, (high - low).max()) if true_aspect else high - low
+        sides[sides == 0] = 1
+        low, high = low - margin * sides, high + margin * sides
+        self.size = float(np.linalg.norm(high - low))
+        self._far = bool((np.abs(low + high) / 2 > _FAR * sides).any())
+        self._origin = (low + high) / 2 if self._far and self._solid else np.zeros_like(low)
+        titles = [f"{name} ({unit})" if unit else name for name in self._names]
+        self.figure = plot().update_layout(meta={"origin": self._origin.tolist()}, showlegend=True)
+        if self._solid:
+            self._frame_space(low, high, titles, (high - low) / sides)
+        else:
+            self._frame_plane(low, high, titles, true_aspect)
+
+    def coordinates(self, points: np.ndarray) -> dict[str, np.ndarray]:
+        """Points (..., d) as the "x", "y" and "z" that this scene's traces hold."""
+        narrowed = (points - self._origin).astype(np.float64 if self._far and not self._solid else np.float32)
+        return {axis: np.ascontiguousarray(narrowed[..., i]) for i, axis in enumerate(self._axes)}
+
+    def points(
+        self,
+        points: np.ndarray,
+        color: Coloring | str = ACCENT,
+        *,
+        rows: np.ndarray | None = None,
+        name: str = "",
+        size: float | None = None,
+        opacity: float = 1.0,
+        bar: bool = True,
+        limit: int = 20_000,
+    ) -> int:
+        """A cloud, or a labelled sample of a large one.
+
+        rows: the row number that a hover, a pick or a selection gives for each point; by default its position.
+        """
+        drawn = sample_rows(len(points), limit)
+        if len(drawn) < len(points):
+            self.note(f"Showing {len(drawn):,} of {len(points):,} points")
+        drawn = drawn[np.isfinite(points[drawn]).all(axis=1)]
+        numbers = (drawn if rows is None else rows[drawn]).astype(np.int32)
+        shifted = self._origin.any()
+        places = [f"customdata[{i + 1}]:.12g" if shifted else f"{axis}:.7g" for i, axis in enumerate(self._axes)]
+        hover = [f"{title} %{{{place}}}" for title, place in zip(self._names, places, strict=True)]
+        marker = color.style(drawn, bar) if isinstance(color, Coloring) else {"color": color}
+        if isinstance(color, Coloring) and "cmin" in marker and "ticktext" not in marker["colorbar"]:
+            hover.append(f"{plain(color.title)} %{{marker.color:.4g}}")
+        size = size or float(np.clip(180 / np.sqrt(len(drawn) + 1), 1.3, 4)) * (1 if self._solid else 2.2)
+        # Squares are drawn several times faster, and look the same when tiny.
+        symbol = "square" if self._solid and size < 3 else "circle"
+        return self._scatter(
+            points[drawn],
+            name,
+            mode="markers",
+            marker=marker | {"size": size, "symbol": symbol, "opacity": opacity, "line": {"width": 0}},
+            customdata=np.column_stack([numbers, points[drawn]]) if shifted else numbers,
+            hovertemplate="<br>".join([f"row %{{customdata{'[0]' if shifted else ''}}}", *hover]) + "<extra></extra>",
+        )
+
+    def markers(
+        self, points: np.ndarray, labels: Sequence[str] = (), color: str = HIGHLIGHT, *, name: str = "", size: float = 8
+    ) -> int:
+        """A few prominent points, each with its label."""
+        return self._scatter(
+            np.atleast_2d(points),
+            name,
+            mode="markers+text",
+            text=[plain(label) for label in labels],
+            textposition="top center",
+            textfont={"color": color, "size": 14},
+            marker={"color": color, "size": size * (1 if self._solid else 1.6), "line": {"color": "white", "width": 1}},
+            hoverinfo="skip",
+        )
+
+    def path(
+        self, points: np.ndarray, color: str = HIGHLIGHT, *, name: str = "", width: float = 3, dash: str = "solid"
+    ) -> int:
+        """A line through the points in order; a row of NaN breaks it."""
+        line = {"color": color, "width": width * (1.6 if self._solid else 1), "dash": dash}
+        return self._scatter(points, name, mode="lines", line=line, hoverinfo="skip")
+
+    def segments(
+        self, vertices: np.ndarray, pairs: np.ndarray, color: str = MUTED, *, name: str = "", width: float = 1
+    ) -> int:
+        """Lines between the (E, 2) pairs of vertices."""
+        joined = np.zeros(len(pairs), bool)
+        joined[:-1] = pairs[:-1, 1] == pairs[1:, 0]
+        with_gaps = np.column_stack([pairs, np.full(len(pairs), len(vertices))])
+        order = with_gaps[np.column_stack([np.ones_like(joined), ~joined, ~joined])]
+        gap = np.full((1, vertices.shape[1]), np.nan)
+        return self.path(np.vstack([vertices, gap])[order], color, name=name, width=width)
+
+    def arrows(self, points: np.ndarray, vectors: np.ndarray, color: str = HIGHLIGHT, *, name: str = "") -> int:
+        """An arrow from each point, as long as its vector."""
+        across = np.cross(vectors, [0.48, 0.6, 0.64]) if self._solid else vectors[:, ::-1] * [1, -1]
+        tips, necks = points + vectors, points + 0.72 * vectors
+        strokes = [points, tips, necks + 0.13 * across, necks - 0.13 * across, tips, points * np.nan]
+        return self.path(np.stack(strokes, axis=1).reshape(-1, points.shape[1]), color, name=name, width=1.2)
+
+    def mesh(
+        self,
+        shape: Shape,
+        color: Coloring | str = SURFACE,
+        *,
+        name: str = "",
+        opacity: float = 1.0,
+        edges: bool = False,
+        bar: bool = True,
+        pickable: bool = False,
+    ) -> int:
+        """A shaded surface of triangles or quads, with one colour value a vertex. Segments are drawn as lines."""
+        corners = shape.faces.shape[1]
+        if corners == 2:
+            single = color if isinstance(color, str) and color != SURFACE else MUTED
+            return self.segments(shape.vertices, shape.faces, single, name=name, width=2.5)
+        fans = np.vstack([shape.faces[:, [0, i, i + 1]] for i in range(1, corners - 1)]).astype(np.int32)
+        paint: dict[str, Any] = {"color": color}
+        if isinstance(color, Coloring):
+            paint = color.style(bar=bar)
+            values = paint.pop("color")
+            paint |= {"intensity": np.nan_to_num(values)} if paint else {"vertexcolor": values}
+        self.figure.add_mesh3d(
+            **self.coordinates(shape.vertices),
+            **dict(zip("ijk", np.ascontiguousarray(fans.T), strict=True)),
+            **paint,
+            name=plain(name),
+            showlegend=bool(name),
+            opacity=opacity,
+            lighting=_LIGHTING | _EPSILONS,
+            lightposition={"x": -300, "y": 600, "z": 0},
+            hoverinfo="none" if pickable else "skip",
+        )
+        index = len(self.figure.data) - 1
+        if edges:
+            sides = np.sort(np.stack([shape.faces, np.roll(shape.faces, 1, axis=1)], axis=-1).reshape(-1, 2))
+            _, first = np.unique(sides.astype(np.int64) @ [len(shape.vertices), 1], return_index=True)
+            self.segments(shape.vertices, sides[first], INK)
+        return index
+
+    def note(self, text: str) -> None:
+        """A small line of text in the lower left corner."""
+        place = {"xref": "paper", "yref": "paper", "x": 0, "y": 0, "xanchor": "left", "yanchor": "bottom"}
+        font, line = {"size": 11, "color": MUTED}, len(self.figure.layout.annotations)
+        if plain(text) not in (note.text for note in self.figure.layout.annotations):
+            self.figure.add_annotation(text=plain(text), showarrow=False, font=font, yshift=15 * line, **place)
+
+    def _scatter(self, points: np.ndarray, name: str, **style: Any) -> int:
+        # WebGL traces cover SVG ones, so after the first they all are.
+        webgl = len(points) >= _WEBGL_FROM or any(trace.type == "scattergl" for trace in self.figure.data)
+        kind = go.Scatter3d if self._solid else go.Scattergl if webgl else go.Scatter
+        self.figure.add_trace(kind(**self.coordinates(points), name=plain(name), showlegend=bool(name), **style))
+        return len(self.figure.data) - 1
+
+    def _frame_space(self, low: np.ndarray, high: np.ndarray, titles: list[str], sides: np.ndarray) -> None:
+        ratio = _BOX_DIAGONAL * sides / np.linalg.norm(sides)
+        scene: dict[str, Any] = {"aspectmode": "manual", "aspectratio": dict(zip("xyz", ratio, strict=True))}
+        for axis, start, end, origin, title, length in zip("xyz", low, high, self._origin, titles, ratio, strict=True):
+            ticks = _round_values(start, end, most=1 + 4 * length)
+            scene[f"{axis}axis"] = {
+                "title": {"text": title},
+                "range": [start - origin, end - origin],
+                "tickvals": (ticks - origin).tolist(),
+                "ticktext": [f"{tick + 0:.12g}" for tick in ticks],
+                "showspikes": False,
+            }
+        self.figure.update_layout(scene=scene, margin={"l": 0, "r": 0, "t": 0, "b": 0})
+        self.figure.update_layout(legend={"x": 0.01, "y": 0.99, "yanchor": "top", "itemsizing": "constant"})
+
+    def _frame_plane(self, low: np.ndarray, high: np.ndarray, titles: list[str], true_aspect: bool) -> None:
+        for axis, start, end, title in zip("xy", low, high, titles, strict=True):
+            look = {"title": {"text": title}, "range": [start, end], "zeroline": False, "exponentformat": "none"}
+            self.figure.update_layout({f"{axis}axis": look})
+        self.figure.update_layout(dragmode="pan", hovermode="closest", legend={"itemsizing": "constant"})
+        if true_aspect:
+            self.figure.update_yaxes(scaleanchor="x")
+
+
+def _round_values(low: float, high: float, most: float) -> np.ndarray:
+    least = (high - low) / most
+    steps = np.array([1, 2, 5, 10]) * 10 ** np.floor(np.log10(least))
+    step = steps[steps >= least][0]
+    return np.arange(np.ceil(low / step), np.floor(high / step) + 1) * step

@@ -1,0 +1,81 @@
+"""The web server's side of the app: who may connect, and the one file that it serves besides Streamlit's."""
+
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager, suppress
+from importlib.resources import files
+from typing import Any
+from urllib.parse import urlsplit
+
+import streamlit as st
+from starlette.datastructures import Headers
+from starlette.middleware import Middleware
+from starlette.requests import Request
+from starlette.responses import FileResponse, PlainTextResponse
+from starlette.routing import Route
+from starlette.types import ASGIApp, Receive, Scope, Send
+from starlette.websockets import WebSocketClose
+
+from gamla_core import store
+from gamla_core.errors import GamlaError
+from gamla_core.jobs import runner
+from gamla_core.ui.viewer import PLOTLY_ROUTE
+from gamla_core.ui.widgets import show_error
+
+_LOOPBACK_NAMES = ("localhost", "127.0.0.1")
+
+
+class OwnPagesOnly:
+    """Refuse requests for another host name, or from another site's page.
+
+    Streamlit checks the host only for its websocket, trusts any port of localhost, and asks an outside service for
+    this machine's address before it refuses a foreign page. Here such requests end before they reach it.
+    """
+
+    def __init__(self, app: ASGIApp) -> None:
+        self.app = app
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        answer = self.app
+        if scope["type"] != "lifespan" and not _is_own(Headers(scope=scope)):
+            answer = PlainTextResponse("Forbidden", 403) if scope["type"] == "http" else WebSocketClose()
+        await answer(scope, receive, send)
+
+
+def options() -> dict[str, Any]:
+    """The keyword arguments for `st.App`."""
+    return {
+        "routes": [Route(PLOTLY_ROUTE, _plotly)],
+        "middleware": [Middleware(OwnPagesOnly)],
+        "lifespan": _lifespan,
+        "on_script_error": _show_if_meant_for_users,
+    }
+
+
+def _is_own(headers: Headers) -> bool:
+    host, origin = headers.get("host", ""), headers.get("origin")
+    try:
+        known = urlsplit(f"//{host}").hostname in (st.get_option("server.allowedHosts") or _LOOPBACK_NAMES)
+        return known and (origin is None or urlsplit(origin).netloc == host)
+    except ValueError:
+        return False
+
+
+def _plotly(request: Request) -> FileResponse:
+    # Naming an encoding spares the 5 MB file from compression, which on this machine only costs time.
+    headers = {"Content-Encoding": "identity", "Cache-Control": "max-age=3600"}
+    return FileResponse(str(files("plotly") / "package_data" / "plotly.min.js"), headers=headers)
+
+
+@asynccontextmanager
+async def _lifespan(app: object) -> AsyncIterator[None]:
+    with suppress(GamlaError):
+        store.sweep()
+    yield
+    runner.stop_worker()
+
+
+def _show_if_meant_for_users(error: Exception) -> bool:
+    """Errors in callbacks and fragments do not pass through the shell."""
+    if isinstance(error, GamlaError):
+        show_error(error)
+    return isinstance(error, GamlaError)

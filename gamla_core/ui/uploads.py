@@ -1,0 +1,56 @@
+"""A second file that a page works on, such as rows to score."""
+
+from typing import Any
+
+import streamlit as st
+
+from gamla_core import store
+from gamla_core.errors import InputError
+from gamla_core.store import DataEntry
+from gamla_core.ui.current import choose_data, current_data
+from gamla_core.ui.widgets import friendly
+
+
+def take_upload(label: str, key: str, **options: Any) -> Any:
+    """A file uploader that returns each file once, and then empties so that its memory is freed."""
+    turn = st.session_state.setdefault(f"{key}/turn", 0)
+
+    def arrive() -> None:
+        st.session_state[f"{key}/file"] = st.session_state[f"{key}/{turn}"]
+        st.session_state[f"{key}/turn"] += 1
+
+    st.file_uploader(label, key=f"{key}/{turn}", on_change=arrive, **options)
+    return st.session_state.pop(f"{key}/file", None)
+
+
+def store_upload(upload: Any) -> DataEntry:
+    """Keep an uploaded file as a data set. One that no choice of options would make readable is refused."""
+    from gamla_core.io import AmbiguousError
+
+    entry = store.add_file(upload.name, upload)
+    try:
+        with st.spinner("Reading"):
+            len(entry.dataset)
+    except AmbiguousError:
+        pass
+    except InputError:
+        entry.delete()
+        raise
+    return entry
+
+
+def upload_data(label: str, key: str, *, none: str = "Choose a data set") -> DataEntry | None:
+    """Let the user pick another stored data set, or upload one. The current data set stays as it is."""
+    current = current_data()
+    chooser = st.container()
+    with friendly():
+        if upload := take_upload("Or upload a file", f"{key}/upload"):
+            if current:
+                choose_data(current)
+            st.session_state[key] = store_upload(upload).id
+    entries = {entry.id: entry for entry in store.datasets()}
+    names = {entry.id: entry.name for entry in entries.values()}
+    chosen = chooser.selectbox(
+        label, list(names), None, lambda id: names[id], key=key, placeholder=none, persist_state="session"
+    )
+    return entries.get(chosen or "")

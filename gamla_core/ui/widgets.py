@@ -1,0 +1,74 @@
+"""Small pieces that every page uses."""
+
+import re
+import string
+import tempfile
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+import streamlit as st
+
+from gamla_core import store
+from gamla_core.errors import GamlaError, NotApplicableError
+
+_PUNCTUATION = re.compile(f"([{re.escape(string.punctuation)}])")
+# Streamlit finds links, emoji codes and icons after it has undone the escapes; an invisible joiner breaks them up.
+_LINK_STARTS = re.compile(r"(?<=[:@])(?=\S)|(?<=www)(?=\.)", re.IGNORECASE)
+
+
+def text(value: object) -> str:
+    """Text that stays text wherever Streamlit reads Markdown, where a name could otherwise fetch an image."""
+    return _PUNCTUATION.sub(r"\\\1", _LINK_STARTS.sub("\u2060", " ".join(str(value).split())))
+
+
+def length(value: float, unit: str | None = None) -> str:
+    """Three significant digits, and the unit if there is one."""
+    digits = f"{value:,.0f}" if 1e3 <= abs(value) < 1e9 else f"{value:.3g}"
+    return f"{digits} {unit}" if unit else digits
+
+
+def show_error(error: GamlaError) -> None:
+    if isinstance(error, NotApplicableError):
+        st.info(text(error), icon=":material/info:")
+    else:
+        st.error(text(error), icon=":material/error:")
+
+
+@contextmanager
+def friendly() -> Iterator[None]:
+    """Show a `GamlaError` from the block in its place, and go on with the page."""
+    try:
+        yield
+    except GamlaError as error:
+        show_error(error)
+
+
+def metrics(figures: Mapping[str, object], help: Mapping[str, str] | None = None) -> None:
+    """A row of named figures that wraps."""
+    with st.container(horizontal=True, gap="medium"):
+        for name, value in figures.items():
+            shown = f"{value:,}" if isinstance(value, int) else length(value) if isinstance(value, float) else value
+            st.metric(text(name), text(shown), width="content", help=(help or {}).get(name))
+
+
+def notes(sentences: Iterable[str]) -> None:
+    """Plain sentences in small type, one a line."""
+    if lines := [text(sentence) for sentence in sentences]:
+        st.caption("  \n".join(lines))
+
+
+def download(label: str, file_name: str, write: Callable[[Path], object], **options: Any) -> None:
+    """A button that calls `write(path)` when clicked, and hands over that file.
+
+    `write` runs apart from the page: it must not use `st`, and sees only the values that it closed over.
+    """
+    file_name = store.plain_file_name(file_name)
+
+    def content() -> bytes:
+        with tempfile.TemporaryDirectory() as folder:
+            write(Path(folder, file_name))
+            return Path(folder, file_name).read_bytes()
+
+    st.download_button(label, content, file_name, on_click="ignore", icon=":material/download:", **options)

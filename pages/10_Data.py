@@ -1,0 +1,120 @@
+"""Open a scan, a mesh, a table or a set of images, or try a sample."""
+
+import numpy as np
+import streamlit as st
+
+from gamla_core import figures, io, samples, store, ui
+from gamla_core.dataset import Dataset
+from gamla_core.shape import Shape
+from gamla_core.ui import current, fitting, navigation, reading_form, uploads
+from gamla_core.ui.shelf import shelf
+
+ICON = "folder_open"
+MOST_TRIANGLES_DRAWN = 150_000
+VIEW_HEIGHT = 470
+
+
+def open_something() -> None:
+    left, right = st.columns([2.3, 2], vertical_alignment="bottom")
+    with left:
+        formats = ", ".join(suffix[1:].upper() for suffix in io.READABLE)
+        upload = uploads.take_upload("Your own file", "data_upload", help=f"{formats}. It stays on this computer.")
+    with right, st.container(horizontal=True, vertical_alignment="bottom"):
+        name = st.selectbox("Or a sample", list(samples.SAMPLES), format_func=lambda name: samples.SAMPLES[name].title)
+        sample, count, noise = samples.SAMPLES[name], None, None
+        with st.popover("Size", disabled=sample.count is None):
+            if sample.count is not None:
+                most = 50 * sample.count
+                count = st.number_input("Points", 100, most, sample.count, 1000, key=f"count/{name}")
+            if sample.noise is not None:
+                hint = "The standard deviation on every coordinate. The shapes are about 1 across."
+                noise = st.number_input("Noise", 0.0, 0.5, sample.noise, 0.001, "%.3f", f"noise/{name}", hint)
+        if st.button("Open sample"):
+            current.add_sample(name, count, noise)
+            st.rerun()
+    with ui.friendly():
+        if upload is not None:
+            ui.choose_data(uploads.store_upload(upload))
+            st.rerun()
+
+
+@ui.remember("Drawing")
+def picture(entry: store.DataEntry, color: str | None) -> ui.viewer.Panel:
+    data = entry.dataset
+    if data.image_shape:
+        shown = data.points[figures.sample_rows(len(data), 104)]
+        return ui.viewer.Picture(figures.contact_sheet(figures.pictures_of(data, shown), 13))
+    if data.points.shape[1] == 1:
+        return figures.histogram(data.points[:, 0], data.column_names[0])
+    coloring = figures.color_by(data, color) if color else figures.ACCENT
+    if data.points.shape[1] > 3:
+        flat = principal_plane(data)
+        scene = figures.Scene(flat, ("first principal component", "second principal component"))
+        scene.points(flat, coloring)
+        return scene
+    scene = ui.scene_of(data)
+    if data.faces is not None and data.points.shape[1] == 3 and len(data.faces) <= MOST_TRIANGLES_DRAWN:
+        scene.mesh(Shape(data.points, data.faces), coloring)
+    else:
+        scene.points(data.points, coloring)
+    return scene
+
+
+def principal_plane(data: Dataset) -> np.ndarray:
+    seen = data.points[figures.sample_rows(len(data), 2_000)]
+    centre, spread = np.nanmean(seen, axis=0), np.nanstd(seen, axis=0)
+    scale = np.where(spread > 0, spread, 1) if data.kind == "measurements" else 1
+    axes = np.linalg.svd(np.nan_to_num((seen - centre) / scale), full_matrices=False).Vh[:2]
+    return (data.points - centre) @ (axes / scale).T
+
+
+@ui.remember("Counting")
+def summaries(entry: store.DataEntry) -> tuple[dict[str, str], object]:
+    return io.summary(entry.dataset), io.column_summary(entry.dataset)
+
+
+def show(entry: store.DataEntry) -> None:
+    data = entry.dataset
+    view, side = st.columns([2.3, 1])
+    with side:
+        if ui.current_model():
+            ui.link_to("Chart", "Explore its model")
+        elif st.button("Fit this data set", type="primary", icon=":material/arrow_forward:", width="stretch"):
+            fitting.start_fit(entry)
+            st.switch_page(navigation.pages()["Fit"].path)
+        st.markdown("  \n".join(f":gray[{name}] &nbsp; {ui.text(fact)}" for name, fact in summaries(entry)[0].items()))
+        sample = samples.SAMPLES.get(entry.facts.get("sample", ""))
+        ui.notes([*([sample.about] if sample else []), *data.notes])
+        color = None if data.image_shape else st.selectbox("Colour by", figures.color_choices(data))
+    with view:
+        ui.viewer.show(picture(entry, color), key="data", height=VIEW_HEIGHT)
+
+
+open_something()
+entry, readable = ui.current_data(), False
+with ui.friendly():
+    try:
+        if entry:
+            show(entry)
+            readable = True
+    except io.AmbiguousError as error:
+        assert entry
+        reading_form.ask(entry, error)
+
+read, columns, rows, stored = st.tabs(
+    ["What was read", "Columns and unit", "Crop and filter", "Stored data sets"], key="data_tab", on_change="rerun"
+)
+if entry and readable:
+    if read.open:
+        digits = st.column_config.NumberColumn(format="%.10g")
+        read.dataframe(summaries(entry)[1], hide_index=True, column_config={"min": digits, "max": digits})
+    if columns.open:
+        with columns:
+            reading_form.choose_columns(entry)
+    if rows.open:
+        with rows:
+            reading_form.choose_rows(entry)
+if stored.open:
+    with stored:
+        shelf(store.datasets(), ui.choose_data, entry)
+        ui.notes([f"Kept in {store.home()}"])

@@ -1,0 +1,176 @@
+"""Fixtures that run the app for real, or under Streamlit's test harness. conftest.py loads them as a plugin."""
+
+import os
+import shutil
+import socket
+import subprocess
+import sys
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+
+import pytest
+
+CHROMIUM_FLAGS = [
+    "--use-angle=swiftshader",
+    "--enable-unsafe-swiftshader",
+    "--disable-background-networking",
+    "--disable-component-update",
+    "--disable-sync",
+    "--disable-quic",
+    "--no-first-run",
+]
+PATIENCE_MS = 120_000
+SETTLED = """() => document.querySelector('[data-testid=stApp]')?.dataset.testScriptState === 'notRunning'
+    && document.querySelector('h1') && !document.querySelector('[data-stale=true], [data-testid=stSkeleton]')
+    && [...document.querySelectorAll('.gamla-viewer')].every(v => v.dataset.drawn === 'true')"""
+
+
+@dataclass
+class Server:
+    process: subprocess.Popen
+    url: str
+    home: Path
+
+
+class Tab:
+    """One browser tab. `page` is Playwright's."""
+
+    def __init__(self, page, url):
+        self.page, self.url = page, url
+        self.faults, self.requests = [], []
+        page.set_default_timeout(PATIENCE_MS)
+        page.on("pageerror", lambda error: self.faults.append(str(error)))
+        page.on("request", lambda request: self.requests.append(request.url))
+
+    def open(self, address=""):
+        self.page.goto(f"{self.url}/{address}")
+        return self.settle()
+
+    def go(self, title):
+        self.page.get_by_test_id("stSidebarNav").get_by_text(title, exact=True).click()
+        self.page.get_by_role("heading", name=title, exact=True).wait_for()
+        return self.settle()
+
+    def settle(self):
+        """Wait until the script has run and every viewer has drawn; fail if the page shows an exception."""
+        for _ in range(2):
+            self.page.wait_for_timeout(250)
+            self.page.wait_for_function(SETTLED)
+        assert self.page.get_by_test_id("stException").all_inner_texts() == []
+        return self
+
+    def click(self, label):
+        self.page.get_by_test_id("stMain").get_by_role("button", name=label).first.click()
+        return self.settle()
+
+    def choose(self, label, option):
+        self.page.get_by_role("combobox", name=label).first.click()
+        self.page.get_by_role("option", name=option).first.click()
+        return self.settle()
+
+    def upload(self, path):
+        with self.page.expect_response(lambda response: "upload_file" in response.url):
+            self.page.locator("input[type=file]").first.set_input_files(path)
+        return self.settle()
+
+    def download(self, label, folder):
+        with self.page.expect_download() as arriving:
+            self.page.get_by_role("button", name=label).first.click()
+        path = Path(folder, arriving.value.suggested_filename)
+        arriving.value.save_as(path)
+        return path
+
+    def camera(self, panel=0):
+        eye = self.view(panel).evaluate("view => view._fullLayout.scene._scene.getCamera().eye")
+        return [eye[axis] for axis in "xyz"]
+
+    def view(self, panel=0):
+        return self.page.locator(".gamla-view").nth(panel)
+
+    @contextmanager
+    def dragging(self, target, *stops):
+        """Press at the first (x, y) share of the target's box, move through the rest, and release after the block."""
+        target.scroll_into_view_if_needed()
+        box = target.bounding_box()
+        first, *rest = [(box["x"] + x * box["width"], box["y"] + y * box["height"]) for x, y in stops]
+        self.page.mouse.move(*first)
+        self.page.mouse.down()
+        for place in rest:
+            self.page.mouse.move(*place, steps=3)
+        yield
+        self.page.mouse.up()
+        self.settle()
+
+
+@contextmanager
+def serving(home, port=None):
+    """`gamla app` on a loopback port, with its store in `home`."""
+    if port is None:
+        with socket.create_server(("127.0.0.1", 0)) as free:
+            port = free.getsockname()[1]
+    command = [sys.executable, "-m", "gamla_core.cli", "app", "--no-browser", "--port", str(port)]
+    with subprocess.Popen(command, env={**os.environ, "GAMLA_HOME": str(home)}, stdout=subprocess.PIPE) as process:
+        try:
+            assert b"is at" in process.stdout.readline()
+            yield Server(process, f"http://127.0.0.1:{port}", Path(home))
+        finally:
+            process.kill()
+
+
+@contextmanager
+def browsing(url, theme="light", size=(1366, 800)):
+    from playwright.sync_api import sync_playwright
+
+    chromium = next(filter(None, map(shutil.which, ("chromium", "chromium-browser", "google-chrome"))), None)
+    if chromium is None:
+        pytest.skip("Chromium is not installed")
+    with sync_playwright() as playwright:
+        browser = playwright.chromium.launch(executable_path=chromium, args=CHROMIUM_FLAGS)
+        context = browser.new_context(viewport=dict(zip(("width", "height"), size, strict=True)), color_scheme=theme)
+        try:
+            yield Tab(context.new_page(), url)
+        finally:
+            browser.close()
+
+
+@pytest.fixture(scope="session")
+def server(tmp_path_factory):
+    with serving(tmp_path_factory.mktemp("served")) as running:
+        yield running
+
+
+@pytest.fixture
+def tab(server, monkeypatch):
+    """A new browser on the shared server. The test's `store` is the server's, so it can lay out data beforehand."""
+    monkeypatch.setenv("GAMLA_HOME", str(server.home))
+    (server.home / "choice.json").unlink(missing_ok=True)
+    with browsing(server.url) as opened:
+        yield opened
+        assert opened.faults == []
+        assert [url for url in opened.requests if not url.startswith((server.url, "data:", "blob:"))] == []
+
+
+@pytest.fixture
+def home(tmp_path, monkeypatch):
+    """An empty store."""
+    monkeypatch.setenv("GAMLA_HOME", str(tmp_path / "home"))
+    return tmp_path / "home"
+
+
+@pytest.fixture
+def open_page(home, monkeypatch):
+    """Run the page with this title, without a browser, on the newest data set and model in the store."""
+    from streamlit.testing.v1 import AppTest
+
+    from gamla_core.ui import navigation, warm_up
+
+    monkeypatch.setattr(warm_up, "begin", lambda: None)
+
+    def run(title):
+        app = AppTest.from_string("from gamla_core.ui import shell; shell.main()", default_timeout=120).run()
+        app.switch_page(str(navigation.pages()[title].path)).run()
+        assert not app.exception
+        return app
+
+    return run
