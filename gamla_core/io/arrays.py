@@ -11,7 +11,7 @@ from numpy.lib import format as npy
 from gamla_core.dataset import COLOR_NAMES, NORMAL_NAMES, is_numeric, listing
 from gamla_core.errors import InputError
 from gamla_core.io import limits, vocabulary
-from gamla_core.io.table import AmbiguousError, Hints, Table, named, positional_names, triangles
+from gamla_core.io.table import AmbiguousError, Hints, Table, named, positional_names
 
 MAIN_NAMES = ("points", "vertices", "xyz", "images", "x", "data")
 TRIPLES = {"colors": COLOR_NAMES, "colours": COLOR_NAMES, "rgb": COLOR_NAMES, "normals": NORMAL_NAMES}
@@ -42,7 +42,7 @@ def read(path: Path, hints: Hints) -> Table:
         elif values.shape == (rows, 3) and name in TRIPLES:
             table.columns |= named(TRIPLES[name], values)
         elif name in ("faces", "triangles") and values.ndim == 2 and values.dtype.kind in "iu":
-            table.faces = triangles(values.ravel(), np.full(len(values), values.shape[1]), rows)
+            table.add_faces(values.ravel(), np.full(len(values), values.shape[1]))
         else:
             skipped.append(name)
     if main and table.naming == "array" and table.images is None:
@@ -66,7 +66,8 @@ def _array(file: IO[bytes], size: int) -> np.ndarray:
     if shape:
         limits.check_shape(max(shape), math.prod(shape) // max(*shape, 1))
     file.seek(0)
-    return npy.read_array(file, allow_pickle=False)
+    values = npy.read_array(file, allow_pickle=False)
+    return values.astype(np.float32 if dtype == np.float16 else dtype.newbyteorder("="), copy=False)
 
 
 def _main_array(arrays: dict[str, np.ndarray], part: str | None) -> str | None:
@@ -113,6 +114,4 @@ def _table(values: np.ndarray) -> Table:
 
 
 def _column(values: np.ndarray) -> np.ndarray:
-    if is_numeric(values):
-        return values.astype(values.dtype.newbyteorder("="))
-    return values.astype(str).astype(object)
+    return values if is_numeric(values) else values.astype(str).astype(object)

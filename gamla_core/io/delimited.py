@@ -9,7 +9,7 @@ import pyarrow.compute as pc
 
 from gamla_core.errors import InputError
 from gamla_core.io import grid, limits, numbers
-from gamla_core.io.rows import Rows, flags, lines_of, odd_quotes
+from gamla_core.io.rows import Rows, lines_of
 from gamla_core.io.table import Hints, Table
 
 SEPARATORS = ("\t", ";", "|", ",", " ")
@@ -20,7 +20,7 @@ SAMPLE_CHARACTERS = 2_000_000
 
 def read(path: Path, hints: Hints) -> Table:
     lines = pc.replace_substring(lines_of(path.read_bytes()), "\x1a", "")
-    filled = numbers.matches(lines, r'[^\s,;|"\x{a0}]')
+    filled = numbers.matches(lines, r'[^\s,;|"`\x{a0}]')
     lines, places = _join_quoted(lines.filter(pa.array(filled)), np.flatnonzero(filled) + 1)
     if not len(lines):
         raise InputError("it is empty.")
@@ -38,7 +38,7 @@ def read(path: Path, hints: Hints) -> Table:
 
 def _join_quoted(lines: pa.Array, places: np.ndarray) -> tuple[pa.Array, np.ndarray]:
     """Make one line of a row in which a quoted cell holds line breaks."""
-    odd = flags(odd_quotes(lines))
+    odd = pc.count_substring(lines, '"').to_numpy() % 2 == 1
     if not odd.any():
         return lines, places
     opens = numbers.matches(lines, r'(^|[,;\t|]) ?"([^"]|"")*$')
@@ -49,7 +49,7 @@ def _join_quoted(lines: pa.Array, places: np.ndarray) -> tuple[pa.Array, np.ndar
         if starts[first] and opens[first] and closes[last] and last - first <= LONGEST_QUOTED_CELL:
             starts[first + 1 : last + 1] = False
     groups = pa.LargeListArray.from_arrays(np.append(np.flatnonzero(starts), len(lines)), lines)
-    return pc.binary_join(groups, pa.scalar("\n", lines.type)), places[starts]
+    return pc.binary_join(groups, pa.scalar(" ", lines.type)), places[starts]
 
 
 def _without_counts(lines: pa.Array, places: np.ndarray) -> tuple[pa.Array, np.ndarray]:

@@ -11,7 +11,7 @@ import trimesh
 from gamla_core.dataset import COLOR_NAMES
 from gamla_core.errors import InputError
 from gamla_core.io import limits
-from gamla_core.io.table import Hints, Table, named, triangles
+from gamla_core.io.table import Hints, Table, named
 
 COMPRESSIONS = {"KHR_draco_mesh_compression", "EXT_meshopt_compression"}
 
@@ -33,7 +33,7 @@ def read(path: Path, hints: Hints) -> Table:
     if colors and len(colors) == len(placed):
         table.columns |= named(COLOR_NAMES, np.concatenate(colors))
     flat = np.concatenate(corners)
-    table.faces = triangles(flat, np.full(len(flat) // 3, 3), len(table))
+    table.add_faces(flat, np.full(len(flat) // 3, 3))
     return table
 
 

@@ -8,14 +8,14 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from gamla_core.errors import InputError
-from gamla_core.io import limits, numbers, vocabulary
+from gamla_core.io import headers, limits, numbers, vocabulary
 from gamla_core.io.rows import Rows, flags
 from gamla_core.io.table import AmbiguousError, Hints, Table, counted, distinct, positional_names
 
 SAMPLE_ROWS = 400
 SAMPLE_CELLS = 200_000
-COMMENT = r"^\s*(#($|[^0-9N])|#N[^/U]|//|%|!)"
-FOOTER = r"(?i)^\s*((grand |sub)?totals?|sum|summe|mean|average|count|min(imum)?|max(imum)?)\s*:?\s*$"
+FOOTER = r"(?i)^\s*((grand |sub)?totals?|sum|summe|mean|average|count)\s*:?\s*$"
+EXTREMES = r"(?i)^\s*(min|max)(imum)?\s*:?\s*$"
 PROTECTED = r"^'([=+\-@\t\r])"
 
 
@@ -26,21 +26,17 @@ def sample_of(count: int, most: int = SAMPLE_ROWS) -> np.ndarray:
 
 def table(rows: Rows, places: np.ndarray, hints: Hints, separator: str = "", lines: pa.Array | None = None) -> Table:
     """`places` are the rows' line numbers; `separator` and `lines` are given for text, and not for a sheet."""
-    comments = numbers.matches(rows.column(0), COMMENT)
+    comments = numbers.matches(rows.column(0), headers.COMMENT)
     width, numeric = _layout(rows, comments)
     start = _first_data_row(rows, numeric, comments)
-    above = [[cell.strip() for cell in row] for row in rows[:start].cells.to_pylist()]
-    written = lines[:start].to_pylist() if lines is not None else None
-    header_at, names, units = _header(above, written, width, places)
-    if header_at is not None:
-        # Rows between the header and the first sound one are data with faults, not titles.
-        start = header_at + 1 + bool(units)
-    elif _is_numeric_header(rows[start:], width):
-        header_at, names = start, [cell.strip() for cell in rows.cells[start].as_py()]
-        start += 1
+    header = headers.above(rows[:start], None if lines is None else lines[:start].to_pylist(), numeric, places)
+    header = header or headers.numbered(rows, start, width)
+    names = header.names if header else []
     notes = []
-    if title := int((~comments[: start if header_at is None else header_at]).sum()):
-        notes.append(f"Skipped {counted(title, 'line')} above the {'data' if header_at is None else 'header'}.")
+    if title := int((~comments[: header.row if header else start]).sum()):
+        notes.append(f"Skipped {counted(title, 'line')} above the {'header' if header else 'data'}.")
+    # Rows between a header and the first sound row are data with faults, not titles.
+    start = header.data_row if header else start
 
     rows, places, comments = rows[start:], places[start:], comments[start:]
     others = _not_data(rows, numeric, names) & ~comments
@@ -58,8 +54,11 @@ def table(rows: Rows, places: np.ndarray, hints: Hints, separator: str = "", lin
     for index, name in enumerate(names):
         headings[index] = re.sub(PROTECTED, r"\1", name) or ("id" if index == 0 else headings[index])
     result = Table({}, "header" if names else "text", notes=notes, lines=places)
-    result.unit = next((vocabulary.UNIT_WORDS.get(unit) for unit in units if unit in vocabulary.UNIT_WORDS), None)
-    _fill(result, rows, distinct(headings), numeric, hints, separator)
+    result.unit = header.unit if header else None
+    unique = distinct(headings)
+    if repeats := [heading for heading, name in zip(headings, unique, strict=True) if heading != name]:
+        notes.append(f"Repeated column names: {len(repeats):,} (first: '{repeats[0]}'); each repeat got a number.")
+    _fill(result, rows, unique, numeric, hints, separator)
     return result
 
 
@@ -110,76 +109,6 @@ def _first_data_row(rows: Rows, numeric: np.ndarray, comments: np.ndarray) -> in
     raise InputError("it has no rows of numbers.")
 
 
-def _header(
-    above: list[list[str]], written: list[str] | None, width: int, places: np.ndarray
-) -> tuple[int | None, list[str], list[str]]:
-    """Which of the lines above the data is the header, its names, and the units if a line of them follows it."""
-    fitting: list[tuple[int, list[str]]] = []
-    misfit = None
-    for index, cells in enumerate(above):
-        commented = bool(cells and re.match(COMMENT, cells[0])) and cells[0] != "#"
-        readings = [cells]
-        if written is not None:
-            line = re.sub(r"^\s*(#|//|%|!)+\s*", "", written[index]).strip()
-            spaced = re.findall(r"[^\s(\[]+(?:\s*[(\[].*?[)\]])?", line)
-            readings = [*([] if commented else [cells]), *(re.split(rf"\s*{s}\s*", line) for s in (",", ";", "\t"))]
-            readings += [spaced, re.split(r"\s{2,}", line), re.split(r"(?i)(?<!point)(?<!pt)\s+", line)]
-        for rank, names in enumerate(readings):
-            has_axes = bool(vocabulary.find_axes(names))
-            own = rank == 0 and not commented
-            words = sum(bool(name) and not re.fullmatch(r"[-+=_\d.,eE]+\d|[-=_\d]+", name) for name in names)
-            if not (has_axes or (own and 2 * words >= len(names)) or (commented and rank < 3 and width > 3)):
-                continue
-            if len(names) == width or (len(names) > width and own and written and " " not in written[index][:1]):
-                if len(names) == width or _separated_alike(written, index):
-                    fitting.append((index, names))
-                    break
-            elif len(names) > width and written is None:
-                fitting.append((index, names))
-            elif len(names) == width - 1 and own and written and written[index].startswith('"'):
-                fitting.append((index, ["", *names]))  # R leaves the row names without a heading
-                break
-            if has_axes and len(names) != width and (misfit is None or misfit[0] != index):
-                misfit = (index, len(names))
-    with_axes = [found for found in fitting if vocabulary.find_axes(found[1])]
-    if misfit and not with_axes and misfit[0] == len(above) - 1 and misfit[0] not in dict(fitting):
-        raise InputError(
-            f"the header on line {places[misfit[0]]:,} has {misfit[1]} names but the rows have {width} values. "
-            "Name every column; if commas are decimal marks, separate the columns with semicolons."
-        )
-    if not fitting:
-        return None, [], []
-    at, names = (with_axes or fitting)[-1]
-    if at > 0 and _are_units(above[at]) and at - 1 in dict(fitting):
-        at, names = at - 1, dict(fitting)[at - 1]
-    has_units = at + 1 < len(above) and _are_units(above[at + 1])
-    return at, names, [cell.strip("()[] ").casefold() for cell in above[at + 1]] if has_units else []
-
-
-def _separated_alike(written: list[str] | None, index: int) -> bool:
-    """Whether a header that is longer than the rows can still be theirs: only where cells may be empty."""
-    return written is not None and bool(re.search(r"[,;\t|]", written[index]))
-
-
-def _are_units(cells: list[str]) -> bool:
-    filled = [cell for cell in cells if cell]
-    units = [cell for cell in filled if cell[0] in "([" or cell.casefold() in vocabulary.UNIT_WORDS]
-    return 2 * len(units) > len(filled)
-
-
-def _is_numeric_header(rows: Rows, width: int) -> bool:
-    """pandas heads unnamed columns 0, 1, 2; spectra are headed by an ID and wavelengths."""
-    first = [cell.strip() for cell in rows.cells[0].as_py()]
-    if len(rows) < 2 or len(first) != width or width < 2:
-        return False
-    second = rows.cells[1].as_py()
-    if first[0] == "" and second[0].strip():
-        return first[1:] == [str(number) for number in range(width - 1)]
-    if first == [str(number) for number in range(width)]:
-        return not all(re.fullmatch(r"\s*-?\d+\s*", cell) for cell in second)
-    return first[0].isalpha() and len(first[0]) > 1 and vocabulary.meaning(first[0]) == "id" and first[0] != second[0]
-
-
 def _not_data(rows: Rows, numeric: np.ndarray, names: list[str]) -> np.ndarray:
     """Repeated headers, section titles, and totals at the foot."""
     probe = int(np.flatnonzero(numeric)[-1])
@@ -194,6 +123,9 @@ def _not_data(rows: Rows, numeric: np.ndarray, names: list[str]) -> np.ndarray:
         others[suspects] = ~is_number[:, numeric].any(axis=1) & titled
     foot = slice(max(len(rows) - 6, 1), None)
     others[foot] |= numbers.matches(rows[foot].column(0), FOOTER)
+    extremes = numbers.matches(rows[foot].column(0), EXTREMES)
+    if extremes.sum() + others[foot].sum() > 1:  # alone, Max is a name or a gene
+        others[foot] |= extremes
     return others
 
 

@@ -11,7 +11,7 @@ import pyproj
 from gamla_core.dataset import COLOR_NAMES, UNITS, Dataset
 from gamla_core.errors import InputError
 from gamla_core.io import limits
-from gamla_core.io.table import Hints, Table, distinct
+from gamla_core.io.table import Hints, Table, counted, distinct
 
 BATCH = 2_000_000
 RECORD_HEADER_BYTES = 54
@@ -76,7 +76,8 @@ def write(path: Path, data: Dataset, attributes: dict[str, np.ndarray]) -> list[
     if not valid.any():
         raise InputError("No row has all three coordinates, so there is nothing to write.")
     if not valid.all():
-        notes.append(f"LAS cannot hold a missing coordinate: left out {(~valid).sum():,} rows. Field 'row' has places.")
+        lost = counted((~valid).sum(), "row")
+        notes.append(f"LAS cannot hold a missing coordinate: left out {lost}. The field 'row' numbers the others.")
         attributes = {**attributes, "row": np.arange(1, len(data) + 1, dtype=np.uint32)}
     points = data.points[valid]
     colors = data.colors() if data.las_header is None else None

@@ -14,8 +14,10 @@ MISSING = (
     r"(?i)^(|[+-]?nan(\(\w*\))?|[+-]?inf(inity)?|-?1\.#\w+|n/?a|n\.a\.|null|none|missing|<na>|#.*[!?]|#n/a|[-–—.?]+)$"
 )
 PLAIN = r"^[+-]?(\d+\.?\d*|\.\d+)([eE][+-]?\d+)?$"
-ANY_SPELLING = r"^[+\-−–]?(\d{1,3}([.,'’ \x{a0}\x{202f}]\d{3})+([.,]\d*)?|\d+[.,]?\d*|[.,]\d+)([eEdD][+\-−]?\d+)?$"
-EITHER_WAY = r"^[+\-−–]?[1-9]\d{0,2}[.,]\d{3}$"
+_DIGITS = r"(\pN{1,3}([.,'’ \x{a0}\x{202f}]\pN{3})+([.,]\pN*)?|\pN+[.,．]?\pN*|[.,]\pN+)([eEdD][+\-−]?\pN+)?"
+ANY_SPELLING = rf"^([+\-−–－]?{_DIGITS}|{_DIGITS}-|\({_DIGITS}\))$"
+RESPELLINGS = ((r"['’ ]", ""), ("[−–]", "-"), ("[dD]", "e"), (r"^\((.*)\)$", r"-\1"), ("^(.*)-$", r"-\1"))
+EITHER_WAY = r"^[+\-−–(]?[1-9]\d{0,2}[.,]\d{3}[\-)]?$"
 OTHER_MARK = {".": ",", ",": "."}
 
 
@@ -52,9 +54,10 @@ def parse(cells: pa.Array, mark: str = ".") -> np.ndarray:
             return pc.cast(cells, pa.float64()).to_numpy(zero_copy_only=False, writable=True)
     cells = pc.utf8_trim_whitespace(cells)
     other = OTHER_MARK[mark]
-    if matches(cells, rf"[^0-9eE+\-\{mark}]").any():
+    if matches(cells, rf"[^0-9eE+\-\{mark}]|\d-$").any():
         cells = pc.if_else(pc.match_substring_regex(cells, ANY_SPELLING), cells, None)
-        for spelling, plain in ((r"['’ \x{a0}\x{202f}]", ""), ("[−–]", "-"), ("[dD]", "e")):
+        cells = pc.utf8_normalize(cells, "NFKC")
+        for spelling, plain in RESPELLINGS:
             cells = pc.replace_substring_regex(cells, spelling, plain)
         grouped = pc.match_substring_regex(cells, rf"^[+-]?[1-9]\d{{0,2}}(\{other}\d{{3}})+(\{mark}\d*)?$")
         cells = pc.if_else(grouped, pc.replace_substring(cells, other, ""), cells)

@@ -11,7 +11,7 @@ from gamla_core.dataset import COLOR_NAMES, NORMAL_NAMES, UNITS
 from gamla_core.io import limits, numbers
 from gamla_core.io.printing import joined, write_lines
 from gamla_core.io.rows import Rows, flags, lines_of, without_comments
-from gamla_core.io.table import Hints, Table, triangles
+from gamla_core.io.table import Hints, Table
 from gamla_core.shape import Shape
 
 
@@ -30,7 +30,7 @@ def read(path: Path, hints: Hints) -> Table:
     corners = numbers.whole(parts.column(0), "face")
     # A negative index counts back from the vertices that precede the face.
     corners = np.where(corners < 0, corners + np.repeat(np.cumsum(is_vertex)[is_face], sizes), corners - 1)
-    table.faces = triangles(corners, sizes, len(vertices))
+    table.add_faces(corners, sizes)
     if len(normals) == len(vertices) and flags(pc.equal(parts.column(2), parts.column(0))).all():
         table.columns |= {name: numbers.strict(normals.column(at), "normal") for at, name in enumerate(NORMAL_NAMES, 1)}
     if flags(pc.equal(keyword, "surf")).any():

@@ -10,7 +10,7 @@ from gamla_core.errors import InputError
 from gamla_core.io import limits, numbers
 from gamla_core.io.printing import write_lines
 from gamla_core.io.rows import Rows, lines_of, without_comments
-from gamla_core.io.table import Hints, Table, triangles
+from gamla_core.io.table import Hints, Table
 from gamla_core.shape import Shape
 
 # ModelNet writes the counts straight after the keyword.
@@ -32,10 +32,9 @@ def read(path: Path, hints: Hints) -> Table:
     if (header[1] or header[3]) and (vertices.sizes >= len(names) + 3).all():
         names += COLOR_NAMES
     sizes = numbers.whole(faces.column(0), "face")
-    return Table(
-        {name: numbers.strict(vertices.column(at), "vertex") for at, name in enumerate(names)},
-        faces=triangles(numbers.whole(faces.runs(1, sizes), "face"), sizes, vertex_count),
-    )
+    table = Table({name: numbers.strict(vertices.column(at), "vertex") for at, name in enumerate(names)})
+    table.add_faces(numbers.whole(faces.runs(1, sizes), "face"), sizes)
+    return table
 
 
 def write(path: Path, shape: Shape) -> None:

@@ -10,8 +10,9 @@ import numpy as np
 from gamla_core.dataset import COLOR_NAMES, NORMAL_NAMES, UNITS
 from gamla_core.errors import InputError
 from gamla_core.io import limits, numbers
+from gamla_core.io.polygons import positions_within
 from gamla_core.io.rows import Rows, lines_of, without_comments
-from gamla_core.io.table import Hints, Table, distinct, positions_within, triangles
+from gamla_core.io.table import Hints, Table, distinct
 
 TYPE_NAMES = {"i1": "char", "u1": "uchar", "i2": "short", "u2": "ushort", "i4": "int", "u4": "uint"}
 TYPE_NAMES |= {"f4": "float", "f8": "double"}
@@ -59,7 +60,7 @@ def read(path: Path, hints: Hints) -> Table:
     table.unit = comments.get("unit") if comments.get("unit") in UNITS else None
     for name, (corners, sizes) in found.get("face", ({}, {}))[1].items():
         if name in CORNER_LISTS:
-            table.faces = triangles(corners, sizes, len(table))
+            table.add_faces(corners, sizes)
     table.notes = [f"Skipped {e.count:,} {e.noun}." for e in elements if e.count and e.name not in ("vertex", "face")]
     return table
 

@@ -7,19 +7,20 @@ from functools import cached_property
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
-from charset_normalizer import from_bytes
+from bs4.dammit import UnicodeDammit
 
 from gamla_core.errors import InputError
+from gamla_core.io.polygons import positions_within
 
-ENCODINGS = ["utf_8", "utf_16", "cp1252"]
+ENCODINGS = ["utf-8", "windows-1252"]  # tried in order, unless a byte-order mark names one
 QUOTED_BATCH = 50_000
 
 
 def lines_of(raw: bytes) -> pa.Array:
     """Every line, blank ones too, so that item i is line i + 1."""
-    match = from_bytes(raw, cp_isolation=ENCODINGS, threshold=np.inf, preemptive_behaviour=False).best()
-    if match is None or "\0" in (text := str(match)):
-        raise InputError("it is not text in UTF-8, UTF-16 or Windows-1252. Check its extension, or save it as UTF-8.")
+    text = UnicodeDammit(raw, user_encodings=ENCODINGS).unicode_markup or ""
+    if "\0" in text:
+        raise InputError("it holds NUL bytes, so it is not plain text. Check its extension, or save it as UTF-8.")
     if "\r" in text:
         text = text.replace("\r\n", "\n").replace("\r", "\n")
     return pc.split_pattern(pa.array([text], pa.large_string()), "\n").flatten()
@@ -51,10 +52,9 @@ class Rows:
             return cls.of_words(lines) if separator == " " else cls(pc.split_pattern(lines, separator))
         if separator == " ":
             lines = pc.ascii_ltrim_whitespace(pc.replace_substring(lines, "\t", " "))
-        # An unclosed quote must not swallow the lines after it.
-        lines = pc.if_else(odd_quotes(lines), pc.replace_substring(lines, '"', ""), lines)
         batches = (lines[start : start + QUOTED_BATCH].to_pylist() for start in range(0, len(lines), QUOTED_BATCH))
-        parsed = (list(csv.reader(batch, delimiter=separator, skipinitialspace=True)) for batch in batches)
+        # A reader a line, so that an unclosed quote cannot swallow the lines after it.
+        parsed = ([next(csv.reader([s], delimiter=separator, skipinitialspace=True)) for s in b] for b in batches)
         return cls(pa.concat_arrays([cls.of_lists(batch).cells for batch in parsed]))
 
     def __len__(self) -> int:
@@ -76,12 +76,8 @@ class Rows:
         """`sizes` cells of each row from `start` on, end to end."""
         if (sizes < 0).any() or (start + sizes > self.sizes).any():
             raise InputError("a face has fewer corners than it announces, so it is cut short or damaged.")
-        first = self.cells.offsets.to_numpy()[:-1] + start - (np.cumsum(sizes) - sizes)
-        return self.cells.values.take(np.repeat(first, sizes) + np.arange(sizes.sum()))
-
-
-def odd_quotes(lines: pa.Array) -> pa.Array:
-    return pc.equal(pc.bit_wise_and(pc.count_substring(lines, '"'), 1), 1)
+        first = self.cells.offsets.to_numpy()[:-1] + start
+        return self.cells.values.take(np.repeat(first, sizes) + positions_within(sizes))
 
 
 def without_comments(lines: pa.Array) -> pa.Array:

@@ -7,6 +7,7 @@ from typing import Any, Literal
 import numpy as np
 
 from gamla_core.errors import InputError
+from gamla_core.io.polygons import triangles
 
 
 class AmbiguousError(InputError):
@@ -53,6 +54,11 @@ class Table:
     def __len__(self) -> int:
         return len(self.images) if self.images is not None else len(next(iter(self.columns.values()), ()))
 
+    def add_faces(self, corners: np.ndarray, sizes: np.ndarray) -> None:
+        """Polygons over the rows, with their `corners` end to end."""
+        axes = [name for name in self.columns if name in ("x", "y", "z", "c1", "c2", "c3")][:3]
+        self.faces = triangles(corners, sizes, np.column_stack([self.columns[name] for name in axes]))
+
 
 def named(names: Iterable[str], values: np.ndarray) -> dict[str, np.ndarray]:
     """The columns of an (N, k) array."""
@@ -77,19 +83,3 @@ def distinct(names: Iterable[str]) -> list[str]:
 
 def counted(count: int, noun: str) -> str:
     return f"{count:,} {noun}" + ("" if count == 1 else "s")
-
-
-def triangles(corners: np.ndarray, sizes: np.ndarray, vertex_count: int) -> np.ndarray | None:
-    """(F, 3) fans over polygons, whose `corners` lie end to end."""
-    if len(corners) and not (corners.min() >= 0 and corners.max() < vertex_count):
-        raise InputError(f"a face uses a vertex that is not among its {vertex_count:,}, so it is damaged.")
-    sizes = sizes.astype(np.int64)
-    fans = np.maximum(sizes - 2, 0)
-    first = np.repeat(np.cumsum(sizes) - sizes, fans)
-    second = first + 1 + positions_within(fans)
-    return corners.astype(np.int64)[np.column_stack([first, second, second + 1])] if len(first) else None
-
-
-def positions_within(sizes: np.ndarray) -> np.ndarray:
-    """0, 1, .., size - 1 for each size in turn."""
-    return np.arange(sizes.sum()) - np.repeat(np.cumsum(sizes) - sizes, sizes)

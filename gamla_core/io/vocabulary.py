@@ -54,7 +54,7 @@ def interpret(heading: str) -> tuple[str | None, str | None]:
         words = words[:-1] if len(words) > 1 and words[-1] == "in" else words
     if bare == "#" or (len(words) > 1 and words[-1] == "id"):
         return "id", unit
-    if len(words) == 2 and words[0] == "points" and words[1] in "012":
+    if len(words) == 2 and words[0] == "points" and words[1] in ("0", "1", "2"):
         return "xyz"[int(words[1])], unit
     essential = [word for word in words if word not in FILLERS]
     return MEANINGS.get("".join(words)) or MEANINGS.get("".join(essential)), unit

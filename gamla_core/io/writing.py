@@ -11,7 +11,8 @@ import numpy as np
 from gamla_core.atomic import replacing
 from gamla_core.dataset import COLOR_NAMES, NORMAL_NAMES, Dataset, is_numeric, listing
 from gamla_core.errors import InputError
-from gamla_core.io.table import named, triangles
+from gamla_core.io.polygons import triangles
+from gamla_core.io.table import named
 from gamla_core.shape import Shape
 
 if TYPE_CHECKING:
@@ -189,7 +190,7 @@ def _write_triangles(path: Path, shape: Shape) -> list[str]:
     """GLB and STL hold float32, so a shape far from the origin is moved near it and the shift is recorded."""
     from gamla_core.io import glb, stl
 
-    faces = triangles(shape.faces.ravel(), np.full(len(shape.faces), shape.faces.shape[1]), len(shape.vertices))
+    faces = triangles(shape.faces.ravel(), np.full(len(shape.faces), shape.faces.shape[1]), shape.vertices)
     if faces is None:
         raise InputError(f"{path.suffix[1:].upper()} holds only surfaces, and this has no faces. Write PLY instead.")
     low, high = np.nanmin(shape.vertices, axis=0), np.nanmax(shape.vertices, axis=0)
