@@ -97,8 +97,7 @@ def _with_verdict(report: Report, unresolved: int, roughness: float, thickness: 
         "wrong: scan them more densely.": unresolved > 8,
     }
     remarks = {
-        "The surface has no sides, like a Möbius strip: distances are unsigned.": report.sided
-        is False,
+        "The surface has no sides, like a Möbius strip: distances are unsigned.": report.sided is False,
         f"{report.strays:,} stray points were left out.": report.strays > 0,
         f"Sharp edges were rounded on {report.rounded_share or 0:.1%} of the surface: colour by 'sharp' to see "
         "where.": (report.rounded_share or 0) > 0.005,

@@ -1,2 +1,144 @@
-Layout = str
-quad_mesh = None
+"""Quad meshes of a fitted surface."""
+
+from typing import Literal, get_args
+
+import numpy as np
+
+from gamla_core.errors import InputError
+from gamla_core.geometry import differential, projection
+from gamla_core.geometry.applicability import require
+from gamla_core.geometry.quads.canvas import Canvas
+from gamla_core.geometry.quads.counting import Quads, closest_count
+from gamla_core.geometry.quads.grid import ChartGrid
+from gamla_core.geometry.quads.seamless import seamless_quads
+from gamla_core.manifold import Manifold
+from gamla_core.meshes.locate import Locator
+from gamla_core.meshes.measures import corner_angles, dot, edge_lengths, length, vertex_normals
+from gamla_core.meshes.topology import Topology, compact, mean_by
+from gamla_core.networks.spline import solve_tangents
+from gamla_core.shape import Shape
+from gamla_core.skeleton import Skeleton
+
+Layout = Literal["auto", "chart", "seamless"]
+
+_FEWEST_FACES = 16
+_MOST_FACES = 4_000_000
+_DEVIATION_PROBES = 10_000
+
+
+def quad_mesh(
+    manifold: Manifold, faces: int, layout: Layout, fill_holes: bool, edge_length: float | None, rotation: float
+) -> Shape:
+    """See `Gamla.quad_mesh`."""
+    skeleton, scale = require(manifold, "quads"), manifold.frame.scale
+    if layout not in get_args(Layout):
+        raise InputError(f"layout={layout!r} is not known: choose 'auto', 'chart' or 'seamless'.")
+    if not np.isfinite(rotation) or not (edge_length is None or 0 < edge_length < np.inf):
+        raise InputError("The rotation must be a number of degrees, and the edge length a number above zero.")
+    by_chart = layout == "chart" or (layout == "auto" and not (skeleton.has_seams and skeleton.sided))
+    canvas = Canvas.of(manifold, skeleton, by_chart=by_chart, fill_holes=fill_holes)
+    wanted = faces if edge_length is None else canvas.area / (edge_length / scale) ** 2
+    if not _FEWEST_FACES <= wanted <= _MOST_FACES:
+        raise InputError(f"That would be {wanted:,.0f} quads: ask for between {_FEWEST_FACES} and {_MOST_FACES:,}.")
+    if by_chart:
+        coordinates, quads = _chart_quads(canvas, wanted, rotation, exact_cell=edge_length is not None)
+        vertices, uv = _decoded(canvas, coordinates), coordinates[quads]
+    else:
+        vertices, quads = seamless_quads(canvas, wanted)
+        coordinates = manifold.chart.encode(manifold.tensor(vertices)).cpu().numpy()
+        uv = _corner_coordinates(manifold, vertices, quads, coordinates)
+    errors = np.degrees(np.abs(corner_angles(vertices, quads) - np.pi / 2))
+    fields = {
+        "normal": _normals(canvas, vertices, quads),
+        "chart": skeleton.charts[skeleton.in_chart(coordinates).cell],
+        "corner_error": mean_by(quads.ravel(), errors.ravel(), len(vertices)),
+    }
+    quality = _quality(canvas, vertices, quads, errors)
+    return Shape(
+        manifold.frame.leave(vertices),
+        quads,
+        fields,
+        uv * scale,
+        quality,
+        _notes(skeleton, canvas, by_chart, rotation, len(quads) / wanted),
+    )
+
+
+def _chart_quads(canvas: Canvas, wanted: float, rotation: float, *, exact_cell: bool) -> Quads:
+    pieces, grids = Topology(canvas.faces).pieces, []
+    for piece in range(pieces.max() + 1):
+        used, faces = compact(canvas.faces[pieces == piece])
+        grids.append(ChartGrid(canvas.values[used, 3:], faces, rotation))
+
+    def all_grids(cell: float) -> Quads:
+        coordinates, quads = zip(*(grid.quads(cell) for grid in grids), strict=True)
+        starts = np.cumsum([0, *map(len, coordinates[:-1])])
+        return np.concatenate(coordinates), np.concatenate(
+            [own + start for own, start in zip(quads, starts, strict=True)]
+        )
+
+    cell = np.sqrt(canvas.area / wanted)
+    coordinates, quads = all_grids(cell) if exact_cell else closest_count(all_grids, cell, wanted)
+    if not len(quads):
+        raise InputError("The cells are wider than every chart: ask for more quads, or for the seamless layout.")
+    return coordinates, quads
+
+
+def _decoded(canvas: Canvas, coordinates: np.ndarray) -> np.ndarray:
+    vertices = projection.decode(canvas.manifold, canvas.manifold.tensor(coordinates)).cpu().numpy()
+    if canvas.measured < len(canvas.values):
+        found = Locator(canvas.values[:, 3:], canvas.faces)(coordinates)
+        over_hole = (canvas.faces[found.cell] >= canvas.measured).any(axis=1)
+        vertices[over_hole] = canvas.settle(found.blend(canvas.vertices, canvas.faces)[over_hole])
+    return vertices
+
+
+def _corner_coordinates(manifold: Manifold, vertices: np.ndarray, quads: np.ndarray, own: np.ndarray) -> np.ndarray:
+    """(F, 4, 2). A quad across a seam lies whole in its first corner's chart, which is continued for it."""
+    uv, corners = own[quads], vertices[quads]
+    torn = np.flatnonzero((length(uv - uv[:, :1]) > 2 * length(corners - corners[:, :1])).any(axis=1))
+    anchors = np.repeat(uv[torn, 0], 4, axis=0)
+    offsets = manifold.tensor((corners[torn] - corners[torn, :1]).reshape(-1, 3))
+    steps = solve_tangents(manifold.chart.jet(manifold.tensor(anchors))[1], offsets).cpu().numpy()
+    continued = (anchors + steps).reshape(-1, 4, 2)
+    agrees = length(uv[torn] - continued) < 0.5 * length(corners[torn] - corners[torn, :1])
+    uv[torn] = np.where(agrees[..., None], uv[torn], continued)
+    return uv
+
+
+def _normals(canvas: Canvas, vertices: np.ndarray, quads: np.ndarray) -> np.ndarray:
+    """R's own, on the side that the faces are wound to; over holes, the faces'."""
+    wound = vertex_normals(vertices, quads)
+    normals = differential.normals(canvas.manifold.equation, canvas.manifold.tensor(vertices)).cpu().numpy()
+    return np.where(
+        canvas.guessed(vertices)[:, None] > 0, wound, np.copysign(1, dot(normals, wound))[:, None] * normals
+    )
+
+
+def _quality(canvas: Canvas, vertices: np.ndarray, quads: np.ndarray, errors: np.ndarray) -> dict[str, float]:
+    topology, scale = Topology(quads), canvas.manifold.frame.scale
+    some = vertices[quads[:: len(quads) // _DEVIATION_PROBES + 1]]
+    probes = np.einsum("fk,fkn->fn", np.random.default_rng(0).dirichlet(np.ones(4), len(some)), some)
+    deviations = length(canvas.settle(probes) - probes) * scale
+    return {
+        "Quads": len(quads),
+        "Mean edge length": float(edge_lengths(vertices, topology.edges).mean()) * scale,
+        "Mean corner error, degrees": float(errors.mean()),
+        "95th percentile of corner error, degrees": float(np.quantile(errors, 0.95)),
+        "Irregular vertices": int(((np.bincount(quads.ravel()) != 4) & ~topology.on_rim).sum()),
+        "Open edges": len(topology.rim),
+        "Deviation, RMS": float(np.sqrt(np.square(deviations).mean())),
+        "Deviation, maximum": float(deviations.max()),
+    }
+
+
+def _notes(skeleton: Skeleton, canvas: Canvas, by_chart: bool, rotation: float, share: float) -> tuple[str, ...]:
+    notes = {
+        "Each chart has its own grid, so the mesh is open along the seams.": by_chart and skeleton.has_seams,
+        "A surface with no sides cannot be wound one way, so the mesh is open along one seam.": not skeleton.sided,
+        "The seamless layout follows the surface's bends; rotation applies to the chart layout.": bool(rotation)
+        and not by_chart,
+        "Filled holes are smooth spans, not measured surface.": len(canvas.faces) > len(skeleton.cells),
+        "The shape's rims and thin parts do not allow the count asked for; this is the nearest.": abs(share - 1) > 0.1,
+    }
+    return tuple(text for text, applies in notes.items() if applies)

@@ -1,0 +1,122 @@
+"""Slide the vertices of a quad mesh until its cells are as square as they can be."""
+
+from collections.abc import Callable
+from functools import cached_property
+
+import numpy as np
+from scipy import sparse
+from scipy.spatial import cKDTree
+
+from gamla_core.meshes.locate import Locator
+from gamla_core.meshes.measures import dot, length, tangential, unit, vertex_normals
+from gamla_core.meshes.solving import factorize
+from gamla_core.meshes.topology import Topology, compact, link_matrix
+
+_CORNER_TURN = np.radians(50)
+_SQUARING = 0.15
+_INERTIA = 0.5
+
+
+class Rim:
+    """The edge of the data, as segments that the edge of a quad mesh keeps to."""
+
+    def __init__(self, vertices: np.ndarray, topology: Topology) -> None:
+        self.vertices, self._topology = vertices, topology
+
+    @cached_property
+    def _locator(self) -> Locator:
+        return Locator(self.vertices, self._topology.rim)
+
+    def distance(self, points: np.ndarray) -> np.ndarray:
+        return self._locator(points).distance
+
+    def nearest(self, points: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """The nearest points of the rim, and its direction there."""
+        found, segments = self._locator(points), self._topology.rim
+        return found.blend(self.vertices, segments), unit(np.diff(self.vertices[segments[found.cell]], axis=1)[:, 0])
+
+    def corners(self, cell: float) -> np.ndarray:
+        """Points at which the rim turns sharply, judged over the length of a `cell`."""
+        found = [np.empty((0, 3))]
+        for loop in self._topology.loops:
+            points = self.vertices[loop]
+            steps = max(2, round(cell / length(points - np.roll(points, 1, axis=0)).mean()))
+            if len(loop) > 8 * steps:
+                before, after = np.roll(points, steps, axis=0), np.roll(points, -steps, axis=0)
+                straightness = dot(unit(points - before), unit(after - points))
+                rivals = np.min([np.roll(straightness, shift) for shift in range(-steps, steps + 1)], axis=0)
+                found.append(points[(straightness == rivals) & (straightness < np.cos(_CORNER_TURN))])
+        return np.concatenate(found)
+
+
+def relax(
+    vertices: np.ndarray,
+    quads: np.ndarray,
+    rim: Rim,
+    *,
+    settle: Callable[[np.ndarray], np.ndarray] = lambda points: points,
+    fixed: np.ndarray | None = None,
+    rounds: int = 3,
+    steps: int = 5,
+) -> np.ndarray:
+    """Each round takes `steps` in the tangent planes, then lets `settle` put the vertices back on the surface."""
+    vertices, topology, size = vertices.copy(), Topology(quads), len(vertices)
+    fixed = np.zeros(size, dtype=bool) if fixed is None else fixed.copy()
+    edge = np.flatnonzero(topology.on_rim & ~fixed)
+    if len(edge):
+        vertices[edge] = rim.nearest(vertices[edge])[0]
+        _pin_corners(vertices, fixed, edge, topology, rim)
+        edge = edge[~fixed[edge]]
+    links = link_matrix(topology.sides, size)
+    laplacian = sparse.diags_array(links.sum(axis=1)) - links
+    solve = factorize(laplacian + sparse.diags_array(_INERTIA + 1e6 * fixed + 6.0 * topology.on_rim))
+    ends = topology.sides.ravel()
+    spread = sparse.csc_array(
+        (np.tile([-1.0, 1.0], quads.size), ends, np.arange(0, len(ends) + 1, 2)), shape=(size, quads.size)
+    )
+    for _ in range(rounds):
+        normals = vertex_normals(vertices, quads)
+        for _ in range(steps):
+            pull = tangential(spread @ _square_sides(vertices[quads]) - laplacian @ vertices, normals)
+            pull[fixed] = 0
+            if len(edge):
+                vertices[edge], along = rim.nearest(vertices[edge])
+                pull[edge] = dot(pull[edge], along)[:, None] * along
+            vertices += tangential(solve(pull), normals)
+        if len(edge):
+            vertices[edge] = rim.nearest(vertices[edge])[0]
+        vertices = settle(vertices)
+    return vertices
+
+
+def relax_near_rim(vertices: np.ndarray, quads: np.ndarray, rim: Rim, rings: int) -> np.ndarray:
+    """Relax a flat mesh only within `rings` edges of its rim, so that the rest stays the grid that it is."""
+    free = Topology(quads).on_rim.copy()
+    for _ in range(rings):
+        free[quads[free[quads].any(axis=1)]] = True
+    used, band = compact(quads[free[quads].any(axis=1)])
+    vertices = vertices.copy()
+    vertices[used] = relax(vertices[used], band, rim, fixed=~free[used])
+    return vertices
+
+
+def _pin_corners(vertices: np.ndarray, fixed: np.ndarray, edge: np.ndarray, topology: Topology, rim: Rim) -> None:
+    cell = float(np.median(length(np.diff(vertices[topology.rim], axis=1))))
+    corners = rim.corners(cell)
+    gaps, nearest = cKDTree(vertices[edge]).query(corners, k=min(5, len(edge)))
+    # A vertex with one quad was made for a corner, so it is worth fetching from farther off.
+    gaps = gaps - 1.5 * cell * (np.bincount(topology.faces.ravel())[edge[nearest]] == 1)
+    best = np.arange(len(corners)), gaps.argmin(axis=1)
+    close = gaps[best] < cell
+    vertices[edge[nearest[best][close]]], fixed[edge[nearest[best][close]]] = corners[close], True
+
+
+def _square_sides(corners: np.ndarray) -> np.ndarray:
+    """(4 F, 3): the sides of the rectangle nearest to each quad, drawn a little towards a square."""
+    first = corners[:, 1] - corners[:, 0] + corners[:, 2] - corners[:, 3]
+    second = corners[:, 3] - corners[:, 0] + corners[:, 2] - corners[:, 1]
+    wide, high = length(first)[:, None] / 2, length(second)[:, None] / 2
+    rising, falling = unit(unit(first) + unit(second)), unit(unit(first) - unit(second))
+    even = _SQUARING * (high - wide) / 2
+    first, second = (rising + falling) * (wide + even) / 2**0.5, (rising - falling) * (high - even) / 2**0.5
+    return np.stack([first, second, -first, -second], axis=1).reshape(-1, 3)

@@ -1,0 +1,63 @@
+"""An all-quad mesh with the surface's own topology, whatever its charts."""
+
+import numpy as np
+from scipy import sparse
+from scipy.sparse.linalg import cg
+
+from gamla_core.geometry.quads.canvas import Canvas
+from gamla_core.geometry.quads.counting import closest_count
+from gamla_core.geometry.quads.extraction import extract_quads, subdivide
+from gamla_core.geometry.quads.fields import Fields
+from gamla_core.geometry.quads.relaxing import Rim, relax
+from gamla_core.meshes.editing import flip_to_delaunay, split_long_edges
+from gamla_core.meshes.measures import dot, length, vertex_normals
+from gamla_core.meshes.topology import Topology
+
+_MOST_LAID_OUT = 24_000
+_MOST_RELAXED = 100_000
+_LONGEST_EDGE = 0.8
+# Triangles left in the coarse mesh give three quads for half a cell.
+_SURPLUS = 1.04
+
+
+def seamless_quads(canvas: Canvas, faces: float) -> tuple[np.ndarray, np.ndarray]:
+    """Vertices and about `faces` quads. Large meshes are laid out coarsely, then halved."""
+    halvings = max(0, int(np.ceil(np.log(faces / _MOST_LAID_OUT) / np.log(4))))
+    wanted = faces / 4**halvings
+    cell = 2 * np.sqrt(_SURPLUS * canvas.area / wanted)
+    points, triangles = split_long_edges(canvas.vertices, canvas.faces, _LONGEST_EDGE * cell)
+    points = np.r_[canvas.vertices, canvas.settle(points[len(canvas.vertices) :])]
+    topology = Topology(flip_to_delaunay(points, triangles))
+    fields = Fields(points, topology, cell)
+    vertices, quads = closest_count(lambda size: extract_quads(points, topology, fields.lattice(size)), cell, wanted)
+    rim = Rim(canvas.vertices, Topology(canvas.faces))
+    vertices = relax(canvas.settle(vertices), quads, rim, settle=canvas.settle)
+    for _ in range(halvings):
+        vertices, quads = subdivide(vertices, quads)
+        vertices = canvas.settle(vertices)
+        if len(quads) <= _MOST_RELAXED:
+            vertices = relax(vertices, quads, rim, settle=canvas.settle, rounds=1)
+    return _straddling(canvas, vertices, quads) if len(quads) <= _MOST_RELAXED else (vertices, quads)
+
+
+def _straddling(canvas: Canvas, vertices: np.ndarray, quads: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Lift vertices by least squares, so that faces cut through the surface instead of all lying inside it.
+
+    Each quad is also turned to begin on its better diagonal, along which programs split it.
+    """
+    normals, edges = vertex_normals(vertices, quads), Topology(quads).edges
+
+    def sag(pairs: np.ndarray) -> np.ndarray:
+        middles, up = vertices[pairs].mean(axis=1), normals[pairs].mean(axis=1)
+        limit = 0.25 * length(np.diff(vertices[pairs], axis=1)[:, 0])
+        return np.clip(dot(canvas.settle(middles) - middles, up), -limit, limit)
+
+    edge_sags, own, other = sag(edges), sag(quads[:, ::2]), sag(quads[:, 1::2])
+    typical = edge_sags[Topology(quads).side_edge].reshape(-1, 4).mean(axis=1)
+    turned = np.abs(other - typical) < np.abs(own - typical)
+    quads = np.where(turned[:, None], np.roll(quads, -1, axis=1), quads)
+    pairs, sags = np.r_[edges, quads[:, ::2]], np.r_[edge_sags, np.where(turned, other, own)]
+    starts = np.arange(0, pairs.size + 1, 2)
+    halfway = sparse.csr_array((np.full(pairs.size, 0.5), pairs.ravel(), starts), shape=(len(pairs), len(vertices)))
+    lifts = cg(halfway.T @ halfway + 0.35 * sparse.eye_array(len(vertices)), halfway.T @ sags, rtol=1e-4)[0]
+    return vertices + lifts[:, None] * normals, quads
