@@ -1,0 +1,154 @@
+"""Count matrices in, and clusters out."""
+
+import os
+import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import replace
+from itertools import count
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from gamla_core import io
+from gamla_core.atomic import replacing
+from gamla_core.cells import tables, tenx
+from gamla_core.cells.counts import Counts, as_counts, from_anndata
+from gamla_core.cells.result import CellClusters
+from gamla_core.dataset import listing
+from gamla_core.errors import InputError
+
+COUNT_FORMATS = (".h5ad", ".h5", ".mtx", ".gz", ".csv", ".tsv", ".txt", ".xlsx", ".parquet", ".npy", ".npz")
+RESULT_FORMATS = (*io.TABLE_FORMATS, ".h5ad", ".npz")
+
+
+def read_counts(
+    path: str | os.PathLike[str],
+    *,
+    cells: str | None = None,
+    layer: str | None = None,
+    label_column: str | None = None,
+    annotations: str | os.PathLike[str] | None = None,
+    decimal: str | None = None,
+) -> Counts:
+    """Read h5ad, 10x (a folder, its .mtx file, or .h5) or a table.
+
+    cells: "rows" or "columns", where the names in a table do not tell.
+    layer: of an h5ad file: "X", "raw" or a key of `layers`. The default is "counts" if there is one, else "X".
+    label_column: the one annotation to keep. In a table, it marks a numeric column as not being a gene.
+    annotations: a CSV file of cell names and then columns such as cell type, matched by name.
+    """
+    path = Path(path)
+    name = path.name.lower()
+    if cells not in (None, "rows", "columns"):
+        raise InputError(f"The cells are the 'rows' or the 'columns', not '{cells}'.")
+    if layer and not name.endswith(".h5ad"):
+        raise InputError(f"{path.name}: only h5ad files have layers.")
+    with _reading(path):
+        if path.is_dir() or name.endswith(tenx.MATRIX_ENDINGS):
+            counts = tenx.read_matrix_market(path, cells)
+        elif name.endswith(".h5ad"):
+            with _anndata() as anndata:
+                counts = from_anndata(anndata.read_h5ad(path), layer)
+        elif name.endswith(".h5"):
+            counts = tenx.read_hdf5(path)
+        elif name.endswith(COUNT_FORMATS):
+            counts = tables.read_table(path, cells, None if annotations else label_column, decimal)
+        else:
+            raise InputError(f"{path.name}: counts are read from {listing(COUNT_FORMATS, 'or')} files.")
+    if annotations:
+        counts = _annotated(counts, Path(annotations))
+    if label_column:
+        if label_column not in counts.annotations:
+            known = listing(counts.annotations) or "none"
+            raise InputError(f"The cells have no annotation '{label_column}'; they have {known}.")
+        counts = replace(counts, annotations={label_column: counts.annotations[label_column]})
+    return as_counts(counts)
+
+
+def check_result_format(path: Path) -> None:
+    if path.suffix.lower() not in RESULT_FORMATS:
+        raise InputError(f"{path.name}: clusters can be written as {listing(RESULT_FORMATS, 'or')}.")
+
+
+def write_clusters(path: str | os.PathLike[str], found: CellClusters, source: Counts | str | os.PathLike[str]) -> None:
+    """A table of labels, the whole result (.npz), or an h5ad file: `source` with the results added.
+
+    `source` is the h5ad file that was read, all of which is then kept, or else the counts.
+    """
+    path = Path(path)
+    check_result_format(path)
+    if path.suffix.lower() == ".npz":
+        found.save(path)
+    elif path.suffix.lower() == ".h5ad":
+        with _anndata() as anndata, replacing(path) as draft:
+            data = _from_counts(anndata, source) if isinstance(source, Counts) else anndata.read_h5ad(source)
+            _add_results(data, found)
+            data.write_h5ad(draft, convert_strings_to_categoricals=False)
+    else:
+        io.write(path, found.to_frame())
+
+
+@contextmanager
+def _reading(path: Path) -> Iterator[None]:
+    if not path.exists():
+        raise InputError(f"{path.name}: there is no such file.")
+    try:
+        yield
+    except InputError:
+        raise
+    except MemoryError as error:
+        raise InputError(f"{path.name}: it does not fit in this computer's memory.") from error
+    except Exception as error:  # each library has its own errors for a damaged file
+        cause = str(error).strip().partition("\n")[0][:160]
+        raise InputError(f"{path.name}: it is damaged, or not what its extension says ({cause}).") from error
+
+
+@contextmanager
+def _anndata() -> Iterator[Any]:
+    """anndata, set up so that it can write back whatever it reads: it cannot write pandas' Arrow strings."""
+    import anndata
+
+    with (
+        warnings.catch_warnings(action="ignore"),  # on old layouts and repeated names, which we report ourselves
+        pd.option_context("future.infer_string", False, "mode.string_storage", "python"),
+        anndata.settings.override(allow_write_nullable_strings=True),
+    ):
+        yield anndata
+
+
+def _annotated(counts: Counts, path: Path) -> Counts:
+    with _reading(path):
+        table = pd.read_csv(path, sep=None, engine="python", dtype=str, index_col=0, encoding="utf-8-sig")
+    table.index = table.index.astype(str)
+    if table.index.has_duplicates:
+        raise InputError(f"{path.name}: the cell '{table.index[table.index.duplicated()][0]}' is listed twice.")
+    matched = int(pd.Index(counts.cells).isin(table.index).sum())
+    if not matched:
+        raise InputError(f"{path.name}: its first column holds none of the cells' names, such as '{counts.cells[0]}'.")
+    added = {str(name): column.to_numpy(object) for name, column in table.reindex(counts.cells).items()}
+    note = f"{path.name} annotates {matched:,} of the {len(counts.cells):,} cells."
+    return replace(counts, annotations={**counts.annotations, **added}, notes=(*counts.notes, note))
+
+
+def _from_counts(anndata: Any, counts: Counts) -> Any:
+    # HDF5 reads a slash in a name as a folder.
+    columns = {name.replace("/", "_"): pd.Categorical(values) for name, values in counts.annotations.items()}
+    return anndata.AnnData(counts.matrix, pd.DataFrame(columns, counts.cells), pd.DataFrame(index=counts.genes))
+
+
+def _add_results(data: Any, found: CellClusters) -> None:
+    """Under "gamla", or "gamla2" and so on if an earlier run's results are there."""
+    if data.n_obs != len(found.labels):
+        raise InputError(f"The file has {data.n_obs:,} cells, but the clusters are of {len(found.labels):,}.")
+    taken = [key.removeprefix("X_").partition("_")[0] for key in (*data.obs, *data.obsm, *data.uns)]
+    key = next(key for key in (f"gamla{number}" if number > 1 else "gamla" for number in count(1)) if key not in taken)
+    data.obs[f"{key}_cluster"] = pd.Categorical.from_codes(found.labels, np.arange(found.n_clusters).astype(str))
+    data.obsm[f"X_{key}_fitted"] = found.fitted
+    if found.tsne:
+        data.obsm[f"X_{key}_tsne"] = found.tsne["fitted"]
+    data.uns[key] = {"method": found.method, "n_clusters": found.n_clusters}
+    if len(found.markers):
+        data.uns[key]["markers"] = found.markers.astype({"gene": object})

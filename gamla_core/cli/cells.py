@@ -1,0 +1,82 @@
+"""`gamla cells`."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from gamla_core.cli.console import print_figures, progress
+from gamla_core.errors import InputError
+from gamla_core.progress import Step
+
+commands = typer.Typer()
+
+
+@commands.command("cells")
+def cluster(
+    file: Annotated[Path, typer.Argument(help="h5ad, a 10x folder, .mtx or .h5 file, or a table.")],
+    outputs: Annotated[
+        list[Path] | None,
+        typer.Option("--output", "-o", help="Labels (.csv), the data with results added (.h5ad), or all as .npz."),
+    ] = None,
+    clusters: Annotated[int | None, typer.Option(help="How many clusters. Estimated if left out.")] = None,
+    cells: Annotated[str | None, typer.Option(metavar="rows|columns", help="Where a table has its cells.")] = None,
+    layer: Annotated[str | None, typer.Option(help="The layer of an h5ad file: X, raw or a name.")] = None,
+    label: Annotated[str | None, typer.Option(metavar="COLUMN", help="Score against this annotation only.")] = None,
+    annotations: Annotated[Path | None, typer.Option(help="A CSV file of cell names and known labels.")] = None,
+    markers: Annotated[Path | None, typer.Option(help="Write each cluster's marker genes to this table.")] = None,
+    fitted: Annotated[Path | None, typer.Option(help="Write the fitted cells as a table for `gamla fit`.")] = None,
+    tsne: Annotated[bool, typer.Option("--tsne", help="Add t-SNE coordinates to the output.")] = False,
+    decimal: Annotated[str | None, typer.Option(metavar="MARK", help="The decimal mark of a text file.")] = None,
+    seed: Annotated[int, typer.Option(min=0, help="Seed of the random choices.")] = 0,
+) -> None:
+    """Cluster single cells by manifold fitting."""
+    from gamla_core import io
+    from gamla_core.cells import cluster_cells, read_counts, with_tsne, write_clusters
+    from gamla_core.cells.files import check_result_format
+    from gamla_core.cells.result import groupings
+
+    is_h5ad = file.suffix.lower() == ".h5ad"
+    for output in outputs or ():
+        check_result_format(output)
+    inputs = [path.resolve() for path in (None if is_h5ad else file, annotations) if path]
+    for written in filter(None, (*(outputs or ()), markers, fitted)):
+        if written.resolve() in inputs:
+            raise InputError(f"{written.name} is an input, and would be lost. Write to another file.")
+
+    with progress("Reading") as on_step:
+        counts = read_counts(
+            file, cells=cells, layer=layer, label_column=label, annotations=annotations, decimal=decimal
+        )
+        share = 0.5 if tsne else 1.0
+        found = cluster_cells(
+            counts,
+            clusters,
+            compare=bool(groupings(counts.annotations)),
+            random_state=seed,
+            on_step=lambda step: on_step(Step(step.stage, share * step.fraction)),
+        )
+        if tsne:
+            found = with_tsne(
+                found, random_state=seed, on_step=lambda step: on_step(Step(step.stage, (1 + step.fraction) / 2))
+            )
+        for output in outputs or ():
+            write_clusters(output, found, file if is_h5ad else counts)
+        if markers:
+            io.write(markers, found.markers)
+        if fitted:
+            io.write(fitted, found.to_dataset())
+
+    figures = {
+        "Cells": f"{len(counts.cells):,}",
+        "Genes": f"{len(counts.genes):,}",
+        "Clusters": f"{found.n_clusters}" + (" (estimated)" if clusters is None else ""),
+        "Method": found.method,
+    }
+    for name, (with_fitting, without) in found.scores().iterrows():
+        figures[f"ARI against '{name}'"] = f"{with_fitting:.3f} ({without:.3f} without fitting)"
+    for number, row in found.summary().iterrows():
+        figures[f"Cluster {number}"] = f"{row['cells']:,} cells; {row['markers'] or 'no marker genes'}"
+    print_figures(figures)
+    for note in found.notes:
+        typer.echo(note)
