@@ -7,6 +7,7 @@ from importlib import import_module
 
 import typer
 
+from gamla_core.cli.console import printable
 from gamla_core.errors import GamlaError
 
 
@@ -33,5 +34,5 @@ def main(arguments: Sequence[str] | None = None) -> None:
     try:
         build()(args=arguments, prog_name="gamla")
     except GamlaError as error:
-        typer.echo(f"Error: {error}", err=True)
+        typer.echo(printable(f"Error: {error}"), err=True)
         sys.exit(1)

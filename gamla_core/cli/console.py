@@ -1,11 +1,14 @@
 """What the subcommands share: progress, and figures laid out as plain text."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from contextvars import ContextVar
+from pathlib import Path
+from typing import Any
 
 import typer
 
+from gamla_core.errors import InputError
 from gamla_core.progress import OnStep, Step
 
 listener: ContextVar[OnStep | None] = ContextVar("listener", default=None)
@@ -35,3 +38,26 @@ def print_figures(figures: Mapping[str, object]) -> None:
     width = max(map(len, figures), default=0)
     for name, value in figures.items():
         typer.echo(f"{name:<{width}}  {value:.4g}" if isinstance(value, float) else f"{name:<{width}}  {value}")
+
+
+def printable(text: str) -> str:
+    """A file's own words must not move the terminal's cursor."""
+    return "".join(character if character.isprintable() else " " for character in text)
+
+
+def check_output(output: Path, suffixes: Sequence[str], *inputs: Path) -> None:
+    """Refuse, before any long work, a file that could not be written or that would replace an input."""
+    if output.suffix.lower() not in suffixes:
+        raise InputError(f"{output.name}: the output's name must end in {' or '.join(suffixes)}.")
+    if not output.parent.is_dir():
+        raise InputError(f"There is no folder {output.parent} to write {output.name} in.")
+    if any(output.exists() and source.exists() and output.samefile(source) for source in inputs):
+        raise InputError(f"{output.name} is also the input, and would be replaced. Choose another name.")
+
+
+def write(output: Path, thing: Any, unit: str | None = None) -> None:
+    """Write a shape or a table, and say so."""
+    from gamla_core import io
+
+    for line in (*io.write(output, thing, unit=unit), f"Wrote {output}."):
+        typer.echo(line)

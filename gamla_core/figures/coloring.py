@@ -1,7 +1,7 @@
 """From values to colours. The fixed colours read well on a light and on a dark page."""
 
 import html
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, Literal
 
@@ -37,12 +37,20 @@ class Coloring:
     kind: "magnitude"; "signed", which diverges from zero; "category"; or "rgb" for (N, 3) uint8.
         "auto" takes text and flags as categories, triples as "rgb", and other numbers as magnitudes.
     limits: the ends of the scale; by default the outer 2% at each end are clipped.
+    categories: every category, in the order of their colours; by default those present, sorted.
     """
 
     values: np.ndarray
     title: str = ""
     kind: Literal["auto", "magnitude", "signed", "category", "rgb"] = "auto"
     limits: tuple[float, float] | None = None
+    categories: tuple[Any, ...] | None = None
+
+    def at(self, rows: np.ndarray) -> "Coloring":
+        """Some of the rows, on the scale of all."""
+        if self._kind == "category":
+            return replace(self, values=self.values[rows], categories=tuple(self._categories[0]))
+        return replace(self, values=self.values[rows], limits=None if self._kind == "rgb" else self.range)
 
     @cached_property
     def _kind(self) -> str:
@@ -71,7 +79,12 @@ class Coloring:
 
     @cached_property
     def _categories(self) -> tuple[np.ndarray, np.ndarray]:
-        return np.unique(self.values if is_numeric(self.values) else self.values.astype(str), return_inverse=True)
+        values = self.values if is_numeric(self.values) else self.values.astype(str)
+        if self.categories is None:
+            return np.unique(values, return_inverse=True)
+        names = np.array(self.categories)
+        order = np.argsort(names)
+        return names, order[np.searchsorted(names, values, sorter=order)]
 
     def style(self, rows: np.ndarray | slice = slice(None), bar: bool = True) -> dict[str, Any]:
         """Plotly's marker properties for these rows."""

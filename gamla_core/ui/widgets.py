@@ -12,6 +12,7 @@ import streamlit as st
 
 from gamla_core import store
 from gamla_core.errors import GamlaError, NotApplicableError
+from gamla_core.wording import length
 
 _PUNCTUATION = re.compile(f"([{re.escape(string.punctuation)}])")
 # Streamlit finds links, emoji codes and icons after it has undone the escapes; an invisible joiner breaks them up.
@@ -21,12 +22,6 @@ _LINK_STARTS = re.compile(r"(?<=[:@])(?=\S)|(?<=www)(?=\.)", re.IGNORECASE)
 def text(value: object) -> str:
     """Text that stays text wherever Streamlit reads Markdown, where a name could otherwise fetch an image."""
     return _PUNCTUATION.sub(r"\\\1", _LINK_STARTS.sub("\u2060", " ".join(str(value).split())))
-
-
-def length(value: float, unit: str | None = None) -> str:
-    """Three significant digits, and the unit if there is one."""
-    digits = f"{value:,.0f}" if 1e3 <= abs(value) < 1e9 else f"{value:.3g}"
-    return f"{digits} {unit}" if unit else digits
 
 
 def show_error(error: GamlaError) -> None:

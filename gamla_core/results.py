@@ -1,0 +1,55 @@
+"""Results by row, as the command writes them and the pages show them."""
+
+from typing import TYPE_CHECKING
+
+import numpy as np
+import pandas as pd
+
+from gamla_core.dataset import NORMAL_NAMES, Dataset
+from gamla_core.errors import InputError
+from gamla_core.progress import OnStep, Step, ignore_step
+
+if TYPE_CHECKING:
+    from gamla_core.estimator import Gamla
+
+_ROWS_A_STEP = 200_000
+
+
+def describe(model: "Gamla", data: Dataset, flip: bool = False, on_step: OnStep = ignore_step) -> Dataset:
+    """`data` with every column of `Gamla.describe` beside its own."""
+    names = model.manifold_.names
+    points = (data.aligned_to(names) if names and data.names else data).points
+    parts = []
+    for start in range(0, len(points), _ROWS_A_STEP):
+        on_step(Step("Measuring rows", start / len(points)))
+        parts.append(model.describe(points[start : start + _ROWS_A_STEP]))
+    table = pd.concat(parts, ignore_index=True)
+    return data.with_results(flipped(table) if flip else table)
+
+
+def flipped(table: pd.DataFrame) -> pd.DataFrame:
+    """A table of `Gamla.describe` with the other side taken as outside."""
+    if "nx" not in table:
+        raise InputError("Only a surface has a side to flip.")
+    swapped = {"k1": "k2", **{f"d1{axis}": f"d2{axis}" for axis in "xyz"}}
+    table = table.rename(columns=swapped | {b: a for a, b in swapped.items()})[table.columns]
+    signed = [*NORMAL_NAMES, "mean", "k1", "k2", *(["distance"] if (table["distance"] < 0).any() else [])]
+    return table.assign(**{name: -table[name] for name in signed})
+
+
+def find_row(data: Dataset, wanted: str) -> int:
+    """The row with this ID; or, failing that, with this number, counted from 0."""
+    wanted = wanted.strip()
+    if data.ids is not None and len(matches := np.flatnonzero(data.ids.astype(str) == wanted)):
+        return int(matches[0])
+    if wanted.isdecimal() and int(wanted) < len(data):
+        return int(wanted)
+    by_id = f"a value of '{data.id_column}', or " if data.id_column else ""
+    raise InputError(f"There is no row '{wanted}': give {by_id}a number from 0 to {len(data) - 1}.")
+
+
+def path_table(model: "Gamla", data: Dataset, path: np.ndarray) -> Dataset:
+    """Points of `Gamla.interpolate` under the data's column names, with their chart coordinates."""
+    along = np.r_[0, np.cumsum(np.linalg.norm(np.diff(path, axis=0), axis=1))]
+    results = {f"z{axis}": values for axis, values in enumerate(model.transform(path).T, 1)} | {"along": along}
+    return Dataset(path, data.column_names, kind=data.kind, unit=data.unit).with_results(results)

@@ -1,0 +1,163 @@
+"""The data beside its chart, in shared colours (GAMLA Fig. 4 and 5)."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from gamla_core import figures
+from gamla_core.figures import Coloring, Scene
+from gamla_core.figures.strips import thumbnail_address
+from gamla_core.shape import Shape
+from gamla_core.store import ModelEntry
+from gamla_core.ui import viewer
+from gamla_core.ui.current import remember
+from gamla_core.ui.described import Described, described, is_surface, outline, space_scene, surface
+
+_FLAGS = {"rim": "rim", "sharp": "rounded edge", "stray": "stray"}
+_THUMBNAILS_ACROSS = 16
+_LINE_COLOR = "#39424e"
+
+
+@dataclass(frozen=True)
+class Look:
+    """axes: the two or three columns of the results that the chart shows."""
+
+    color: str
+    axes: tuple[str, ...]
+    grid: int = 24
+    solid: bool = False
+    thumbnails: bool = True
+
+
+def color_choices(fitted: ModelEntry) -> list[str]:
+    """The model's results, then the data's own columns."""
+    seen = described(fitted)
+    first = ["chart"] if fitted.model.n_charts_ > 1 else []
+    flags = [name for name in _FLAGS if seen.flag(name).any()]
+    results = [*first, *seen.z_names, "distance", *(["stretch"] if "stretch" in seen.table else []), *flags]
+    own = [f"data: {name}" for name in figures.color_choices(seen.data)]
+    return own[:1] + results + own[1:] if seen.data.label_column else results + own
+
+
+def axis_choices(fitted: ModelEntry) -> list[str]:
+    return [*described(fitted).z_names, "distance"]
+
+
+def usual_look(fitted: ModelEntry) -> Look:
+    return Look(color_choices(fitted)[0], tuple(axis_choices(fitted)[:2]))
+
+
+def show(fitted: ModelEntry, look: Look, key: str, height: int = 520, select: bool = True) -> np.ndarray:
+    """Draw the view, and return the rows selected on the chart."""
+    key = f"{key}/{fitted.id}"
+    selected = viewer.state(key).selected
+    panels = [_chart(fitted, look)]
+    if fitted.model.n_features_in_ in (2, 3):
+        panels.insert(0, _space(fitted, look, selected))
+    titles = ["Data", "Atlas" if fitted.model.n_charts_ > 1 else "Chart"][-len(panels) :]
+    camera = None if len(panels) == 2 else f"{fitted.id}/chart"
+    viewer.show(*panels, key=key, height=height, titles=titles, select=select, camera=camera, link=False)
+    return selected
+
+
+def chart_scene(seen: Described, axes: tuple[str, ...]) -> tuple[Scene, np.ndarray]:
+    """An empty scene with these results as its axes, and the rows' places in it."""
+    places = seen.table[list(axes)].to_numpy()
+    true_aspect = "distance" not in axes and seen.data.kind == "coordinates"
+    return Scene(places[~seen.flag("stray")], axes, seen.unit, true_aspect=true_aspect), places
+
+
+def coloring(seen: Described, name: str) -> Coloring:
+    if name.startswith("data: "):
+        return figures.color_by(seen.data, name.removeprefix("data: "))
+    values = seen.table[name].to_numpy()
+    if name in _FLAGS:
+        return Coloring(np.where(values, _FLAGS[name], "other"), categories=("other", _FLAGS[name]))
+    if name == "chart":
+        return Coloring(values + 1, name, "category")
+    if name == "stretch":
+        return Coloring(100 * values, "stretch (%)")
+    return Coloring(values, seen.titled(name), "signed" if name == "distance" and (values < 0).any() else "magnitude")
+
+
+@remember("Drawing the grid")
+def _grid(fitted: ModelEntry, count: int) -> tuple[Shape, np.ndarray]:
+    lines = fitted.model.grid_lines(count)
+    return lines, fitted.model.normals(lines.vertices)
+
+
+@remember("Drawing")
+def _space(fitted: ModelEntry, look: Look, selected: np.ndarray) -> Scene:
+    seen, scene = described(fitted), space_scene(fitted)
+    points, colors, strays = seen.data.points, coloring(seen, look.color), seen.flag("stray")
+    chosen = np.isin(seen.rows, selected)
+    if look.solid and is_surface(fitted):
+        from scipy.spatial import cKDTree
+
+        shape, kept = surface(fitted), np.flatnonzero(~strays)
+        nearest = kept[cKDTree(seen.z[kept]).query(shape.fields["z"])[1]]
+        scene.mesh(shape, figures.SURFACE if chosen.any() else colors.at(nearest), bar=False)
+    else:
+        shown = ~strays & ~chosen
+        scene.points(
+            points[shown], figures.SURFACE if chosen.any() else colors.at(shown), rows=seen.rows[shown], bar=False
+        )
+        seen.label_sample(scene)
+    if strays.any():
+        scene.points(
+            points[strays],
+            figures.HIGHLIGHT if look.color == "stray" else figures.MUTED,
+            rows=seen.rows[strays],
+            name="strays",
+            size=1.8,
+        )
+    if chosen.any():
+        scene.points(points[chosen], figures.HIGHLIGHT, rows=seen.rows[chosen], name="selected", size=2.5)
+    if look.grid and is_surface(fitted):
+        lines, normals = _grid(fitted, look.grid)
+        # Lines just above and below the surface stay clear of the points, from either side.
+        lift = normals * max(scene.size * 0.002, fitted.model.report_.noise)
+        for side in (1,) if fitted.model.report_.rims == 0 else (1, -1):
+            scene.segments(lines.vertices + side * lift, lines.faces, _LINE_COLOR)
+    elif look.grid and seen.dim == 1:
+        scene.path(_curve(fitted), width=1.5)
+    return scene
+
+
+def _curve(fitted: ModelEntry) -> np.ndarray:
+    z = described(fitted).z
+    along = np.linspace(z.min(axis=0), z.max(axis=0), 1_000)
+    return np.where(fitted.model.supports(along)[:, None], fitted.model.inverse_transform(along), np.nan)
+
+
+@remember("Drawing")
+def _chart(fitted: ModelEntry, look: Look) -> Scene:
+    seen = described(fitted)
+    (scene, places), kept = chart_scene(seen, look.axes), ~seen.flag("stray")
+    scene.points(places[kept], coloring(seen, look.color).at(kept), rows=seen.rows[kept])
+    if is_surface(fitted) and look.axes == ("z1", "z2"):
+        if look.grid:
+            lines = _grid(fitted, look.grid)[0]
+            scene.segments(lines.fields["z"], lines.faces, _LINE_COLOR, width=0.7)
+        border = outline(fitted)
+        scene.segments(border.fields["z"], border.faces, figures.MUTED, width=1.2)
+    if fitted.model.n_features_in_ > 3:
+        seen.label_sample(scene)
+    if seen.data.image_shape and look.thumbnails and len(look.axes) == 2:
+        _add_thumbnails(scene, seen, places)
+    return scene
+
+
+def _add_thumbnails(scene: Scene, seen: Described, places: np.ndarray) -> None:
+    """The picture nearest the middle of each cell of a grid."""
+    side = np.ptp(places, axis=0) / [_THUMBNAILS_ACROSS, _THUMBNAILS_ACROSS / 2]
+    cells = (places - places.min(axis=0)) / np.where(side > 0, side, 1)
+    order = np.argsort(np.abs(cells % 1 - 0.5).max(axis=1))
+    chosen = order[np.unique(cells[order].astype(int), axis=0, return_index=True)[1]]
+    size = {"sizex": 0.6 * side[0], "sizey": 0.6 * side[1], "xanchor": "center", "yanchor": "middle"}
+    scene.figure.layout.images = [
+        {"source": thumbnail_address(picture), "x": x, "y": y, "xref": "x", "yref": "y", **size}
+        for picture, (x, y) in zip(
+            figures.pictures_of(seen.data, seen.data.points[chosen]), places[chosen], strict=True
+        )
+    ]

@@ -1,0 +1,46 @@
+"""Figures in the words that the command and the pages both use."""
+
+from gamla_core.report import Report
+
+REPORT_HELP = {
+    "Held-out RMS": "Distance to the manifold of rows that the fit did not see.",
+    "Noise": "The estimated scatter of the data across the manifold. The error cannot fall below it.",
+    "Coverage": "The share of held-out rows that the model reaches and reproduces.",
+    "Stretch": "How far lengths in the chart differ from true lengths, on average.",
+    "Folds": "Cells of the chart that are turned over.",
+    "Genus": "The number of handles.",
+    "Rims": "Outer edges and holes.",
+    "Strays": "Rows that lie on no surface, and were left out.",
+}
+
+
+def length(value: float, unit: str | None = None) -> str:
+    """Three significant digits, and the unit if there is one."""
+    digits = f"{value:,.0f}" if 999.5 <= abs(value) < 1e9 else f"{value:.3g}".replace("e-0", "e-")
+    return f"{digits} {unit}" if unit else digits
+
+
+def percent(share: float) -> str:
+    return f"{100 * share:.{2 if abs(share) < 0.01 else 1}f}".rstrip("0").rstrip(".") + "%"
+
+
+def report_figures(report: Report, dim: int, unit: str | None = None) -> dict[str, str]:
+    """A fit's figures by name; those that do not apply to it are left out."""
+    figures = {
+        "Held-out RMS": length(report.rms, unit),
+        "95th percentile": length(report.p95, unit),
+        "Maximum": length(report.maximum, unit),
+        "Noise": length(report.noise, unit),
+        "Coverage": percent(report.coverage),
+        "Dimension": dim,
+        "Charts": report.charts,
+        "Stretch": None if report.stretch is None else percent(report.stretch),
+        "Folds": report.folds,
+        "Pieces": report.pieces if report.pieces > 1 else None,
+        "Genus": report.genus,
+        "Rims": report.rims,
+        "Sides": 1 if report.sided is False and dim == 2 else None,
+        "Strays": f"{report.strays:,}" if report.strays else None,
+        "Time": f"{report.seconds:.1f} s on {report.device}",
+    }
+    return {name: str(value) for name, value in figures.items() if value is not None}
