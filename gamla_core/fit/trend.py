@@ -16,7 +16,6 @@ from torch import Tensor
 from gamla_core.fit.splines import blank_spline, design_matrix
 from gamla_core.networks.spline import Spline, solve_tangents
 
-_MOST_CELLS = 400
 _ROUNDS = 2
 _PRICE = 3.0
 _CHOSEN_ON = 50_000
@@ -24,10 +23,18 @@ _LENGTH_RATIO = 2**0.5
 _OUTLYING = 3.5
 
 
-def fit_trend(points: Tensor, coordinates: Tensor, noise: float, stiffness: float | None) -> tuple[Spline, Tensor]:
+def fit_trend(
+    points: Tensor,
+    coordinates: Tensor,
+    noise: float,
+    stiffness: float | None,
+    *,
+    per_cell: float = 10,
+    most_cells: int = 400,
+) -> tuple[Spline, Tensor]:
     """A decoder for one chart, and the coordinates of the points' feet on it. It bends over `stiffness` at least."""
     extents = (coordinates.max(0).values - coordinates.min(0).values).cpu().numpy() + noise
-    cells = min(_MOST_CELLS, len(points) / 10)
+    cells = min(most_cells, len(points) / per_cell)
     step = max((extents.prod() / cells) ** (1 / len(extents)), extents.max() / cells, stiffness or 0)
     blank = blank_spline(coordinates.cpu().numpy(), step, points.shape[1], margin=0.1)
     trend = Spline(blank.weights.to(points), blank.origin.to(points), step)

@@ -84,9 +84,9 @@ def _nearest_on_surface(equation: Equation, skeleton: Skeleton, points: Tensor) 
 
 
 def project(manifold: Manifold, points: Tensor) -> Tensor:
-    """The nearest point of the manifold, or the reconstruction where it has no skeleton."""
+    """The nearest point of a surface; for other kinds, the reconstruction."""
     skeleton = manifold.skeleton
-    if skeleton is None:
+    if skeleton is None or manifold.kind != "surface":
         return manifold.chart.decode(manifold.chart.encode(points))
     return in_blocks(lambda block: _nearest_on_surface(manifold.equation, skeleton, block), points, size=_BLOCK)[0]
 
@@ -96,20 +96,20 @@ def distance(manifold: Manifold, points: Tensor, feet: Tensor) -> Tensor:
     distances = (points - feet).norm(dim=1)
     if manifold.ambient_dim - manifold.dim != 1 or (manifold.skeleton and not manifold.skeleton.sided):
         return distances
-    if manifold.skeleton is None:
+    if manifold.kind != "surface":
         return distances.copysign(manifold.equation(points)[:, 0])
     return distances.copysign((manifold.equation.linearize(feet)[1][:, 0] * (points - feet)).sum(1))
 
 
 def encode(manifold: Manifold, points: Tensor) -> Tensor:
-    """G(x). Points beside a curve or surface get the coordinates of their feet."""
-    return manifold.chart.encode(points if manifold.skeleton is None else project(manifold, points))
+    """G(x). Points beside a surface get the coordinates of their feet."""
+    return manifold.chart.encode(project(manifold, points) if manifold.kind == "surface" else points)
 
 
 def decode(manifold: Manifold, coordinates: Tensor) -> Tensor:
     """The decoder's point, moved straight across to R = 0, which knows the finer detail."""
     skeleton = manifold.skeleton
-    if skeleton is None:
+    if skeleton is None or manifold.kind != "surface":
         return manifold.chart.decode(coordinates)
     points, tangents = manifold.chart.jet(coordinates)
     across = torch.eye(points.shape[1]).to(points) - tangents.mT @ _spread_inverse(tangents)
@@ -127,7 +127,8 @@ def decode(manifold: Manifold, coordinates: Tensor) -> Tensor:
 
 def decode_beside(manifold: Manifold, latent: Tensor) -> Tensor:
     """The points with latent coordinates (z, R): off the manifold along its normal, then corrected to that R."""
-    assert manifold.skeleton is not None
+    if manifold.skeleton is None or manifold.kind != "surface":
+        return manifold.equation.beside(latent[:, : manifold.dim], latent[:, manifold.dim :])  # type: ignore[attr-defined]
     feet, levels = decode(manifold, latent[:, : manifold.dim]), latent[:, manifold.dim :]
     lifted = feet + _newton_step(levels, manifold.equation.linearize(feet)[1])
     landed = land(manifold.equation, lifted, manifold.skeleton.spacing, levels)

@@ -6,7 +6,7 @@ import math
 import numpy as np
 
 from gamla_core.meshes.measures import angle_gaps, area_vectors, corner_angles, dot, edge_lengths, unit
-from gamla_core.meshes.topology import Topology
+from gamla_core.meshes.topology import Topology, edge_keys
 
 
 def split_long_edges(
@@ -30,8 +30,10 @@ def split_long_edges(
         faces = np.r_[np.delete(faces, sides // 3, axis=0), np.c_[start, new, apex], np.c_[new, end, apex]]
 
 
-def flip_to_delaunay(vertices: np.ndarray, faces: np.ndarray, passes: int = 6) -> np.ndarray:
-    """Swap the diagonals that make needlessly thin triangles, except across creases."""
+def flip_to_delaunay(
+    vertices: np.ndarray, faces: np.ndarray, passes: int = 6, taken: np.ndarray | None = None
+) -> np.ndarray:
+    """Swap the diagonals that make needlessly thin triangles, except across creases or onto `taken` edges."""
     faces = faces.copy()
     for _ in range(passes):
         topology = Topology(faces)
@@ -46,8 +48,8 @@ def flip_to_delaunay(vertices: np.ndarray, faces: np.ndarray, passes: int = 6) -
             faces.ravel()[apexes[order]].T,
         )
         first, second = np.c_[start, right, left], np.c_[end, left, right]
-        keys = np.minimum(left, right) * topology.size + np.maximum(left, right)
-        allowed = ~np.isin(keys, topology.edges.min(axis=1) * topology.size + topology.edges.max(axis=1))
+        keys = edge_keys(np.c_[left, right])
+        allowed = ~np.isin(keys, edge_keys(topology.edges if taken is None else np.r_[topology.edges, taken]))
         before = dot(*(unit(area_vectors(vertices, faces[side])) for side in pairs.T))
         after = dot(*(unit(area_vectors(vertices, new)) for new in (first, second)))
         allowed &= (after > np.minimum(before, 0.7)) & (left != right)

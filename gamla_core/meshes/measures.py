@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from gamla_core.meshes.topology import sum_by
+from gamla_core.meshes.topology import Topology, neighbour_mean, sum_by
 
 
 def dot(first: np.ndarray, second: np.ndarray) -> np.ndarray:
@@ -41,9 +41,8 @@ def edge_lengths(vertices: np.ndarray, edges: np.ndarray) -> np.ndarray:
 
 def area_vectors(vertices: np.ndarray, faces: np.ndarray) -> np.ndarray:
     """(F, 3) normals of triangles or quads, each as long as its face is large."""
-    return np.cross(vertices[faces[:, 2]] - vertices[faces[:, 0]], vertices[faces[:, -1]] - vertices[faces[:, 1]]) * (
-        0.5
-    )
+    first, second = vertices[faces[:, 2]] - vertices[faces[:, 0]], vertices[faces[:, -1]] - vertices[faces[:, 1]]
+    return np.cross(first, second) / 2
 
 
 def face_areas(vertices: np.ndarray, faces: np.ndarray) -> np.ndarray:
@@ -59,6 +58,16 @@ def corner_angles(vertices: np.ndarray, faces: np.ndarray) -> np.ndarray:
     """(F, k) in radians."""
     sides = unit(vertices[np.roll(faces, -1, axis=1)] - vertices[faces])
     return np.arccos(np.clip(-dot(sides, np.roll(sides, 1, axis=1)), -1, 1))
+
+
+def vertex_areas(vertices: np.ndarray, faces: np.ndarray) -> np.ndarray:
+    return np.bincount(faces.ravel(), np.repeat(face_areas(vertices, faces), 3), len(vertices)) / 3 + 1e-300
+
+
+def cotangent_weights(vertices: np.ndarray, topology: Topology) -> np.ndarray:
+    """(E,) for the Laplacian of a triangle mesh, held positive so that thin triangles do no harm."""
+    opposite = np.roll(corner_angles(vertices, topology.faces), -2, axis=1).ravel()
+    return np.clip(np.bincount(topology.side_edge, 0.5 / np.tan(opposite + 1e-9)), 0.05, 3)
 
 
 def angle_gaps(vertices: np.ndarray, faces: np.ndarray) -> np.ndarray:
@@ -88,3 +97,13 @@ def stretches(scales: np.ndarray) -> np.ndarray:
 
 def mean_stretch(scales: np.ndarray, areas: np.ndarray) -> float:
     return float(np.average(stretches(scales), weights=areas))
+
+
+def rim_outwards(vertices: np.ndarray, topology: Topology) -> np.ndarray:
+    """(V, 3) unit vectors that leave a triangle mesh across its rim; zero elsewhere."""
+    start, end = topology.rim.T
+    across = np.cross(
+        vertices[end] - vertices[start], unit(area_vectors(vertices, topology.faces[topology.open_sides // 3]))
+    )
+    summed = sum_by(topology.rim.ravel(), np.repeat(across, 2, axis=0), len(vertices))
+    return unit(neighbour_mean(topology.rim, len(vertices), own_weight=2) @ summed)

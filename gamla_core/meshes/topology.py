@@ -14,6 +14,17 @@ def link_matrix(pairs: np.ndarray, size: int, weights: np.ndarray | float = 1.0)
     return sparse.csr_array((both, (pairs.T.ravel(), pairs[:, ::-1].T.ravel())), shape=(size, size))
 
 
+def laplacian(pairs: np.ndarray, size: int, weights: np.ndarray | float = 1.0) -> sparse.csr_array:
+    links = link_matrix(pairs, size, weights)
+    return (sparse.diags_array(links.sum(axis=1)) - links).tocsr()
+
+
+def edge_keys(edges: np.ndarray) -> np.ndarray:
+    """One integer for each of the (E, 2) edges, the same in either direction."""
+    start, end = edges.T.astype(np.int64)
+    return np.minimum(start, end) << 31 | np.maximum(start, end)
+
+
 def component_labels(pairs: np.ndarray, size: int) -> np.ndarray:
     links = sparse.coo_array((np.ones(len(pairs), dtype=bool), (pairs[:, 0], pairs[:, 1])), shape=(size, size))
     return connected_components(links, directed=False)[1].astype(np.int64)
@@ -58,8 +69,7 @@ class Topology:
 
     @cached_property
     def _grouped(self) -> tuple[np.ndarray, np.ndarray]:
-        start, end = self.sides.T
-        keys = np.minimum(start, end) * self.size + np.maximum(start, end)
+        keys = edge_keys(self.sides)
         order = np.argsort(keys, kind="stable")
         return order, np.diff(keys[order], prepend=-1) != 0
 

@@ -6,7 +6,8 @@ grid of Gaussian units. Its distance is f = (h - g) / sqrt(1 + |grad g|^2), and
     R(x) = sum(w f) / sum(w),    w = exp(-|x - c|^2 / 2 s^2 - f^2 / 2 t^2).
 
 Moving x along the normal scales all w alike, so the same patches serve far from the surface and no coarse term is
-needed beneath them. The factor in f keeps the far side of a thin part out of the blend.
+needed beneath them. The factor in f keeps the far side of a thin part out of the blend. Above its reach, where its
+normals would cross, a patch's f gives way to the plain distance from its centre.
 """
 
 from dataclasses import dataclass
@@ -19,8 +20,8 @@ from gamla_core.blocks import in_blocks
 from gamla_core.neighbours import NeighbourIndex
 
 UNITS = 5
-NODE_STEP = 0.375
-NODES = NODE_STEP * (torch.arange(UNITS, dtype=torch.float64) - UNITS // 2)
+UNIT_WIDTH = 0.5625
+NODES = 0.375 * (torch.arange(UNITS, dtype=torch.float64) - UNITS // 2)
 BLENDED = 5
 BLEND_WIDTH = 0.38
 SHEET_WIDTH = 0.22
@@ -29,7 +30,7 @@ _BLOCK = 4_096
 
 def gaussian_units(along: Tensor) -> tuple[Tensor, Tensor]:
     """The units of one axis, (UNITS, ...), and each one's offset in widths."""
-    offsets = along / NODE_STEP - (NODES.to(along) / NODE_STEP).view(-1, *[1] * along.ndim)
+    offsets = along / UNIT_WIDTH - (NODES.to(along) / UNIT_WIDTH).view(-1, *[1] * along.ndim)
     return torch.exp(-0.5 * offsets.square()), offsets
 
 
@@ -46,6 +47,7 @@ class Patches:
     centres: Tensor
     axes: Tensor
     radii: Tensor
+    reaches: Tensor
     coefficients: Tensor
     spacing: float
     sided: bool
@@ -56,7 +58,9 @@ class Patches:
 
     @cached_property
     def _table(self) -> Tensor:
-        return torch.cat([self.centres, self.axes.flatten(1), self.radii[:, None], self.coefficients], dim=1)
+        return torch.cat(
+            [self.centres, self.axes.flatten(1), self.radii[:, None], self.reaches[:, None], self.coefficients], dim=1
+        )
 
     def __call__(self, points: Tensor) -> Tensor:
         return self.linearize(points)[0]
@@ -71,12 +75,20 @@ class Patches:
         chosen = nearest[:, :-1].T
         table = self._table.index_select(0, chosen.flatten()).T.contiguous().unflatten(1, chosen.shape)
         offsets = points.T.contiguous()[:, None] - table[:3]
-        distances, normals = _patch_distances(offsets, table[3:12].unflatten(0, (3, 3)), table[12], table[13:])
+        axes, squares = table[3:12].unflatten(0, (3, 3)), offsets.square().sum(0)
+        u, v, h = (axes * offsets).sum(1)
+        distances, normals = _near_distances(u, v, h, axes, table[12], table[14:])
+        lean = h * (h.square() + self.spacing**2 / 4).rsqrt()
+        plain = (squares + 1e-30).sqrt()
+        farness = (h / table[13]).square().square()
+        farness = farness / (1 + farness)
+        distances = torch.lerp(distances, lean * plain, farness)
+        normals = torch.lerp(normals, offsets * (lean / plain), farness)
         if not self.sided:
             side = torch.where((normals * normals[:, :1]).sum(0) < 0, -1.0, 1.0)
             distances, normals = distances * side, normals * side
         sharpness = 0.5 / (BLEND_WIDTH * self.spacing) ** 2
-        remoteness = offsets.square().sum(0) * sharpness
+        remoteness = squares * sharpness
         weights = torch.softmax(-remoteness - distances.square() * (0.5 / (SHEET_WIDTH * self.spacing) ** 2), dim=0)
         # A patch fades out as the first one left out draws level with it, so R has no jumps.
         left_out = (points - self.centres[nearest[:, -1]]).square().sum(1) * sharpness
@@ -86,15 +98,17 @@ class Patches:
         return (weights * distances).sum(0), (slope * slope.square().sum(0).clamp(min=1e-12).rsqrt()).T
 
 
-def _patch_distances(offsets: Tensor, axes: Tensor, radii: Tensor, coefficients: Tensor) -> tuple[Tensor, Tensor]:
-    u, v, h = (axes * offsets).sum(1) / radii
+def _near_distances(
+    u: Tensor, v: Tensor, h: Tensor, axes: Tensor, radii: Tensor, coefficients: Tensor
+) -> tuple[Tensor, Tensor]:
+    u, v = u / radii, v / radii
     c, cu, cv, cuu, cuv, cvv = coefficients[:6]
     grid = coefficients[6:].unflatten(0, (UNITS, UNITS))
     (units_u, offsets_u), (units_v, offsets_v) = gaussian_units(u), gaussian_units(v)
     by_u = (grid * units_v).sum(1) * units_u
     by_v = (grid * units_u[:, None]).sum(0) * units_v
     height = c + u * (cu + cuu * u + cuv * v) + v * (cv + cvv * v) + by_u.sum(0)
-    slope_u = cu + 2 * cuu * u + cuv * v - (by_u * offsets_u).sum(0) / NODE_STEP
-    slope_v = cv + 2 * cvv * v + cuv * u - (by_v * offsets_v).sum(0) / NODE_STEP
+    slope_u = cu + 2 * cuu * u + cuv * v - (by_u * offsets_u).sum(0) / UNIT_WIDTH
+    slope_v = cv + 2 * cvv * v + cuv * u - (by_v * offsets_v).sum(0) / UNIT_WIDTH
     shrink = (1 + slope_u.square() + slope_v.square()).rsqrt()
-    return (h - height) * shrink * radii, (axes[2] - slope_u * axes[0] - slope_v * axes[1]) * shrink
+    return (h - height * radii) * shrink, (axes[2] - slope_u * axes[0] - slope_v * axes[1]) * shrink

@@ -4,13 +4,12 @@ import numpy as np
 from scipy.sparse.csgraph import dijkstra, minimum_spanning_tree
 
 from gamla_core.meshes.measures import area_vectors, edge_lengths, unit
-from gamla_core.meshes.topology import Topology, link_matrix, neighbour_mean
+from gamla_core.meshes.topology import Topology, edge_keys, link_matrix, neighbour_mean
 
 
 def joins_along(topology: Topology, edges: np.ndarray) -> np.ndarray:
     """The cut that opens the given (E, 2) edges."""
-    keys = np.array([topology.size, 1])
-    return np.isin(np.sort(topology.sides[topology.joins[:, 0]], axis=1) @ keys, np.sort(edges, axis=1) @ keys)
+    return np.isin(edge_keys(topology.sides[topology.joins[:, 0]]), edge_keys(edges))
 
 
 def shortest_path(

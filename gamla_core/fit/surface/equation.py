@@ -10,14 +10,16 @@ from gamla_core.blocks import in_blocks
 from gamla_core.fit.surface.cloud import POINTS_PER_PATCH, Cloud
 from gamla_core.fit.surface.landmarks import lattice_spacing
 from gamla_core.meshes.editing import split_long_edges
+from gamla_core.meshes.holes import hole_vertices, spanned
 from gamla_core.meshes.measures import area_vectors, face_areas, unit, vertex_normals
 from gamla_core.neighbours import NeighbourIndex
 from gamla_core.networks.patches import NODES, Patches, height_features
 from gamla_core.skeleton import Skeleton
 
 _NEIGHBOURS = 32
-_RIDGES = (1e-6, 1e-5, 1e-4, 1e-3, 1e-2, 1e-1, 1.0)
+_RIDGES = (1e-8, 1e-7, 1e-6, 1e-5, 1e-4, 1e-3, 1e-2, 1e-1)
 _TRIAL_PATCHES = 400
+_HOLE_REACH = 1.8
 _BLOCK = 512
 
 
@@ -32,10 +34,23 @@ def fit_equation(skeleton: Skeleton, cloud: Cloud, device: torch.device) -> Patc
     solver = _PatchSolver(points, normals, _roughness().to(device), skeleton.sided)
     trial = slice(None, None, max(1, len(centres) // _TRIAL_PATCHES))
     ridge = solver.best_ridge(centres[trial], directions[trial], near[trial])
+    if skeleton.sided:
+        sites = _hole_sites(skeleton, spacing, points)
+        centres, directions, near = (torch.cat(pair) for pair in zip((centres, directions, near), sites, strict=True))
     axes, radii, coefficients = in_blocks(
         lambda *rows: solver.solve(*rows, ridge), centres, directions, near, size=_BLOCK
     )
-    return Patches(centres, axes, radii, coefficients, spacing, skeleton.sided)
+    reaches = (0.7 * radii / _bends(coefficients)).clamp(min=spacing)
+    return Patches(centres, axes, radii, reaches, coefficients, spacing, skeleton.sided)
+
+
+def _bends(coefficients: Tensor) -> Tensor:
+    """(P,) the largest second derivative of each height function over its inner part."""
+    step = 0.25
+    grid = step * torch.arange(-2, 3).to(coefficients)
+    heights = (coefficients @ height_features(*torch.cartesian_prod(grid, grid).T).T).view(-1, 5, 5)
+    seconds = heights[:, 1:4].diff(2, dim=2), heights[:, :, 1:4].diff(2, dim=1)
+    return torch.cat(seconds, dim=1).abs().amax((1, 2)).clamp(min=1e-9) / step**2
 
 
 def _patch_sites(skeleton: Skeleton, wanted: float) -> tuple[np.ndarray, np.ndarray, float]:
@@ -49,6 +64,23 @@ def _patch_sites(skeleton: Skeleton, wanted: float) -> tuple[np.ndarray, np.ndar
         return vertices, normals, skeleton.spacing
     values = split_long_edges(np.c_[vertices, normals], faces, 1.55 * spacing)[0]
     return values[:, :3].copy(), unit(values[:, 3:]), spacing
+
+
+def _hole_sites(skeleton: Skeleton, spacing: float, points: Tensor) -> tuple[Tensor, Tensor, Tensor]:
+    """Centres, normals and neighbours of patches that carry R across holes. Each sees a sample thin enough to reach."""
+    in_hole = hole_vertices(skeleton.vertices, skeleton.topology)
+    vertices, faces = spanned(skeleton.vertices, skeleton.cells, in_hole, skeleton.spacing)
+    own = slice(len(skeleton.vertices), None)
+    centres, directions = points.new_tensor(vertices[own]), points.new_tensor(vertex_normals(vertices, faces)[own])
+    depth = NeighbourIndex(points[:50_000]).query(centres, 1)[0][:, 0] if len(centres) else centres[:, 0]
+    centres, directions, depth = (part[depth > 1.5 * spacing] for part in (centres, directions, depth))
+    near = torch.zeros(len(centres), min(_NEIGHBOURS, len(points)), dtype=torch.long, device=points.device)
+    waiting, count = torch.ones_like(depth, dtype=torch.bool), len(points)
+    while waiting.any() and count >= near.shape[1]:
+        distances, near[waiting] = NeighbourIndex(points[:count]).query(centres[waiting], _NEIGHBOURS)
+        waiting[waiting.clone()] = distances[:, -1] < _HOLE_REACH * depth[waiting]
+        count //= 2
+    return centres, directions, near
 
 
 def _sides(skeleton: Skeleton, points: Tensor, normals: Tensor) -> Tensor:
@@ -70,8 +102,8 @@ def _roughness() -> Tensor:
     nodes = torch.cartesian_prod(NODES, NODES)
     apart = torch.cdist(nodes, nodes)
     values = height_features(*nodes.T)[:, 6:]
-    units = values @ torch.linalg.solve((1 + apart) * torch.exp(-apart), values)
-    return torch.block_diag(torch.diag(nodes.new_tensor([1e-4, 1e-2, 1e-2, 0.3, 0.3, 0.3])), units)
+    units = values @ torch.linalg.solve((1 + apart + apart**2 / 3) * torch.exp(-apart), values)
+    return torch.block_diag(torch.diag(nodes.new_tensor([1e-4, 1e-2, 1e-2, 0.05, 0.05, 0.05])), units)
 
 
 @dataclass(frozen=True)

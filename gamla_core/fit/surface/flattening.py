@@ -9,7 +9,7 @@ from scipy.spatial import cKDTree
 
 from gamla_core.meshes.measures import as_pairs, edge_lengths, face_areas, laid_flat, length
 from gamla_core.meshes.solving import factorize
-from gamla_core.meshes.topology import Topology, link_matrix
+from gamla_core.meshes.topology import Topology, laplacian
 
 # Shear costs this many times what a change of size does, which keeps grid cells square.
 _SHEAR_WEIGHT = 2.0
@@ -86,9 +86,8 @@ class Flattener:
         inner, lengths = np.flatnonzero(~self.topology.on_rim), edge_lengths(self.vertices, edges)
         weights = np.ones(len(edges))
         for _ in range(_EVENING_ROUNDS):
-            links = link_matrix(edges, size, weights)
-            laplacian = (sparse.diags_array(links.sum(axis=1)) - links)[inner]
-            w[inner] = factorize(laplacian[:, inner].astype(complex))(-laplacian[:, loop] @ w[loop])
+            springs = laplacian(edges, size, weights)[inner]
+            w[inner] = factorize(springs[:, inner].astype(complex))(-springs[:, loop] @ w[loop])
             weights *= np.clip(edge_lengths(as_pairs(w), edges) / lengths, 0.2, 2) ** 0.7
         return w
 

@@ -3,8 +3,8 @@
 import numpy as np
 
 from gamla_core.fit.surface.cloud import Cloud
-from gamla_core.meshes.measures import area_vectors, corner_angles, dot, length, tangential, unit
-from gamla_core.meshes.topology import Topology, component_labels, neighbour_mean, sum_by, without_pinches
+from gamla_core.meshes.measures import area_vectors, corner_angles, dot, length, rim_outwards, tangential, unit
+from gamla_core.meshes.topology import Topology, component_labels, neighbour_mean, without_pinches
 
 # In units of the gap between points. Chance leaves a disc of radius r empty once in exp(pi r^2) places.
 _HOLE_RADIUS = 2.4
@@ -47,11 +47,7 @@ def push_rims(
     rim = np.flatnonzero(topology.on_rim)
     if not len(rim):
         return vertices
-    start, end = topology.rim.T
-    face_normals = unit(area_vectors(vertices, faces))
-    outward = np.cross(vertices[end] - vertices[start], face_normals[topology.open_sides // 3])
-    along_rim = neighbour_mean(topology.rim, len(vertices), own_weight=2)
-    outward = unit(along_rim @ sum_by(topology.rim.ravel(), np.repeat(outward, 2, axis=0), len(vertices)))[rim]
+    face_normals, outward = unit(area_vectors(vertices, faces)), rim_outwards(vertices, topology)[rim]
     near = cloud.tree.query(vertices[rim], min(_RIM_NEIGHBOURS, len(cloud.points)))[1].reshape(len(rim), -1)
     offsets = cloud.points[near] - vertices[rim, None]
     ahead = dot(offsets, outward[:, None])
@@ -62,23 +58,15 @@ def push_rims(
     push = np.maximum(np.where(in_lane, ahead, 0).max(axis=1) + 0.15 * gaps[rim] - noise, 0)
     moves = np.zeros_like(vertices)
     moves[rim] = push[:, None] * outward
-    moves[rim] += _wobble_removal(vertices + moves, along_rim, rim, outward, gaps)
+    # Sampling makes a rim wobble by less than a gap, which is evened out; corners are larger, and stay.
+    along_rim, smoothed = neighbour_mean(topology.rim, len(vertices), own_weight=2), vertices + moves
+    for _ in range(6):
+        smoothed = along_rim @ smoothed
+    wobble = dot((smoothed - vertices - moves)[rim], outward)
+    moves[rim] += (wobble * np.exp(-np.square(wobble / gaps[rim]) * np.where(wobble < 0, 2, 0.5)))[:, None] * outward
     for _ in range(6):
         squashed = dot(area_vectors(vertices + moves, faces), face_normals) < 0.3 * length(
             area_vectors(vertices, faces)
         )
         moves[faces[squashed]] *= 0.5
     return vertices + moves
-
-
-def _wobble_removal(
-    vertices: np.ndarray, along_rim: np.ndarray, rim: np.ndarray, outward: np.ndarray, gaps: np.ndarray
-) -> np.ndarray:
-    """Even out what sampling does to a rim, which is under a gap; corners are larger and stay."""
-    smoothed = vertices
-    for _ in range(6):
-        smoothed = along_rim @ smoothed
-    inward = dot(smoothed - vertices, np.zeros_like(vertices) + sum_by(rim, outward, len(vertices)))[rim]
-    return (inward * np.exp(-np.square(np.minimum(inward, 0) / (0.7 * gaps[rim]))) * (inward < gaps[rim]))[
-        :, None
-    ] * outward

@@ -7,7 +7,7 @@ import numpy as np
 from gamla_core.errors import InputError
 from gamla_core.geometry import differential, projection
 from gamla_core.geometry.applicability import require
-from gamla_core.geometry.quads.canvas import Canvas
+from gamla_core.geometry.canvas import Canvas
 from gamla_core.geometry.quads.counting import Quads, closest_count
 from gamla_core.geometry.quads.grid import ChartGrid
 from gamla_core.geometry.quads.seamless import seamless_quads

@@ -11,16 +11,16 @@ import numpy as np
 from scipy import sparse
 
 from gamla_core.meshes.measures import (
-    corner_angles,
+    cotangent_weights,
     dot,
-    face_areas,
     length,
     tangent_frames,
     unit,
+    vertex_areas,
     vertex_normals,
 )
 from gamla_core.meshes.solving import factorize
-from gamla_core.meshes.topology import Topology, link_matrix, neighbour_mean, sum_by
+from gamla_core.meshes.topology import Topology, laplacian, neighbour_mean, sum_by
 
 # Weights are per cell of area, so that a mesh looks alike at any resolution.
 _ALIGNMENT = 6.0
@@ -67,13 +67,11 @@ class Fields:
 
     @cached_property
     def _weights(self) -> np.ndarray:
-        opposite = np.roll(corner_angles(self.vertices, self.topology.faces), -2, axis=1).ravel()
-        return np.clip(np.bincount(self.topology.side_edge, 0.5 / np.tan(opposite + 1e-9)), 0.05, 3)
+        return cotangent_weights(self.vertices, self.topology)
 
     @cached_property
     def _masses(self) -> np.ndarray:
-        faces = self.topology.faces
-        return np.bincount(faces.ravel(), np.repeat(face_areas(self.vertices, faces), 3)) / (3 * self.cell**2)
+        return vertex_areas(self.vertices, self.topology.faces) / self.cell**2
 
     @cached_property
     def _degrees(self) -> np.ndarray:
@@ -84,7 +82,7 @@ class Fields:
 
     @cached_property
     def _bending(self) -> tuple[np.ndarray, np.ndarray]:
-        """Per cell: how much more the surface bends one way than across it (at twice that angle), and how much in all."""
+        """Per cell: the excess of the strongest bend over the weakest (at twice its angle), and the total bend."""
         start, end = self.topology.edges.T
         here, there = self._spans
         turn = self._normals[end] - self._normals[start]
@@ -136,13 +134,9 @@ class Fields:
         slope = 2 * self._at_ends(rest * here, rest * there) / squares
         rise = ((-1j * slope[start] * here.conj()).real + (-1j * slope[end] * there.conj()).real) / 2
         holding = _SIZE_STIFFNESS * self._masses
-        laplacian = sparse.diags_array(self._degrees + holding) - link_matrix(
-            self.topology.edges, len(holding), self._weights
-        )
+        system = laplacian(self.topology.edges, len(holding), self._weights) + sparse.diags_array(holding)
         wish = -_ADAPTIVITY * np.log(0.15 + self._bending[1])
-        sizes = np.exp(
-            factorize(laplacian)(self._at_ends(-self._weights * rise, self._weights * rise) + holding * wish)
-        )
+        sizes = np.exp(factorize(system)(self._at_ends(-self._weights * rise, self._weights * rise) + holding * wish))
         for _ in range(3):
             sizes = np.clip(sizes * np.sqrt(np.average(sizes**-2, weights=self._masses)), *_SIZE_RANGE)
         return sizes

@@ -10,7 +10,7 @@ from scipy.spatial import cKDTree
 from gamla_core.meshes.locate import Locator
 from gamla_core.meshes.measures import dot, length, tangential, unit, vertex_normals
 from gamla_core.meshes.solving import factorize
-from gamla_core.meshes.topology import Topology, compact, link_matrix
+from gamla_core.meshes.topology import Topology, compact, laplacian
 
 _CORNER_TURN = np.radians(50)
 _SQUARING = 0.15
@@ -67,9 +67,8 @@ def relax(
         vertices[edge] = rim.nearest(vertices[edge])[0]
         _pin_corners(vertices, fixed, edge, topology, rim)
         edge = edge[~fixed[edge]]
-    links = link_matrix(topology.sides, size)
-    laplacian = sparse.diags_array(links.sum(axis=1)) - links
-    solve = factorize(laplacian + sparse.diags_array(_INERTIA + 1e6 * fixed + 6.0 * topology.on_rim))
+    springs = laplacian(topology.sides, size)
+    solve = factorize(springs + sparse.diags_array(_INERTIA + 1e6 * fixed + 6.0 * topology.on_rim))
     ends = topology.sides.ravel()
     spread = sparse.csc_array(
         (np.tile([-1.0, 1.0], quads.size), ends, np.arange(0, len(ends) + 1, 2)), shape=(size, quads.size)
@@ -77,7 +76,7 @@ def relax(
     for _ in range(rounds):
         normals = vertex_normals(vertices, quads)
         for _ in range(steps):
-            pull = tangential(spread @ _square_sides(vertices[quads]) - laplacian @ vertices, normals)
+            pull = tangential(spread @ _square_sides(vertices[quads]) - springs @ vertices, normals)
             pull[fixed] = 0
             if len(edge):
                 vertices[edge], along = rim.nearest(vertices[edge])

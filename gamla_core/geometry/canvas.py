@@ -1,23 +1,18 @@
-"""The triangles that quads are laid on: the skeleton, with its holes spanned if that was asked for."""
+"""The triangles that quads and level sets are laid on: the skeleton, with its holes spanned if that was asked for."""
 
 from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
-from scipy import sparse
 from scipy.spatial import cKDTree
 
 from gamla_core.geometry.projection import land
 from gamla_core.manifold import Manifold
-from gamla_core.meshes.editing import close_gaps, flip_to_delaunay, split_long_edges
+from gamla_core.meshes.holes import hole_vertices, spanned
 from gamla_core.meshes.locate import Locator
-from gamla_core.meshes.measures import angle_gaps, edge_lengths, face_areas
-from gamla_core.meshes.solving import factorize
-from gamla_core.meshes.topology import Topology, link_matrix, reverse_faces
+from gamla_core.meshes.measures import face_areas
+from gamla_core.meshes.topology import Topology, reverse_faces
 from gamla_core.skeleton import Skeleton
-
-# An opening whose length squared is under this share of its piece's area is a hole, whatever its shape.
-_SMALL_OPENING = 0.5
 
 
 @dataclass(frozen=True, eq=False)
@@ -44,9 +39,8 @@ class Canvas:
             values = skeleton.vertices[sources]
         measured = len(values)
         if fill_holes:
-            in_hole = _hole_vertices(skeleton)[sources]
-            holes = [loop for loop in Topology(faces).loops if in_hole[loop].all()]
-            values, faces = _spanned(values, faces, holes, skeleton.spacing) if holes else (values, faces)
+            in_hole = hole_vertices(skeleton.vertices, skeleton.topology)[sources]
+            values, faces = spanned(values, faces, in_hole, skeleton.spacing)
         return cls(manifold, values, faces, measured, skeleton.spacing)
 
     @property
@@ -79,34 +73,3 @@ class Canvas:
         over = share > 0
         landed[over] += share[over, None] * (self.locator(points[over]).blend(self.vertices, self.faces) - landed[over])
         return landed
-
-
-def _hole_vertices(skeleton: Skeleton) -> np.ndarray:
-    """A hole's rim curls away from the surface; an outer rim curls towards it, and a tube's end does neither."""
-    topology, vertices = skeleton.topology, skeleton.vertices
-    curl = np.pi - angle_gaps(vertices, skeleton.cells)
-    areas = np.empty(len(vertices))
-    areas[skeleton.cells] = np.bincount(topology.pieces, face_areas(vertices, skeleton.cells))[topology.pieces, None]
-    in_hole = np.zeros(len(vertices), dtype=bool)
-    for loop in topology.loops:
-        around = edge_lengths(vertices, np.c_[loop, np.roll(loop, 1)]).sum()
-        in_hole[loop] = curl[loop].sum() > np.pi or around**2 < _SMALL_OPENING * areas[loop[0]]
-    return in_hole
-
-
-def _spanned(
-    values: np.ndarray, faces: np.ndarray, holes: list[np.ndarray], spacing: float
-) -> tuple[np.ndarray, np.ndarray]:
-    """Close the holes with triangles of the usual size, bent like a thin plate."""
-    measured = len(values)
-    spans = close_gaps(values[:, :3], faces, holes, np.full(measured, np.inf), np.inf)
-    spans = flip_to_delaunay(values[:, :3], spans, passes=30)
-    values, faces = split_long_edges(values, np.r_[faces, spans], 2.05 * spacing)
-    if len(values) == measured:
-        return values, faces
-    faces = flip_to_delaunay(values[:, :3], faces)
-    links = link_matrix(Topology(faces).edges, len(values))
-    laplacian = sparse.diags_array(links.sum(axis=1)) - links
-    plate = (laplacian @ laplacian).tocsr()[measured:]
-    values[measured:] = factorize(plate[:, measured:])(-plate[:, :measured] @ values[:measured])
-    return values, faces

@@ -1,0 +1,101 @@
+"""Level sets R(x) = c (GAMLA Fig. 7D). They are grown from the fitted surface, so R's ghost sheets never appear."""
+
+import numpy as np
+
+from gamla_core.errors import InputError, NotApplicableError
+from gamla_core.geometry import differential, projection
+from gamla_core.geometry.applicability import require
+from gamla_core.geometry.canvas import Canvas
+from gamla_core.manifold import Manifold
+from gamla_core.meshes.editing import split_long_edges
+from gamla_core.meshes.locate import Locator
+from gamla_core.meshes.measures import face_areas, length, rim_outwards, unit
+from gamla_core.meshes.topology import Topology, compact, neighbour_mean
+from gamla_core.shape import Shape
+
+_MOST_RINGS = 24
+_MOST_STAGES = 8
+_FEWEST_FACES = 12_000
+
+
+def level_set(manifold: Manifold, level: float, extend: float = 0.0) -> Shape:
+    """Triangles on R = `level`, with fields "normal" and "extrapolated".
+
+    With `extend`, a length, it goes on across holes and that far past the rim (Fig. 11C).
+    """
+    skeleton, scale = require(manifold, "levels"), manifold.frame.scale
+    if not np.isfinite(level) or not 0 <= extend < np.inf:
+        raise InputError("The level must be a number, and the extension a length of zero or more.")
+    if level and not skeleton.sided:
+        raise NotApplicableError("This surface has no sides, so R has no consistent sign: only level 0 can be drawn.")
+    canvas = Canvas.of(manifold, skeleton, by_chart=False, fill_holes=extend > 0)
+    values, faces = np.c_[canvas.vertices, np.arange(len(canvas.values)) >= canvas.measured], canvas.faces
+    if extend > 0:
+        values, faces = _grown(manifold, values, faces, extend / scale, skeleton.spacing)
+    if len(faces) < _FEWEST_FACES / 2:
+        values, faces = split_long_edges(values, faces, 1.5 * skeleton.spacing * (len(faces) / _FEWEST_FACES) ** 0.5)
+    base = _landed(manifold, values[:, :3], skeleton.spacing)
+    vertices = _lifted(manifold, base, faces, level / scale, skeleton.spacing)
+    values, faces = split_long_edges(
+        np.c_[vertices, base, values[:, 3]], faces, max(2.1 * skeleton.spacing, abs(level) / scale / 4)
+    )
+    base, extrapolated = values[:, 3:6], values[:, 6] > 0
+    vertices = _landed(manifold, values[:, :3], skeleton.spacing, level / scale)
+    value, slope = (part[:, 0].cpu().numpy() for part in manifold.equation.linearize(manifold.tensor(vertices)))
+    arrived = np.abs(value - level / scale) < 0.05 * skeleton.spacing * length(slope)
+    # Past the reach, a lifted point is nearer to some other part of the surface than to where it came from.
+    lift = length(vertices - base)
+    clear = Locator(base, faces)(vertices).distance > 0.7 * lift - 0.1 * skeleton.spacing
+    kept = (arrived & clear)[faces].all(axis=1)
+    share = float(np.average(kept, weights=face_areas(base, faces)))
+    used, faces = compact(faces[kept])
+    normals = differential.normals(manifold.equation, manifold.tensor(vertices[used])).cpu().numpy()
+    notes = {
+        f"Over {1 - share:.0%} of the surface this level lies beyond the reach and would cross itself; "
+        "that part is left out.": share < 0.99,
+        "The parts marked as extrapolated have no data beneath them.": extrapolated[used].any(),
+    }
+    return Shape(
+        manifold.frame.leave(vertices[used]),
+        faces,
+        {"normal": normals, "extrapolated": extrapolated[used]},
+        quality={"Share within reach": share},
+        notes=tuple(text for text, applies in notes.items() if applies),
+    )
+
+
+def _landed(manifold: Manifold, points: np.ndarray, spacing: float, level: float = 0.0) -> np.ndarray:
+    return projection.land(manifold.equation, manifold.tensor(points), spacing, level).cpu().numpy()
+
+
+def _lifted(manifold: Manifold, base: np.ndarray, faces: np.ndarray, level: float, spacing: float) -> np.ndarray:
+    """The mesh carried to the level in stages, and evened out after each so that it slides over small creases."""
+    topology, vertices = Topology(faces), base
+    average = neighbour_mean(topology.edges, len(base), own_weight=2)
+    slope = np.median(length(manifold.equation.linearize(manifold.tensor(base))[1].cpu().numpy()))
+    stages = int(np.clip(np.ceil(abs(level) / slope / spacing), 0, _MOST_STAGES))
+    for stage in range(1, stages + 1):
+        value, gradient = (part[:, 0].cpu().numpy() for part in manifold.equation.linearize(manifold.tensor(vertices)))
+        lift = (level * stage / stages - value) / np.maximum(length(gradient), 0.3 * slope)
+        vertices = vertices + average @ (average @ (lift[:, None] * unit(gradient)))
+        vertices = np.where(topology.on_rim[:, None], vertices, average @ vertices)
+    return vertices
+
+
+def _grown(
+    manifold: Manifold, values: np.ndarray, faces: np.ndarray, distance: float, spacing: float
+) -> tuple[np.ndarray, np.ndarray]:
+    """Add rings of triangles along R = 0 beyond every rim."""
+    topology = Topology(faces)
+    ring, sides = compact(topology.rim)
+    heading = rim_outwards(values[:, :3], topology)[ring]
+    along = neighbour_mean(sides, len(ring), own_weight=1)
+    rings = int(np.clip(np.ceil(distance / spacing), 1, _MOST_RINGS)) if len(ring) else 0
+    for _ in range(rings):
+        heading = unit(along @ (along @ heading))
+        reached = _landed(manifold, values[ring, :3] + heading * distance / rings, spacing)
+        heading, outer = reached - values[ring, :3], len(values) + np.arange(len(ring))
+        (start, end), (far_start, far_end) = ring[sides.T], outer[sides.T]
+        faces = np.r_[faces, np.c_[end, start, far_start], np.c_[end, far_start, far_end]]
+        values, ring = np.r_[values, np.c_[reached, np.ones(len(ring))]], outer
+    return values, faces

@@ -1,0 +1,56 @@
+"""Tell holes from outer rims, and span them."""
+
+import numpy as np
+from scipy import sparse
+
+from gamla_core.meshes.editing import close_gaps, flip_to_delaunay, split_long_edges
+from gamla_core.meshes.measures import angle_gaps, cotangent_weights, edge_lengths, face_areas, vertex_areas
+from gamla_core.meshes.solving import factorize
+from gamla_core.meshes.topology import Topology, laplacian
+
+# An opening whose length squared is under this share of its piece's area is a hole, whatever its shape.
+_SMALL_OPENING = 0.5
+
+
+def hole_vertices(vertices: np.ndarray, topology: Topology) -> np.ndarray:
+    """A hole's rim curls away from the surface; an outer rim curls towards it, and a tube's end does neither."""
+    curl = np.pi - angle_gaps(vertices, topology.faces)
+    areas = np.empty(len(vertices))
+    areas[topology.faces] = np.bincount(topology.pieces, face_areas(vertices, topology.faces))[topology.pieces, None]
+    in_hole = np.zeros(len(vertices), dtype=bool)
+    for loop in topology.loops:
+        around = edge_lengths(vertices, np.c_[loop, np.roll(loop, 1)]).sum()
+        in_hole[loop] = curl[loop].sum() > np.pi or around**2 < _SMALL_OPENING * areas[loop[0]]
+    return in_hole
+
+
+def spanned(
+    values: np.ndarray, faces: np.ndarray, in_hole: np.ndarray, spacing: float
+) -> tuple[np.ndarray, np.ndarray]:
+    """Close the holes with triangles of the usual size, bent like a thin plate. `values` begin with positions."""
+    measured, holes = len(values), [loop for loop in Topology(faces).loops if in_hole[loop].all()]
+    if not holes:
+        return values, faces
+    spans = close_gaps(values[:, :3], faces, holes, np.full(measured, np.inf), np.inf)
+    taken = Topology(faces).edges
+    spans = flip_to_delaunay(values[:, :3], spans, passes=30, taken=taken)
+    longest = max(2 * spacing, edge_lengths(values[:, :3], Topology(spans).rim).max(initial=0))
+    # Halving by stages, with the triangles evened out between, keeps them well shaped.
+    while (widest := edge_lengths(values[:, :3], Topology(spans).edges).max(initial=0)) > longest:
+        values, spans = split_long_edges(values, spans, max(widest / 1.6, longest))
+        spans = flip_to_delaunay(values[:, :3], spans, taken=taken)
+        if widest < 1.6 * longest:
+            break
+        values = _settled(values, laplacian(Topology(spans).edges, len(values)), measured)
+    faces = np.r_[faces, spans]
+    if len(values) == measured:
+        return values, faces
+    topology = Topology(faces)
+    membrane = laplacian(topology.edges, len(values), cotangent_weights(values[:, :3], topology))
+    return _settled(values, (membrane / vertex_areas(values[:, :3], faces)) @ membrane, measured), faces
+
+
+def _settled(values: np.ndarray, energy: sparse.sparray, fixed: int) -> np.ndarray:
+    """The values that minimize `energy` while the first `fixed` rows stay."""
+    rows = energy.tocsr()[fixed:]
+    return np.r_[values[:fixed], factorize(rows[:, fixed:])(-rows[:, :fixed] @ values[:fixed])]
