@@ -24,16 +24,16 @@ def describe(model: "Gamla", data: Dataset, flip: bool = False, on_step: OnStep 
         on_step(Step("Measuring rows", start / len(points)))
         parts.append(model.describe(points[start : start + _ROWS_A_STEP]))
     table = pd.concat(parts, ignore_index=True)
-    return data.with_results(flipped(table) if flip else table)
+    return data.with_results(flipped(model, table) if flip else table)
 
 
-def flipped(table: pd.DataFrame) -> pd.DataFrame:
+def flipped(model: "Gamla", table: pd.DataFrame) -> pd.DataFrame:
     """A table of `Gamla.describe` with the other side taken as outside."""
     if "nx" not in table:
         raise InputError("Only a surface has a side to flip.")
     swapped = {"k1": "k2", **{f"d1{axis}": f"d2{axis}" for axis in "xyz"}}
     table = table.rename(columns=swapped | {b: a for a, b in swapped.items()})[table.columns]
-    signed = [*NORMAL_NAMES, "mean", "k1", "k2", *(["distance"] if (table["distance"] < 0).any() else [])]
+    signed = [*NORMAL_NAMES, "mean", "k1", "k2", *(["distance"] if model.report_.sided else [])]
     return table.assign(**{name: -table[name] for name in signed})
 
 

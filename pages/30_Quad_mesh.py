@@ -39,8 +39,10 @@ def choose_settings(fitted: store.ModelEntry) -> dict[str, Any]:
     layout = st.selectbox(
         "Layout", list(LAYOUTS), 0, LAYOUTS.__getitem__, "quads/layout", hint, persist_state="session"
     )
-    report = fitted.model.report_
-    joined = layout == "seamless" or (layout == "auto" and (report.charts > report.pieces or not report.rims))
+    report, skeleton = fitted.model.report_, fitted.model.manifold_.skeleton
+    joined = layout == "seamless" or (
+        layout == "auto" and skeleton is not None and skeleton.has_seams and skeleton.sided
+    )
     hint = "Turns a chart's own grid. Seamless quads follow the shape instead."
     rotation = st.slider(
         "Grid rotation", 0, 90, 0, 1, "%d°", "quads/rotation", hint, disabled=joined, persist_state="session"

@@ -15,7 +15,7 @@ from gamla_core.shape import Shape
 _FAR = 50
 _BOX_DIAGONAL = 2.05
 _WEBGL_FROM = 1_500
-_LIGHTING = {"ambient": 0.5, "diffuse": 0.62, "specular": 0.12, "roughness": 0.6, "fresnel": 0.1}
+_LIGHTING = {"ambient": 0.62, "diffuse": 0.52, "specular": 0.12, "roughness": 0.6, "fresnel": 0.1}
 # Plotly takes normals below an absolute epsilon as zero, which blackens fine meshes.
 _EPSILONS = {"vertexnormalsepsilon": 0, "facenormalsepsilon": 0}
 

@@ -18,7 +18,7 @@ AnyEntry = TypeVar("AnyEntry", bound=store.Entry)
 def main() -> None:
     """Run once for every change in a browser tab."""
     warm_up.wait()
-    st.set_page_config(page_icon=str(ASSETS / "icon.svg"), layout="wide")
+    st.set_page_config(page_icon=str(ASSETS / "icon.svg"), layout="wide", initial_sidebar_state=232)
     st.logo(str(ASSETS / "logo.svg"), icon_image=str(ASSETS / "icon.svg"), size="large")
     st.html(ASSETS / "app.css")
     menu: dict[str, list[st.Page]] = {}

@@ -42,7 +42,7 @@ def friendly() -> Iterator[None]:
 
 def metrics(figures: Mapping[str, object], help: Mapping[str, str] | None = None) -> None:
     """A row of named figures that wraps."""
-    with st.container(horizontal=True, gap="medium"):
+    with st.container(horizontal=True, gap="small"):
         for name, value in figures.items():
             shown = f"{value:,}" if isinstance(value, int) else length(value) if isinstance(value, float) else value
             st.metric(text(name), text(shown), width="content", help=(help or {}).get(name))

@@ -1,0 +1,237 @@
+"""A probe on the manifold, moved by sliders. Python decodes it along each slider, and the viewer blends the stops."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+
+from gamla_core import figures
+from gamla_core.store import ModelEntry
+from gamla_core.ui import viewer
+from gamla_core.ui.chart_view import chart_scene
+from gamla_core.ui.current import remember
+from gamla_core.ui.described import described, is_surface, outline, space_scene, surface
+
+PATH, OFFSET = "path", "R"
+OUTSIDE = "outside the data"
+
+_STOPS = (7, 49)
+_VALUES_SENT = 1_500_000
+_CURVE_POINTS = 80
+_CURVE_COLORS = ("#d6336c", "#1c7ed6")
+_PATH_COLOR = "#7048e8"
+_MOST_BARS = 30
+_OFFSET_IN_SIZES = 0.08
+
+
+@dataclass(frozen=True, eq=False)
+class Places:
+    """K states of the probe.
+
+    latent: (K, m), then R where there is a slider for it. points: (K, n), decoded.
+    curves: for a surface, the two grid curves through each, as (K, P, 3) with NaN off the data.
+    """
+
+    latent: np.ndarray
+    points: np.ndarray
+    supported: np.ndarray
+    curves: dict[int, np.ndarray]
+
+
+Mover = Callable[[Places], list[viewer.Frames]]
+
+
+def has_offset(fitted: ModelEntry) -> bool:
+    return fitted.model.n_features_in_ - fitted.model.dim_ == 1
+
+
+def chart_rows(fitted: ModelEntry, chart: int) -> np.ndarray:
+    """Positions among the described rows of those on one chart."""
+    seen = described(fitted)
+    on_chart = seen.table["chart"].to_numpy() == chart if "chart" in seen.table else True
+    return np.flatnonzero(on_chart & ~seen.flag("stray"))
+
+
+def ranges(fitted: ModelEntry, chart: int) -> dict[str, tuple[float, float]]:
+    """The span of each slider."""
+    seen = described(fitted)
+    z = seen.z[chart_rows(fitted, chart)]
+    spans = dict(zip(seen.z_names, zip(z.min(axis=0), z.max(axis=0), strict=True), strict=True))
+    if has_offset(fitted):
+        off = np.abs(fitted.model.equation(seen.data.points[figures.sample_rows(len(seen.rows), 500)]))
+        reach = max(3 * np.percentile(off, 90), _OFFSET_IN_SIZES * 3 * fitted.model.manifold_.frame.scale)
+        spans[OFFSET] = -reach, reach
+    return spans
+
+
+def stops(fitted: ModelEntry) -> int:
+    return int(np.clip(_VALUES_SENT // (fitted.model.n_features_in_ * (fitted.model.dim_ + 3)), *_STOPS))
+
+
+@remember("Finding the path")
+def path_between(fitted: ModelEntry, start: int, end: int, steps: int) -> np.ndarray:
+    points = described(fitted).whole.points
+    return fitted.model.interpolate(points[start], points[end], steps)
+
+
+def blend_between(fitted: ModelEntry, start: int, end: int, steps: int) -> np.ndarray:
+    points = described(fitted).whole.points
+    return np.linspace(points[start], points[end], steps)
+
+
+def show(
+    fitted: ModelEntry,
+    spans: dict[str, tuple[float, float]],
+    ends: tuple[int, int] | None,
+    axes: tuple[str, ...],
+    key: str,
+) -> Places:
+    """Draw the probe with its sliders, and return where it is. `ends` are the rows that the path joins."""
+    values = viewer.state(key).sliders
+    now = np.array([values[name] for name in spans])
+    here = _place(fitted, spans, now[None])
+    path = _on_path(fitted, spans, ends) if ends else None
+    drawing = _Drawing(fitted, here, path, blend_between(fitted, *ends, 2) if ends else None, values.get(PATH, 0.0))
+    if fitted.model.n_features_in_ <= 3:
+        drawing.add_space()
+    elif described(fitted).data.image_shape:
+        drawing.add_pictures()
+    else:
+        drawing.add_bars()
+    drawing.add_chart(axes)
+
+    sliders = []
+    for axis, (name, (low, high)) in enumerate(spans.items()):
+        latent = np.tile(now, (stops(fitted), 1))
+        latent[:, axis] = np.linspace(low, high, len(latent))
+        swept = _place(fitted, spans, latent, moving=axis)
+        notes = np.where(swept.supported, "", OUTSIDE).tolist()
+        sliders.append(viewer.Slider(name, name, low, high, now[axis], drawing.frames(swept), notes))
+    if path:
+        frames = drawing.frames(path) + drawing.blend_frames
+        sliders.append(viewer.Slider(PATH, "From A to B", 0, 1, values.get(PATH, 0.0), frames))
+    panels, titles, widths = zip(*drawing.panels, strict=True)
+    height = 440 if len(sliders) <= 4 else 330
+    viewer.show(*panels, key=key, height=height, titles=titles, widths=widths, sliders=sliders, pick=True)
+    return here
+
+
+def _decode(fitted: ModelEntry, latent: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    model = fitted.model
+    z, offset = latent[:, : model.dim_], latent[:, model.dim_ :]
+    return model.inverse_transform(z, offset if offset.any() else None), model.supports(z)
+
+
+def _place(
+    fitted: ModelEntry, spans: dict[str, tuple[float, float]], latent: np.ndarray, moving: int | None = None
+) -> Places:
+    """The grid curve along the `moving` coordinate stays as it is, and is left out."""
+    curves = {}
+    for axis in {0, 1} - {moving} if is_surface(fitted) else ():
+        along = np.repeat(latent[:, None], _CURVE_POINTS, axis=1)
+        along[..., axis] = np.linspace(*spans[f"z{axis + 1}"], _CURVE_POINTS)
+        points, supported = _decode(fitted, along.reshape(-1, latent.shape[1]))
+        curves[axis] = np.where(supported[:, None], points, np.nan).reshape(len(latent), _CURVE_POINTS, -1)
+    return Places(latent, *_decode(fitted, latent), curves)
+
+
+def _on_path(fitted: ModelEntry, spans: dict[str, tuple[float, float]], ends: tuple[int, int]) -> Places:
+    points = path_between(fitted, *ends, stops(fitted))
+    z = fitted.model.transform(points)
+    hidden = {axis: np.full((len(z), 2, 3), np.nan) for axis in (0, 1) if is_surface(fitted)}
+    return Places(np.pad(z, ((0, 0), (0, len(spans) - z.shape[1]))), points, np.ones(len(z), bool), hidden)
+
+
+class _Drawing:
+    """Panels, and for each a function that says how the probe's places show in it."""
+
+    def __init__(
+        self, fitted: ModelEntry, here: Places, path: Places | None, blend: np.ndarray | None, share: float
+    ) -> None:
+        self.fitted, self.seen = fitted, described(fitted)
+        self.here, self.path, self.blend = here, path, blend
+        self.blended = None if blend is None else blend[0] + share * (blend[-1] - blend[0])
+        self.panels: list[tuple[viewer.Panel, str, float]] = []
+        self.movers: list[Mover] = []
+        self.blend_frames: list[viewer.Frames] = []
+
+    def frames(self, places: Places) -> list[viewer.Frames]:
+        return [frames for mover in self.movers for frames in mover(places)]
+
+    def add_space(self) -> None:
+        scene, seen = space_scene(self.fitted, margin=_OFFSET_IN_SIZES + 0.03), self.seen
+        if is_surface(self.fitted):
+            scene.mesh(surface(self.fitted), opacity=0.6, pickable=True)
+        else:
+            scene.points(seen.data.points, figures.SURFACE, rows=seen.rows, limit=4_000)
+        if self.path and self.blend is not None and self.blended is not None:
+            scene.path(self.blend, figures.MUTED, name="straight blend", width=1.5, dash="dash")
+            scene.path(self.path.points, _PATH_COLOR, name="path on the manifold")
+            scene.markers(self.blend, "AB", _PATH_COLOR, size=5)
+            trace = scene.markers(self.blended, color=figures.MUTED, size=4)
+            self.blend_frames.append(viewer.Frames(trace, scene.coordinates(self.blend[:, None])))
+        curves = {axis: scene.path(curve[0], _CURVE_COLORS[axis]) for axis, curve in self.here.curves.items()}
+        marker = scene.markers(self.here.points)
+        self.movers.append(
+            lambda places: [
+                viewer.Frames(marker, scene.coordinates(places.points[:, None])),
+                *(viewer.Frames(curves[axis], scene.coordinates(curve)) for axis, curve in places.curves.items()),
+            ]
+        )
+        self.panels.append((scene, "In space", 3))
+
+    def add_pictures(self) -> None:
+        def pictures(rows: np.ndarray) -> np.ndarray:
+            return figures.pictures_of(self.seen.data, rows)
+
+        self.panels.append((viewer.Picture(pictures(self.here.points[0])), "Decoded", 1))
+        self.movers.append(lambda places: [viewer.Frames(0, {"pixels": pictures(places.points)})])
+        if self.blend is not None and self.blended is not None:
+            self.panels.append((viewer.Picture(pictures(self.blended)), "Straight blend of A and B", 1))
+            self.blend_frames.append(viewer.Frames(0, {"pixels": pictures(self.blend)}, panel=1))
+
+    def add_bars(self) -> None:
+        data = self.seen.data
+        names, seen = [figures.plain(name) for name in data.column_names[:_MOST_BARS]], data.points[:, :_MOST_BARS]
+        centre, spread = seen.mean(axis=0), np.where(seen.std(axis=0) > 0, seen.std(axis=0), 1)
+
+        def bars(rows: np.ndarray) -> dict[str, np.ndarray]:
+            return {"x": (rows[..., :_MOST_BARS] - centre) / spread, "customdata": rows[..., :_MOST_BARS]}
+
+        figure = figures.plot("standard deviations from the mean")
+        labels = {"texttemplate": "%{customdata:.4g}", "textposition": "outside", "hoverinfo": "skip"}
+        figure.add_bar(y=names, **bars(self.here.points[0]), orientation="h", name="decoded", **labels)
+        if self.blend is not None and self.blended is not None:
+            ticks = {"symbol": "line-ns-open", "color": figures.MUTED, "size": 10, "line": {"width": 2}}
+            figure.add_scatter(y=names, x=bars(self.blended)["x"], mode="markers", marker=ticks, name="straight blend")
+            self.blend_frames.append(viewer.Frames(1, {"x": bars(self.blend)["x"]}))
+        figure.update_layout(xaxis_range=[-4.5, 4.5], yaxis={"autorange": "reversed", "type": "category", "dtick": 1})
+        self.movers.append(lambda places: [viewer.Frames(0, bars(places.points))])
+        more = f", first {_MOST_BARS} columns" if len(names) < data.points.shape[1] else ""
+        self.panels.append((figure, f"Decoded row{more}", 3))
+
+    def add_chart(self, axes: tuple[str, ...]) -> None:
+        seen, panel = self.seen, len(self.panels)
+        (scene, places), kept = chart_scene(seen, axes), ~seen.flag("stray")
+        label = seen.data.label_column
+        color = figures.color_by(seen.data, label).at(kept) if label else figures.SURFACE
+        scene.points(places[kept], color, rows=seen.rows[kept], limit=4_000, bar=False, opacity=0.6)
+        if is_surface(self.fitted):
+            scene.segments(outline(self.fitted).fields["z"], outline(self.fitted).faces)
+
+        def flat(latent: np.ndarray) -> np.ndarray:
+            # The column after the coordinates stands for the distance: R if it has a slider, else zero.
+            columns = [seen.z_names.index(name) if name in seen.z_names else seen.dim for name in axes]
+            return np.pad(latent, ((0, 0), (0, 1)))[:, columns]
+
+        if self.path:
+            scene.path(_broken_at_seams(flat(self.path.latent)), _PATH_COLOR)
+            scene.markers(flat(self.path.latent)[[0, -1]], "AB", _PATH_COLOR, size=5)
+        marker = scene.markers(flat(self.here.latent))
+        self.movers.append(lambda at: [viewer.Frames(marker, scene.coordinates(flat(at.latent)[:, None]), panel)])
+        self.panels.append((scene, "On the chart", 2))
+
+
+def _broken_at_seams(path: np.ndarray) -> np.ndarray:
+    steps = np.linalg.norm(np.diff(path, axis=0), axis=1)
+    return np.insert(path, np.flatnonzero(steps > 3 * np.median(steps)) + 1, np.nan, axis=0)
