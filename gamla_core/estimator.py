@@ -7,28 +7,36 @@ from typing import Any, Literal, Self
 import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
-from sklearn.base import BaseEstimator, TransformerMixin
+from sklearn.base import BaseEstimator, OutlierMixin, TransformerMixin
+from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 from torch import Tensor
 
+from gamla_core import explaining
 from gamla_core.dataset import Dataset
 from gamla_core.devices import choose_device, explaining_memory
 from gamla_core.errors import InputError
 from gamla_core.fit.pipeline import fit_manifold
-from gamla_core.geometry import describing, differential, paths, projection, views
+from gamla_core.fit.settings import check_settings
+from gamla_core.geometry import anomalies, curves, describing, differential, paths, projection, scoring, views
 from gamla_core.geometry.applicability import require
 from gamla_core.geometry.differential import Curvature
+from gamla_core.geometry.formula import Written, formula, written
+from gamla_core.geometry.levels import level_set
 from gamla_core.geometry.quads import Layout, quad_mesh
+from gamla_core.geometry.standalone import numpy_module
+from gamla_core.geometry.taylor import Taylor, taylor
 from gamla_core.io.model_file import read_model, write_model
 from gamla_core.manifold import Manifold
 from gamla_core.progress import OnStep, ignore_step
 from gamla_core.report import Report
+from gamla_core.rows import Rows, as_dataset, as_offsets, as_rows, in_model_order
 from gamla_core.shape import Shape
 
-Rows = ArrayLike | pd.DataFrame | Dataset
+Work = Callable[[Manifold, Tensor], Tensor | np.ndarray]
 
 
-class Gamla(TransformerMixin, BaseEstimator):
+class Gamla(OutlierMixin, TransformerMixin, BaseEstimator):
     """A chart G and an equation R(x) = 0 for points near a manifold.
 
     dim: the manifold's dimension; None estimates it.
@@ -57,7 +65,7 @@ class Gamla(TransformerMixin, BaseEstimator):
         standardize: bool = False,
         false_alarm_rate: float = 0.01,
         device: str = "auto",
-        random_state: int = 0,
+        random_state: int | None = 0,
     ) -> None:
         self.dim = dim
         self.recipe = recipe
@@ -72,7 +80,7 @@ class Gamla(TransformerMixin, BaseEstimator):
 
     def fit(self, X: Rows, y: object = None, *, on_step: OnStep = ignore_step) -> Self:
         """Run both rounds. A mesh's faces are sampled by area."""
-        self.manifold_ = fit_manifold(_as_dataset(X), on_step, **self.get_params())
+        self.manifold_ = fit_manifold(as_dataset(X), on_step, **self.get_params())
         return self
 
     @property
@@ -92,6 +100,26 @@ class Gamla(TransformerMixin, BaseEstimator):
         assert self.manifold_.report is not None
         return self.manifold_.report
 
+    @property
+    def feature_names_in_(self) -> np.ndarray:
+        if not self.manifold_.names:
+            raise AttributeError("The model was fitted on columns without names.")
+        return np.array(self.manifold_.names, dtype=object)
+
+    @property
+    def unit_(self) -> str | None:
+        return self.manifold_.unit
+
+    @property
+    def chart_ranges_(self) -> np.ndarray:
+        """(m, 2): the lowest and highest value of each coordinate over the data."""
+        return scoring.baseline_of(self.manifold_).ranges * self.manifold_.frame.scale
+
+    @property
+    def offset_(self) -> float:
+        """The `score_samples` below which a row is an anomaly. It follows `false_alarm_rate` with no new fit."""
+        return -scoring.threshold(scoring.baseline_of(self._fitted()), self._rate)
+
     def transform(self, X: Rows) -> np.ndarray:
         """G(x), (N, m): chart coordinates, at true scale for curves and surfaces."""
         return self._each(X, projection.encode) * self.manifold_.frame.scale
@@ -99,14 +127,14 @@ class Gamla(TransformerMixin, BaseEstimator):
     def inverse_transform(self, Z: ArrayLike, offset: ArrayLike | None = None) -> np.ndarray:
         """(N, n): back onto the manifold, or to R = `offset` beside it."""
         manifold = self._fitted()
-        rows = _as_rows(Z, manifold.dim, "chart coordinates") / manifold.frame.scale
+        rows = as_rows(Z, manifold.dim, "chart coordinates") / manifold.frame.scale
         if offset is None:
             return manifold.frame.leave(_on_finite(manifold, rows, projection.decode))
-        offsets = np.broadcast_to(np.reshape(offset, (-1, 1)), (len(rows), 1)) / manifold.frame.scale
+        offsets = as_offsets(offset, len(rows), manifold.ambient_dim - manifold.dim) / manifold.frame.scale
         return manifold.frame.leave(_on_finite(manifold, np.c_[rows, offsets], projection.decode_beside))
 
     def equation(self, X: Rows) -> np.ndarray:
-        """R(x), (N, n - m); for a surface, the signed distance near the data."""
+        """R(x), (N, n - m); near the data its length is the distance, and in codimension one it is signed."""
         return self._each(X, lambda manifold, points: manifold.equation(points)) * self.manifold_.frame.scale
 
     def distance(self, X: Rows) -> np.ndarray:
@@ -121,48 +149,82 @@ class Gamla(TransformerMixin, BaseEstimator):
         return self._fitted().frame.leave(self._each(X, projection.project))
 
     def normals(self, X: Rows) -> np.ndarray:
-        """(N, n) unit normals at the foot points; they point the way that R grows."""
-        require(self._fitted(), "normals")
+        """(N, n) unit normals at the foot points; they point the way that R grows, or out of a space curve's bend."""
+        if self._fitted().kind == "curve":
+            return self._each(X, curves.packed_bending)[:, 1 + self.n_features_in_ :]
+        require(self.manifold_, "normals")
         return self._each(
             X, lambda model, points: differential.normals(model.equation, projection.project(model, points))
         )
 
     def curvature(self, X: Rows) -> Curvature:
-        """At the foot points, in 1/length. The mean curvature of a sphere is positive."""
-        require(self._fitted(), "curvature")
+        """At the foot points, in 1/length. The mean curvature of a sphere is positive. A curve has `k1` only."""
+        if self._fitted().kind == "curve":
+            found = self._each(X, curves.packed_bending)
+            k1, tangents = found[:, 0] / self.manifold_.frame.scale, found[:, None, 1 : 1 + self.n_features_in_]
+            return Curvature(k1, np.full_like(k1, np.nan), tangents)
+        require(self.manifold_, "curvature")
         found = self._each(X, differential.packed_curvatures)
-        return Curvature(*found[:, :2].T / self.manifold_.frame.scale, found[:, 2:].reshape(-1, 2, 3))
+        k1, k2 = found[:, :2].T / self.manifold_.frame.scale
+        return Curvature(k1, k2, found[:, 2:].reshape(-1, 2, 3))
 
     def describe(self, X: Rows) -> pd.DataFrame:
-        """One row of results for each row: coordinates, distance, flags, and a surface's normal and curvatures."""
+        """One row of results for each row: coordinates, distance, flags, normal, curvatures, score and cause."""
         rows = self._entered(X)
         finite = np.isfinite(rows).all(axis=1)
         with explaining_memory():
-            table = pd.DataFrame(
-                describing.describe(self.manifold_, self.manifold_.tensor(rows[finite])), np.flatnonzero(finite)
-            )
-        blanks = {"b": False, "i": -1, "f": np.nan}
-        places = pd.RangeIndex(len(rows))
-        return pd.DataFrame(
-            {name: column.reindex(places, fill_value=blanks[column.dtype.kind]) for name, column in table.items()}
+            columns = describing.describe(self.manifold_, self.manifold_.tensor(rows[finite]), self._rate)
+        return explaining.in_their_places(columns, finite)
+
+    def score_samples(self, X: Rows) -> np.ndarray:
+        """(N,), higher for more normal rows: minus the `score` of `describe`."""
+        return -self._each(X, lambda model, rows: scoring.scores(model, rows, projection.project(model, rows))[0])
+
+    def decision_function(self, X: Rows) -> np.ndarray:
+        """(N,), negative for anomalies."""
+        return self.score_samples(X) - self.offset_
+
+    def predict(self, X: Rows) -> np.ndarray:
+        """(N,): -1 for anomalies at the false-alarm rate, and +1 for normal rows."""
+        margins = self.decision_function(X)
+        signs = np.where(margins < 0, -1, 1)
+        return np.where(np.isnan(margins), np.nan, signs) if np.isnan(margins).any() else signs
+
+    def categorize(self, X: Rows, n_types: int = 2) -> np.ndarray:
+        """(N,) from 1 to `n_types`, by the direction of deviation. The anomalies among the rows define the types."""
+        return self._each(
+            X, lambda model, rows: anomalies.types(anomalies.deviations(model, rows), -self.offset_, n_types)
         )
+
+    def explain(self, X: Rows, n_types: int = 2) -> explaining.Anomalies:
+        """Each row's score, type, causes and expected values, by its ID."""
+        rows = in_model_order(X, self._fitted())
+        ids = X.index if isinstance(X, pd.DataFrame) else pd.RangeIndex(len(rows), name="row")
+        if isinstance(X, Dataset) and X.ids is not None:
+            ids = pd.Index(X.ids, name=X.id_column)
+        with explaining_memory():
+            return explaining.explain(self.manifold_, rows, ids, self._rate, n_types)
 
     def supports(self, Z: ArrayLike) -> np.ndarray:
         """(N,) whether chart coordinates lie on the data, rather than in a hole or past the rim."""
         manifold = self._fitted()
-        rows = _as_rows(Z, manifold.dim, "chart coordinates") / manifold.frame.scale
+        rows = as_rows(Z, manifold.dim, "chart coordinates") / manifold.frame.scale
         supported = np.isfinite(rows).all(axis=1)
-        supported[supported] = describing.supports(require(manifold, "surface"), rows[supported])
+        supported[supported] = scoring.supports(manifold, rows[supported])
         return supported
 
     def interpolate(self, a: ArrayLike, b: ArrayLike, steps: int = 9) -> np.ndarray:
         """(steps, n): evenly spaced points along the manifold from the foot of `a` to that of `b`."""
-        ends = self._entered(np.vstack([a, b]))
+        ends = np.vstack([self._entered(a), self._entered(b)])
         if steps < 2 or len(ends) != 2 or not np.isfinite(ends).all():
             raise InputError("A path needs two complete points and at least 2 steps.")
         return self.manifold_.frame.leave(
             paths.interpolate(self.manifold_, self.manifold_.tensor(ends), steps).cpu().numpy()
         )
+
+    def curve(self) -> Shape:
+        """Segments along a fitted curve, with fields "z", the arc length, and "chart", the piece."""
+        return curves.curve(self._fitted())
 
     def surface(self) -> Shape:
         """A coarse triangle mesh of the fitted surface, with fields "normal", "chart", "z" and "stretch"."""
@@ -192,54 +254,67 @@ class Gamla(TransformerMixin, BaseEstimator):
         """
         return quad_mesh(self._fitted(), faces, layout, fill_holes, edge_length, rotation)
 
+    def level_set(self, c: float, extend: float = 0.0) -> Shape:
+        """Triangles on R(x) = c where data supports it; with `extend`, across holes and that far past the rim."""
+        return level_set(self._fitted(), c, extend)
+
+    def formula(self) -> list[Any]:
+        """R as n - m SymPy expressions in x1..xn, for models of up to a few hundred terms."""
+        return formula(self._fitted())
+
+    def written_equation(self) -> Written:
+        """R's general form as LaTeX, a paragraph on it, and its coefficients if they are few."""
+        return written(self._fitted())
+
+    def taylor(self, point: ArrayLike, order: int = 3, axis: int | None = None) -> Taylor:
+        """The surface near `point`, with coordinate `axis` as a polynomial in the other two (GAMLA Eq. 7)."""
+        return taylor(self._fitted(), as_rows(point, self.n_features_in_, "point's coordinates")[0], order, axis)
+
+    def to_numpy(self) -> str:
+        """The source of a module that needs only NumPy, with G, the decoder, R and their valid region."""
+        return numpy_module(self._fitted(), self.chart_ranges_)
+
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write one .gamla file, whole or not at all."""
         write_model(path, self._fitted(), self.get_params())
+
+    def get_feature_names_out(self, input_features: ArrayLike | None = None) -> np.ndarray:
+        return np.array([f"z{axis + 1}" for axis in range(self._fitted().dim)], dtype=object)
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.allow_nan = True
+        return tags
+
+    @property
+    def _rate(self) -> float:
+        check_settings({"false_alarm_rate": self.false_alarm_rate})
+        return self.false_alarm_rate
 
     def _fitted(self) -> Manifold:
         check_is_fitted(self)
         return self.manifold_
 
     def _entered(self, X: Rows) -> np.ndarray:
-        manifold = self._fitted()
-        if isinstance(X, Dataset | pd.DataFrame):
-            data = _as_dataset(X)
-            X = (data.aligned_to(manifold.names) if manifold.names and data.names else data).points
-        return manifold.frame.enter(_as_rows(X, manifold.ambient_dim, "points"))
+        return self._fitted().frame.enter(in_model_order(X, self.manifold_))
 
-    def _each(self, X: Rows, work: Callable[[Manifold, Tensor], Tensor]) -> np.ndarray:
+    def _each(self, X: Rows, work: Work) -> np.ndarray:
         return _on_finite(self._fitted(), self._entered(X), work)
 
 
 def load(path: str | os.PathLike[str], device: str = "auto") -> Gamla:
     """Open a model that `Gamla.save` wrote, on any device."""
     manifold, settings = read_model(path, choose_device(device))
-    model = Gamla(**settings | {"device": device})
+    model = Gamla(**settings).set_params(device=device)
     model.manifold_ = manifold
     return model
 
 
-def _as_dataset(X: Rows) -> Dataset:
-    if isinstance(X, Dataset):
-        return X
-    names = tuple(X.columns) if isinstance(X, pd.DataFrame) and all(isinstance(n, str) for n in X.columns) else ()
-    return Dataset(_as_rows(X, None, "points"), names)
-
-
-def _as_rows(values: Any, width: int | None, what: str) -> np.ndarray:
-    try:
-        rows = np.atleast_2d(np.asarray(values, dtype=np.float64))
-    except (TypeError, ValueError) as error:
-        raise InputError(f"The {what} must be a table of numbers ({error}).") from error
-    if rows.ndim != 2 or rows.shape[1] != (width or rows.shape[1]):
-        raise InputError(f"The {what} must have shape (N, {width or 'n'}), but have {np.shape(values)}.")
-    return rows
-
-
-def _on_finite(manifold: Manifold, rows: np.ndarray, work: Callable[[Manifold, Tensor], Tensor]) -> np.ndarray:
+def _on_finite(manifold: Manifold, rows: np.ndarray, work: Work) -> np.ndarray:
     finite = np.isfinite(rows).all(axis=1)
     with explaining_memory():
-        found = work(manifold, manifold.tensor(rows if finite.all() else rows[finite])).cpu().numpy()
+        done = work(manifold, manifold.tensor(rows if finite.all() else rows[finite]))
+    found = done.cpu().numpy() if isinstance(done, Tensor) else done
     if finite.all():
         return found
     results = np.full((len(rows), *found.shape[1:]), np.nan)

@@ -4,12 +4,13 @@ Charts and equations take and give float64 tensors in the model's frame, on the 
 """
 
 from dataclasses import dataclass
-from typing import Protocol
+from typing import Literal, Protocol
 
 import numpy as np
 import torch
 from torch import Tensor
 
+from gamla_core.networks.baseline import Baseline
 from gamla_core.report import Report
 from gamla_core.skeleton import Skeleton
 
@@ -54,7 +55,7 @@ class Frame:
 
 @dataclass(frozen=True, eq=False)
 class Manifold:
-    """`skeleton` is there for curves and surfaces, whose points are found on R = 0; other models reconstruct."""
+    """`skeleton` is there for curves and surfaces. `baseline` says what normal rows look like."""
 
     frame: Frame
     dim: int
@@ -65,6 +66,18 @@ class Manifold:
     names: tuple[str, ...] = ()
     image_shape: tuple[int, ...] | None = None
     device: torch.device = torch.device("cpu")
+    baseline: Baseline | None = None
+    unit: str | None = None
+
+    @property
+    def kind(self) -> Literal["surface", "curve", "descended"]:
+        """A surface's points are found on R = 0. Those of the other kinds are decoded from their coordinates."""
+        return "descended" if self.skeleton is None else "curve" if self.dim == 1 else "surface"
+
+    @property
+    def is_shape(self) -> bool:
+        """Whether the columns are coordinates of a curve or surface, rather than measurements or pixels."""
+        return self.skeleton is not None and self.ambient_dim <= 3 and bool((self.frame.spread == 1).all())
 
     @property
     def ambient_dim(self) -> int:

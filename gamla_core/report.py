@@ -18,6 +18,8 @@ class Report:
     genus, rims: handles, and boundary loops (outer edges and holes), over all pieces.
     sided: False for a one-sided surface such as a Möbius strip.
     rounded_share: share of the surface at sharp edges that the model has rounded.
+    explained, linear_explained: share of the held-out rows' variance that the model keeps, and that PCA would.
+    dim_estimated: whether the dimension was taken from the data.
     """
 
     verdict: Literal["good", "doubtful", "bad"]
@@ -41,3 +43,6 @@ class Report:
     rims: int | None = None
     sided: bool | None = None
     rounded_share: float | None = None
+    explained: float | None = None
+    linear_explained: float | None = None
+    dim_estimated: bool = False

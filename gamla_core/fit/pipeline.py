@@ -6,43 +6,117 @@ from typing import Any
 
 import numpy as np
 import torch
+from torch import Tensor
 
 from gamla_core.dataset import Dataset
 from gamla_core.devices import choose_device, explaining_memory
 from gamla_core.errors import InputError
 from gamla_core.fit.assessment import assess
-from gamla_core.fit.preparation import frame_for, split_rows, training_rows
-from gamla_core.fit.smoothing import estimate_dimension, find_strays, survey
+from gamla_core.fit.calibration import calibrated
+from gamla_core.fit.descended import fit_descended
+from gamla_core.fit.dimension import Spread, local_spread, principal_axes
+from gamla_core.fit.judging import judge_descended
+from gamla_core.fit.preparation import distinct_rows, frame_for, held_count, training_rows
+from gamla_core.fit.settings import asked_dimension, check_settings
+from gamla_core.fit.smoothing import find_strays, survey
 from gamla_core.fit.surface import fit_surface
 from gamla_core.fit.task import Task
 from gamla_core.manifold import Manifold
 from gamla_core.progress import OnStep, Step
 
+_FEWEST_ROWS = 5
+_FEWEST_FOR_A_SHAPE = {1: 40, 2: 100}
+# A table's false alarms are set on its held-out rows, so it spares more of them; images need theirs to learn from.
+_HELD_OF_SHAPES, _HELD_OF_TABLES, _HELD_OF_WIDE_ROWS = 0.04, 0.25, 0.08
+_WIDE = 64
+_CROWD_OF_TABLES, _CROWD_OF_WIDE_ROWS = 6_000, 2_000
+_FLAT = 1e-6
 
-def fit_manifold(
-    data: Dataset, on_step: OnStep, *, standardize: bool, device: str, random_state: int, **settings: Any
-) -> Manifold:
+
+def fit_manifold(data: Dataset, on_step: OnStep, **settings: Any) -> Manifold:
     """The keywords are `Gamla`'s settings."""
-    started, rng = time.perf_counter(), np.random.default_rng(random_state)
+    started = time.perf_counter()
     on_step(Step("Looking at the data", 0.02))
-    rows = training_rows(data, rng)
-    frame = frame_for(rows, standardize)
     with explaining_memory():
-        seen, held = (torch.from_numpy(frame.enter(part)).to(choose_device(device)) for part in split_rows(rows, rng))
-        task = Task(seen, held, frame, seed=random_state, on_step=on_step, **settings)
-        manifold = _solve(task, len(rows))
+        task, rows = prepare(data, on_step, **settings)
+        manifold = replace(_solve(task, len(rows), settings["standardize"]), names=data.names)
+        count = _CROWD_OF_WIDE_ROWS if rows.shape[1] > _WIDE else _CROWD_OF_TABLES
+        sample = rows[np.random.default_rng(task.seed).choice(len(rows), min(count, len(rows)), replace=False)]
+        manifold = calibrated(manifold, _held_by(manifold, task), manifold.tensor(task.frame.enter(sample)))
     assert manifold.report is not None
-    report = replace(manifold.report, seconds=time.perf_counter() - started)
+    report = replace(manifold.report, seconds=time.perf_counter() - started, dim_estimated=task.dim is None)
     on_step(Step("Done", 1.0, report.rms))
-    return replace(manifold, report=report, names=data.names, image_shape=data.image_shape)
+    return replace(manifold, report=report, image_shape=data.image_shape, unit=data.unit)
 
 
-def _solve(task: Task, rows: int) -> Manifold:
-    dim = task.dim or estimate_dimension(task.seen, seed=task.seed)
-    if (dim, task.seen.shape[1]) != (2, 3) or task.recipe != "auto":
-        raise InputError("Only surfaces in three dimensions can be fitted.")
+def prepare(data: Dataset, on_step: OnStep, **settings: Any) -> tuple[Task, np.ndarray]:
+    """The checked task, with a table's share of rows held out, and all the rows that it was drawn from."""
+    check_settings(settings)
+    standardize, device, seed = (settings.pop(name) for name in ("standardize", "device", "random_state"))
+    settings["dim"] = asked_dimension(settings["dim"], settings["recipe"], settings["layers"], data.points.shape[1])
+    seed = int(np.random.default_rng().integers(2**32) if seed is None else seed)
+    rng = np.random.default_rng(seed)
+    rows = training_rows(data, rng)
+    _check_count(len(rows), "complete", settings["dim"])
+    frame = frame_for(rows, standardize)
+    points = torch.from_numpy(frame.enter(distinct_rows(rows, rng))).to(choose_device(device))
+    _check_count(len(points), "distinct", settings["dim"])
+    held = held_count(len(points), _HELD_OF_WIDE_ROWS if points.shape[1] > _WIDE else _HELD_OF_TABLES)
+    return Task(points[:-held], points[-held:], frame, seed=seed, on_step=on_step, **settings), rows
+
+
+def _solve(task: Task, rows: int, standardized: bool) -> Manifold:
+    size, count = task.seen.shape[1], len(task.seen) + len(task.held)
+    is_geometry = size <= 3 and not standardized
+    if is_geometry and task.dim == 2 and count >= _FEWEST_FOR_A_SHAPE[2]:
+        _checked_dimension(task, 2)
+        return _solve_surface(_as_shape(task), rows)
+    spread = local_spread(task.seen, task.seed)
+    dim = _checked_dimension(task, task.dim or spread.best_guess(size))
+    is_shape = (is_geometry or spread.evident == dim) and count >= _FEWEST_FOR_A_SHAPE.get(dim, np.inf)
+    if is_shape and (dim, size) == (2, 3):
+        return _solve_surface(_as_shape(task), rows)
+    return _descend(task, rows, dim, spread)
+
+
+def _solve_surface(task: Task, rows: int) -> Manifold:
     both = torch.cat([task.seen, task.held])
-    found = survey(both, dim, seed=task.seed)
-    suspects = find_strays(both, dim, found=found, seed=task.seed)
+    found = survey(both, 2, seed=task.seed)
+    suspects = find_strays(both, 2, found=found, seed=task.seed)
     manifold = fit_surface(task, task.seen[~suspects[: len(task.seen)]], found)
     return replace(manifold, report=assess(task, manifold, rows, found.noise, both, suspects))
+
+
+def _descend(task: Task, rows: int, dim: int, spread: Spread) -> Manifold:
+    manifold = fit_descended(task, dim, spread)
+    return replace(manifold, report=judge_descended(task, manifold, rows, spread))
+
+
+def _as_shape(task: Task) -> Task:
+    """The task with fewer rows held out."""
+    points = torch.cat([task.seen, task.held])
+    held = held_count(len(points), _HELD_OF_SHAPES)
+    return replace(task, seen=points[:-held], held=points[-held:])
+
+
+def _held_by(manifold: Manifold, task: Task) -> Tensor:
+    count = held_count(len(task.seen) + len(task.held), _HELD_OF_SHAPES)
+    return task.held if manifold.skeleton is None else task.held[-count:]
+
+
+def _check_count(count: int, which: str, dim: int | None) -> None:
+    least = _FEWEST_ROWS + 2 * ((dim or 1) - 1)
+    if count < least:
+        found = f"{count} sample{'s' * (count != 1)}"
+        asked = f" of dimension {dim}" if dim else ""
+        raise InputError(f"A manifold{asked} needs at least {least} {which} rows, but the data has only {found}.")
+
+
+def _checked_dimension(task: Task, dim: int) -> int:
+    """`dim`, if the rows span that many directions; an estimate is lowered to those that they do."""
+    spreads = principal_axes(task.seen - task.seen[0], dim)[1]
+    spanned = int((spreads > _FLAT * spreads[0]).sum())
+    if spanned < dim and task.dim is not None:
+        place = {1: "on one line", 2: "in one plane"}.get(spanned, f"in a flat space of dimension {spanned}")
+        raise InputError(f"The points all lie {place}, so they form nothing of dimension {dim}: use dim={spanned}.")
+    return min(dim, spanned)

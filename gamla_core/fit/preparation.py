@@ -28,8 +28,6 @@ def training_rows(data: Dataset, rng: np.random.Generator) -> np.ndarray:
 
 def frame_for(rows: np.ndarray, standardize: bool) -> Frame:
     """Centred, and scaled so that rows lie about one unit out."""
-    if len(rows) < 3:
-        raise InputError(f"There are only {len(rows)} complete rows, which is too few to fit.")
     some = rows[:: len(rows) // 200_000 + 1]
     centre = some[0] + (some - some[0]).mean(axis=0)
     deviations = np.sqrt(np.square(some - centre).mean(axis=0))
@@ -39,12 +37,16 @@ def frame_for(rows: np.ndarray, standardize: bool) -> Frame:
     return Frame(centre, spread, float(np.linalg.norm(deviations / spread)))
 
 
-def split_rows(rows: np.ndarray, rng: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:
-    """Shuffled rows to fit on, and others to judge the fit by. Repeats are dropped, so that none is on both sides."""
+def distinct_rows(rows: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+    """Shuffled, without repeats, so that no row is both fitted and held out. Often repeated rows come early."""
     if len(rows) > _MOST_ROWS:
         rows = rows[np.sort(rng.choice(len(rows), _MOST_ROWS, replace=False))]
     rows = rows[rng.permutation(len(rows))]
-    fingerprints = (rows - rows[0]) @ rng.normal(size=rows.shape[1])
-    rows = rows[np.sort(np.unique(fingerprints, return_index=True)[1])]
-    held = int(np.clip(len(rows) // 25, min(len(rows) // 8 + 1, 200), _MOST_HELD))
-    return rows[held:], rows[:held]
+    sizes = np.ptp(rows[:10_000], axis=0)
+    fingerprints = np.einsum("nd,d->n", rows - rows[0], rng.normal(size=len(sizes)) / np.where(sizes > 0, sizes, 1))
+    return rows[np.sort(np.unique(fingerprints, return_index=True)[1])]
+
+
+def held_count(rows: int, share: float) -> int:
+    """How many rows to judge the fit by, and to set its false alarms on."""
+    return int(np.clip(share * rows, min(rows // 8 + 1, 200), _MOST_HELD))

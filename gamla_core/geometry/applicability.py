@@ -17,12 +17,13 @@ _ON_SURFACES = {
 
 def why_not(manifold: Manifold, view: str) -> str | None:
     """A sentence on why `view` does not apply to this model, or None if it does."""
-    if manifold.skeleton is None or (manifold.dim, manifold.ambient_dim) != (2, 3):
-        return (
-            f"{_ON_SURFACES[view]} needs a surface in three dimensions; "
-            f"this model has dimension {manifold.dim} in {manifold.ambient_dim}."
-        )
-    return None
+    has = f"this model has dimension {manifold.dim} in {manifold.ambient_dim}"
+    if view == "curve":
+        return None if manifold.kind == "curve" else f"This view needs a curve; {has}{_unless_solved(manifold, 1)}."
+    if manifold.kind == "surface":
+        return None
+    unsolved = _unless_solved(manifold, 2) if manifold.ambient_dim == 3 else ""
+    return f"{_ON_SURFACES[view]} needs a surface in three dimensions; {has}{unsolved}."
 
 
 def require(manifold: Manifold, view: str) -> Skeleton:
@@ -31,3 +32,7 @@ def require(manifold: Manifold, view: str) -> Skeleton:
         raise NotApplicableError(reason)
     assert manifold.skeleton is not None
     return manifold.skeleton
+
+
+def _unless_solved(manifold: Manifold, dim: int) -> str:
+    return ", but was fitted as a table, as its rows are few or trace no clear shape" if manifold.dim == dim else ""

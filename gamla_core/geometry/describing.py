@@ -1,17 +1,19 @@
 """Everything that a model says about each row."""
 
 import numpy as np
+import torch
 from torch import Tensor
 
-from gamla_core.geometry import differential, projection
-from gamla_core.geometry.applicability import why_not
+from gamla_core.dataset import default_names
+from gamla_core.geometry import anomalies, curves, differential, projection, scoring
 from gamla_core.manifold import Manifold
 from gamla_core.meshes.measures import stretches
 from gamla_core.skeleton import Skeleton
 
 # In skeleton spacings.
-_OFF_THE_CHART = 0.5
 _SHARPEST_RADIUS = 0.7
+
+Columns = dict[str, np.ndarray]
 
 
 def stray_distance(skeleton: Skeleton, p95: float) -> float:
@@ -24,36 +26,85 @@ def is_sharp(skeleton: Skeleton, curvatures: np.ndarray) -> np.ndarray:
     return np.abs(curvatures).max(axis=1) * skeleton.spacing * _SHARPEST_RADIUS > 1
 
 
-def supports(skeleton: Skeleton, coordinates: np.ndarray) -> np.ndarray:
-    """(N,) whether chart coordinates lie on the data."""
-    return skeleton.in_chart(coordinates).distance < _OFF_THE_CHART * skeleton.spacing
+def has_causes(manifold: Manifold) -> bool:
+    """Whether single columns mean something, as a table's do and a picture's or a shape's do not."""
+    return manifold.image_shape is None and not manifold.is_shape
 
 
-def describe(manifold: Manifold, points: Tensor) -> dict[str, np.ndarray]:
+def describe(manifold: Manifold, points: Tensor, false_alarm_rate: float) -> Columns:
     """Named columns, in the user's units, for finite points in the model's frame."""
-    scale, skeleton = manifold.frame.scale, manifold.skeleton
-    feet = projection.project(manifold, points)
-    coordinates = manifold.chart.encode(points if skeleton is None else feet)
-    distances = projection.distance(manifold, points, feet).cpu().numpy() * scale
+    scale, skeleton, baseline = manifold.frame.scale, manifold.skeleton, scoring.baseline_of(manifold)
+    if manifold.kind == "surface":
+        feet = projection.project(manifold, points)
+        coordinates = manifold.chart.encode(feet)
+    else:
+        coordinates = manifold.chart.encode(points)
+        feet = manifold.chart.decode(coordinates)
     columns = {f"z{axis}": values * scale for axis, values in enumerate(coordinates.cpu().numpy().T, 1)}
-    columns["distance"] = distances
-    if skeleton is None:
-        return columns
+    columns["distance"] = projection.distance(manifold, points, feet).cpu().numpy() * scale
+    scores, nearby = scoring.scores(manifold, points, feet)
+    if skeleton is not None:
+        columns |= _on_skeleton(manifold, skeleton, coordinates.cpu().numpy(), columns["distance"])
+        columns |= (
+            _on_curve(manifold, coordinates)
+            if manifold.dim == 1
+            else _on_surface(manifold, skeleton, feet, coordinates)
+        )
+    elif nearby and baseline.crowd:
+        columns["beyond"] = np.maximum(nearby.gap - nearby.usual_gap, 0) * scale
+        columns["supported"] = scoring.relative_gaps(nearby) <= baseline.crowd.widest
+    flagged = scores > scoring.threshold(baseline, false_alarm_rate)
+    columns |= {"score": scores, "p_value": scoring.p_values(baseline, scores), "anomaly": flagged}
+    if has_causes(manifold):
+        which = torch.from_numpy(flagged)
+        expected = anomalies.expected_points(manifold, points[which], feet[which])
+        for name, values in causes(manifold, points[which].cpu().numpy(), expected, 1).items():
+            columns[name] = np.full(len(points), "" if values.dtype == object else np.nan, dtype=values.dtype)
+            columns[name][flagged] = values
+    return columns
+
+
+def causes(manifold: Manifold, points: np.ndarray, expected: np.ndarray, count: int) -> Columns:
+    """The `count` columns of each row that are most off, with what was expected and the excess, in their own units."""
+    names = np.array(manifold.names or default_names(manifold.ambient_dim), dtype=object)
+    order, rows = np.argsort(-np.abs(points - expected), axis=1)[:, :count], np.arange(len(points))
+    points, expected = manifold.frame.leave(points), manifold.frame.leave(expected)
+    columns = {}
+    for rank, column in enumerate(order.T, 1):
+        prefix = f"cause{rank}" if rank > 1 else "cause"
+        columns[prefix] = names[column]
+        columns[f"{prefix}_expected"] = expected[rows, column]
+        columns[f"{prefix}_excess"] = (points - expected)[rows, column]
+    return columns
+
+
+def _on_skeleton(manifold: Manifold, skeleton: Skeleton, coordinates: np.ndarray, distances: np.ndarray) -> Columns:
     assert manifold.report is not None
-    found = skeleton.in_chart(coordinates.cpu().numpy())
-    columns["chart"] = skeleton.charts[found.cell]
-    columns["stray"] = np.abs(distances) / scale > stray_distance(skeleton, manifold.report.p95 / scale)
-    columns["supported"] = found.distance < _OFF_THE_CHART * skeleton.spacing
-    columns["rim"] = found.blend(skeleton.on_rim * 1.0, skeleton.cells) > 0
-    if why_not(manifold, "curvature"):
-        return columns
+    found, scale = skeleton.in_chart(coordinates), manifold.frame.scale
+    return {
+        "chart": skeleton.charts[found.cell],
+        "stray": np.abs(distances) / scale > stray_distance(skeleton, manifold.report.p95 / scale),
+        "supported": found.distance < scoring.OFF_THE_CHART * skeleton.spacing,
+        "rim": found.blend(skeleton.on_rim * 1.0, skeleton.cells) > 0,
+    }
+
+
+def _on_curve(manifold: Manifold, coordinates: Tensor) -> Columns:
+    _, normals, curvatures = (part.cpu().numpy() for part in curves.bending(manifold, coordinates))
+    in_plane = dict(zip(("nx", "ny"), normals.T, strict=True)) if manifold.ambient_dim == 2 else {}
+    return in_plane | {"curvature": curvatures / manifold.frame.scale}
+
+
+def _on_surface(manifold: Manifold, skeleton: Skeleton, feet: Tensor, coordinates: Tensor) -> Columns:
     normals, curvatures, directions = (
         part.cpu().numpy() for part in differential.principal_curvatures(manifold.equation, feet)
     )
-    k1, k2 = curvatures.T / scale
-    columns["stretch"] = stretches(differential.chart_scales(manifold, coordinates))
-    columns["sharp"] = is_sharp(skeleton, curvatures)
-    columns |= dict(zip(("nx", "ny", "nz"), normals.T, strict=True))
-    columns |= {"gaussian": k1 * k2, "mean": (k1 + k2) / 2, "k1": k1, "k2": k2}
+    k1, k2 = curvatures.T / manifold.frame.scale
     names = (f"d{which}{axis}" for which in "12" for axis in "xyz")
-    return columns | dict(zip(names, directions.reshape(-1, 6).T, strict=True))
+    return {
+        "stretch": stretches(differential.chart_scales(manifold, coordinates)),
+        "sharp": is_sharp(skeleton, curvatures),
+        **dict(zip(("nx", "ny", "nz"), normals.T, strict=True)),
+        **{"gaussian": k1 * k2, "mean": (k1 + k2) / 2, "k1": k1, "k2": k2},
+        **dict(zip(names, directions.reshape(-1, 6).T, strict=True)),
+    }

@@ -1,0 +1,82 @@
+"""Judge a curve, a table or a set of images on rows that the fit did not see."""
+
+from collections.abc import Mapping
+from dataclasses import replace
+
+import numpy as np
+
+from gamla_core.fit.dimension import Spread, principal_axes
+from gamla_core.fit.task import Task
+from gamla_core.geometry import projection
+from gamla_core.manifold import Manifold
+from gamla_core.report import Report
+
+_FEW_ROWS = 50
+_ROWS_A_DIMENSION = 10
+# In the model's frame, a miss this small is no fault, whatever the others are.
+_NEGLIGIBLE = 0.02
+
+
+def measure(task: Task, manifold: Manifold, rows: int) -> Report:
+    """The held-out figures, with no verdict yet."""
+    task.tell("Checking the fit", 0.93)
+    held, scale = task.held, task.frame.scale
+    misses = (projection.project(manifold, held) - held).norm(dim=1).cpu().numpy()
+    axes = principal_axes(task.seen, manifold.dim)[0]
+    variance = max(float(held.square().sum(1).mean()), 1e-300)
+    across = manifold.ambient_dim - manifold.dim
+    # The median of a chi distribution, by Wilson and Hilferty's cube.
+    median_length = (across * (1 - 2 / (9 * across)) ** 3) ** 0.5
+    return Report(
+        verdict="good",
+        findings=(),
+        rows=rows,
+        rms=float(np.sqrt(np.square(misses).mean())) * scale,
+        p95=float(np.quantile(misses, 0.95)) * scale,
+        maximum=float(misses.max()) * scale,
+        noise=float(np.median(misses)) / median_length * scale,
+        coverage=float((misses <= max(5 * np.median(misses), _NEGLIGIBLE)).mean()),
+        seconds=0.0,
+        device=manifold.device.type,
+        seed=task.seed,
+        recipe=task.recipe,
+        explained=1 - float(np.square(misses).mean()) / variance,
+        linear_explained=float((held @ axes.T).square().sum(1).mean()) / variance,
+    )
+
+
+def judge_descended(task: Task, manifold: Manifold, rows: int, spread: Spread) -> Report:
+    report, dim, size = measure(task, manifold, rows), manifold.dim, manifold.ambient_dim
+    assert report.explained is not None
+    is_loose = report.p95 / task.frame.scale > _NEGLIGIBLE
+    kept = f"The model keeps only {max(report.explained, 0):.0%} of the held-out rows' variance"
+    faults = {
+        f"The rows spread in all {size} directions, so they lie near no thinner manifold: anomaly scores still hold, "
+        "but the chart and the equation say little.": spread.fills(size) and is_loose,
+        f"{kept}: raise the dimension.": report.explained < 0.3,
+    }
+    doubts = {
+        f"{kept}: try a higher dimension, or run the dimension test.": 0.3 <= report.explained < 0.7,
+        f"The rows spread in {spread.evident} directions locally, not {dim}: try dim={spread.evident}.": (
+            spread.evident not in (None, dim)
+        ),
+        f"{len(task.seen) + len(task.held)} distinct rows are few for dimension {dim}, so every figure here is "
+        "rough: add rows.": len(task.seen) < max(_FEW_ROWS, _ROWS_A_DIMENSION * dim),
+        f"{1 - report.coverage:.0%} of the held-out rows are reproduced far worse than the rest: colour by distance "
+        "to see them.": report.coverage < 0.9,
+    }
+    remarks = {
+        f"The rows show no sharp dimension, so {dim} is a rough estimate: the dimension test gives a second "
+        "opinion.": task.dim is None and spread.evident is None,
+    }
+    return with_findings(report, faults, doubts, remarks)
+
+
+def with_findings(
+    report: Report, faults: Mapping[str, bool], doubts: Mapping[str, bool], remarks: Mapping[str, bool]
+) -> Report:
+    """The report with the sentences that apply added, and a verdict no better than they allow."""
+    findings = report.findings + tuple(text for text, applies in {**faults, **doubts, **remarks}.items() if applies)
+    if report.verdict == "bad" or any(faults.values()):
+        return replace(report, verdict="bad", findings=findings)
+    return replace(report, verdict="doubtful" if any(doubts.values()) else report.verdict, findings=findings)

@@ -1,0 +1,74 @@
+"""One sentence for each setting that cannot be used."""
+
+import math
+from collections.abc import Callable, Mapping, Sequence
+from numbers import Integral, Real
+from typing import Any
+
+import numpy as np
+
+from gamla_core.errors import InputError
+
+
+def _is_whole(value: Any, least: int) -> bool:
+    return isinstance(value, Integral) and not isinstance(value, bool) and int(value) >= least
+
+
+def _is_between(value: Any, low: float, high: float) -> bool:
+    return isinstance(value, Real) and not isinstance(value, bool) and low < float(value) < high
+
+
+def _are_sizes(value: Any) -> bool:
+    return isinstance(value, Sequence) and len(value) > 0 and all(_is_whole(size, 1) for size in value)
+
+
+_RULES: dict[str, tuple[Callable[[Any], bool], str]] = {
+    "dim": (lambda value: value is None or _is_whole(value, 1), "a whole number from 1, or None to estimate it"),
+    "recipe": (lambda value: isinstance(value, str) and value in ("auto", "paper"), "'auto' or 'paper'"),
+    "layers": (lambda value: value is None or _are_sizes(value), "layer sizes such as (3, 6, 2, 6, 3), or None"),
+    "charts": (lambda value: str(value) == "auto" or (_is_whole(value, 1) and value == 1), "'auto' or 1"),
+    "seam": (lambda value: _is_between(value, -math.inf, math.inf), "an angle in degrees"),
+    "stiffness": (lambda value: value is None or _is_between(value, 0, math.inf), "a length above zero, or None"),
+    "standardize": (lambda value: isinstance(value, bool | np.bool_), "True or False"),
+    "false_alarm_rate": (lambda value: _is_between(value, 0, 1), "a share between 0 and 1, such as 0.01"),
+    "device": (lambda value: isinstance(value, str), "'auto', 'cpu' or 'cuda'"),
+    "random_state": (
+        lambda value: value is None or (_is_whole(value, 0) and value < 2**32),
+        "a whole number from 0 to 2**32 - 1, or None",
+    ),
+}
+
+
+def check_settings(settings: Mapping[str, Any]) -> None:
+    """Check any of `Gamla`'s settings, each by itself."""
+    for name, value in settings.items():
+        is_usable, wanted = _RULES[name]
+        if not is_usable(value):
+            raise InputError(f"{name}={value!r} cannot be used: give {wanted}.")
+
+
+def asked_dimension(dim: int | None, recipe: str, layers: Sequence[int] | None, ambient_dim: int) -> int | None:
+    """The dimension that `dim` or `layers` asks for, once they agree with each other and with the data's width."""
+    if ambient_dim < 2:
+        raise InputError(f"A manifold needs two columns or more, but the data has n_features = {ambient_dim}.")
+    if layers is not None:
+        if recipe != "paper":
+            raise InputError("layers is a setting of recipe='paper': choose that recipe, or leave layers out.")
+        middle, shown = len(layers) // 2, tuple(layers)
+        if len(layers) % 2 == 0 or len(layers) < 5 or layers[0] != ambient_dim or layers[-1] != ambient_dim:
+            raise InputError(
+                f"layers={shown} must run from the data's {ambient_dim} columns through hidden layers to a bottleneck "
+                f"in the middle and back, such as ({ambient_dim}, {2 * ambient_dim}, {dim or 1}, {2 * ambient_dim}, "
+                f"{ambient_dim})."
+            )
+        if dim is not None and dim != layers[middle]:
+            raise InputError(f"layers={shown} has a bottleneck of {layers[middle]}, but dim={dim}: make them equal.")
+        if min(*layers[:middle], *layers[middle + 1 :]) < ambient_dim:
+            raise InputError(
+                f"layers={shown} has a hidden layer narrower than the data's {ambient_dim} columns, which round two "
+                "could not pass them through: widen it."
+            )
+        dim = layers[middle]
+    if dim is not None and dim >= ambient_dim:
+        raise InputError(f"dim={dim} must be below the number of columns, which is {ambient_dim}.")
+    return None if dim is None else int(dim)

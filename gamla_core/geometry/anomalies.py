@@ -1,0 +1,89 @@
+"""What was expected of unusual rows, and the types that their deviations fall into (GAMLA sections 3.3 and 4.2)."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from gamla_core.blocks import in_blocks
+from gamla_core.errors import InputError
+from gamla_core.geometry import projection, scoring
+from gamla_core.manifold import Manifold
+from gamla_core.meshes.measures import dot, length, unit
+
+_SPARE_COLUMNS = 3
+_REWEIGHTINGS = 8
+_ROWS_A_TYPE = 5
+_MOST_GROUPED = 5_000
+# A foot may lie this many usual gaps from the middle of its neighbours before it is pulled back.
+_LEEWAY = 1.5
+
+
+@dataclass(frozen=True, eq=False)
+class Deviations:
+    """scores (N,); expected (N, n), the nearest normal point; directions (N, k), unit, by which types are told."""
+
+    scores: np.ndarray
+    expected: np.ndarray
+    directions: np.ndarray
+
+
+def deviations(manifold: Manifold, points: Tensor) -> Deviations:
+    feet = projection.project(manifold, points)
+    scores, expected = scoring.scores(manifold, points, feet)[0], expected_points(manifold, points, feet)
+    whole = points.cpu().numpy() - expected
+    if manifold.skeleton is None or manifold.ambient_dim - manifold.dim > 1:
+        return Deviations(scores, expected, unit(whole))
+    # The normal turns from place to place, so on a shape the direction is taken in its own frame: across and beyond.
+    across = dot(whole, unit(manifold.equation.linearize(feet)[1][:, 0].cpu().numpy()))
+    beyond = np.sqrt(np.maximum(dot(whole, whole) - across**2, 0))
+    return Deviations(scores, expected, unit(np.c_[across if manifold.skeleton.sided else np.abs(across), beyond]))
+
+
+def expected_points(manifold: Manifold, points: Tensor, feet: Tensor) -> np.ndarray:
+    """The feet, drawn back to the data wherever they lie beyond it."""
+    crowd = scoring.baseline_of(manifold).crowd
+    if crowd is None:
+        return feet.cpu().numpy()
+    if manifold.image_shape is None and manifold.ambient_dim - manifold.dim >= _SPARE_COLUMNS:
+        usual = max(manifold.report.noise / manifold.frame.scale if manifold.report else 0, 1e-6)
+        size = 4_096 // manifold.dim + 1
+        feet = in_blocks(lambda block: (_trusting_most_columns(manifold, block, usual),), points, size=size)[0]
+    found = feet.cpu().numpy()
+    nearby = crowd.near(found)
+    middle = sum(crowd.feet[column] for column in nearby.neighbours.T) / nearby.neighbours.shape[1]
+    share = np.minimum(_LEEWAY * nearby.usual_gap / np.maximum(length(found - middle), 1e-300), 1)
+    return middle + share[:, None] * (found - middle)
+
+
+def _trusting_most_columns(manifold: Manifold, points: Tensor, noise: float) -> Tensor:
+    """A foot that ignores the few columns that are far off. The nearest point would spread their fault over all."""
+    coordinates = manifold.chart.encode(points)
+    for _ in range(_REWEIGHTINGS):
+        feet, tangents = manifold.chart.jet(coordinates)
+        misses = points - feet
+        scale = misses.abs().median(dim=1, keepdim=True).values.clamp(min=2 * noise)
+        weighted = tangents / (1 + (misses / scale).square())[:, None]
+        gram = weighted @ tangents.mT + 0.02 * torch.eye(manifold.dim).to(points)
+        coordinates = coordinates + torch.linalg.solve_ex(gram, weighted @ misses[..., None]).result[..., 0]
+    return manifold.chart.decode(coordinates)
+
+
+def types(found: Deviations, limit: float, count: int) -> np.ndarray:
+    """(N,) from 1 to `count`. The rows that score above `limit` define the types, and every row gets the nearest."""
+    from sklearn.cluster import KMeans
+
+    if isinstance(count, bool) or not isinstance(count, int | np.integer) or count < 1:
+        raise InputError(f"n_types={count!r} cannot be used: give a whole number from 1.")
+    flagged = int((found.scores > limit).sum())
+    chosen = np.argsort(-found.scores)[: flagged if flagged >= count else _ROWS_A_TYPE * count]
+    directions = found.directions[chosen[:: len(chosen) // _MOST_GROUPED + 1]]
+    count = min(count, len(np.unique(directions.round(6), axis=0)))
+    if count <= 1:
+        return np.ones(len(found.scores), dtype=np.int64)
+    centres = unit(KMeans(count, n_init=10, random_state=0).fit(directions).cluster_centers_)
+    # Numbered by the column that leads each type, a rise before a fall, so that another fit gives the same numbers.
+    leading = np.abs(centres).argmax(axis=1)
+    order = np.lexsort((-centres[np.arange(count), leading], leading))
+    return (found.directions @ centres[order].T).argmax(axis=1) + 1

@@ -1,0 +1,83 @@
+"""Whatever users pass as rows, checked and turned into arrays."""
+
+from typing import Any, TypeAlias
+
+import numpy as np
+import pandas as pd
+from numpy.typing import ArrayLike
+from scipy import sparse
+
+from gamla_core.dataset import Dataset, is_numeric, listing
+from gamla_core.errors import InputError
+from gamla_core.manifold import Manifold
+
+Rows: TypeAlias = ArrayLike | pd.DataFrame | Dataset
+
+
+def as_dataset(X: Rows) -> Dataset:
+    """Rows to fit on. An array of (N, height, width) or (N, height, width, channels) is a set of images."""
+    if isinstance(X, Dataset):
+        return X
+    if isinstance(X, pd.DataFrame):
+        if text := [name for name, column in X.items() if not is_numeric(column.infer_objects())]:
+            raise InputError(f"Only numbers can be fitted: leave out {listing(map(repr, text))}.")
+        return Dataset(_as_floats(X, "points"), _names(X))
+    values = _as_floats(X, "points")
+    if values.ndim in (3, 4) and values.size:
+        return Dataset(values.reshape(len(values), -1), image_shape=values.shape[1:], kind="images")
+    if values.ndim != 2:
+        raise InputError(f"The points must have shape (N, n), one a row, but have {values.shape}.")
+    return Dataset(values)
+
+
+def in_model_order(X: Rows, manifold: Manifold) -> np.ndarray:
+    """(N, n) in the user's units. Named columns are matched by name, and the others are ignored."""
+    if isinstance(X, pd.DataFrame) and manifold.names and _names(X):
+        numbers = X.infer_objects().select_dtypes(["number", "bool"])
+        X = Dataset(
+            _as_floats(numbers, "points"), _names(numbers), kind="coordinates" if manifold.is_shape else "measurements"
+        )
+    if isinstance(X, Dataset):
+        X = (X.aligned_to(manifold.names) if X.names else X).points
+    values, picture = _as_floats(X, "points"), manifold.image_shape
+    if picture and values.shape[-len(picture) :] == picture:
+        values = values.reshape(-1, manifold.ambient_dim)
+    return as_rows(values, manifold.ambient_dim, "points")
+
+
+def as_rows(values: Any, width: int, what: str) -> np.ndarray:
+    """(N, width). A flat array is one row, or one value a row if rows are that narrow."""
+    given = _as_floats(values, what)
+    rows = given.reshape(-1, 1) if width == 1 and given.ndim < 2 else np.atleast_2d(given)
+    if rows.ndim != 2 or rows.shape[1] != width:
+        raise InputError(f"The {what} must have shape (N, {width}), but have {given.shape}.")
+    return rows
+
+
+def as_offsets(offset: ArrayLike, count: int, width: int) -> np.ndarray:
+    """(count, width), from one number, one row, or one for each row."""
+    given = _as_floats(offset, "offsets")
+    try:
+        return np.broadcast_to(given.reshape(-1, 1) if width == 1 and given.ndim == 1 else given, (count, width))
+    except ValueError as error:
+        raise InputError(
+            f"The offsets must have shape ({count}, {width}) or ({width},), but have {given.shape}."
+        ) from error
+
+
+def _names(table: pd.DataFrame) -> tuple[str, ...]:
+    if table.columns.has_duplicates:
+        raise InputError(f"Columns share a name: rename {listing(table.columns[table.columns.duplicated()])}.")
+    return tuple(table.columns) if all(isinstance(name, str) for name in table.columns) else ()
+
+
+def _as_floats(values: Any, what: str) -> np.ndarray:
+    if sparse.issparse(values):
+        raise InputError(f"The {what} are a sparse matrix: pass them dense, with .toarray().")
+    try:
+        array = values.to_numpy(na_value=np.nan) if isinstance(values, pd.DataFrame) else np.asarray(values)
+        if array.dtype.kind == "c":
+            raise TypeError("Complex data not supported")
+        return array.astype(np.float64, copy=False)
+    except (TypeError, ValueError) as error:
+        raise InputError(f"The {what} must be a table of numbers ({error}).") from error
