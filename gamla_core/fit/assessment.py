@@ -9,7 +9,7 @@ from gamla_core.fit.task import Task
 from gamla_core.geometry import differential, projection
 from gamla_core.geometry.describing import is_sharp, stray_distance
 from gamla_core.manifold import Manifold
-from gamla_core.meshes.measures import area_vectors, as_complex, dot, face_areas, mean_stretch, unit
+from gamla_core.meshes.measures import area_vectors, dot, face_areas, mean_stretch, signed_areas, unit
 from gamla_core.report import Report
 from gamla_core.skeleton import Skeleton
 
@@ -53,7 +53,6 @@ def _misses(manifold: Manifold, points: Tensor) -> np.ndarray:
 def _with_shape(report: Report, manifold: Manifold, skeleton: Skeleton) -> tuple[Report, int]:
     """The report with the figures of a surface, and the number of faces at which R and the skeleton disagree."""
     topology, vertices, faces = skeleton.topology, skeleton.vertices, skeleton.cells
-    first, second, third = as_complex(skeleton.coordinates)[skeleton.corners.T]
     some = slice(None, None, len(faces) // _SHAPE_PROBES + 1)
     middles = manifold.tensor(vertices[faces].mean(axis=1))
     slopes = unit(manifold.equation.linearize(middles)[1][:, 0].cpu().numpy())
@@ -67,7 +66,7 @@ def _with_shape(report: Report, manifold: Manifold, skeleton: Skeleton) -> tuple
         report,
         pieces=int(topology.pieces.max()) + 1,
         stretch=mean_stretch(scales, face_areas(vertices, faces[some])),
-        folds=int((((second - first).conj() * (third - first)).imag <= 0).sum()),
+        folds=int((signed_areas(skeleton.coordinates, skeleton.corners) <= 0).sum()),
         genus=topology.genus if skeleton.sided else None,
         rims=len(topology.loops),
         sided=skeleton.sided,

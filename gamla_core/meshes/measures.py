@@ -49,6 +49,12 @@ def face_areas(vertices: np.ndarray, faces: np.ndarray) -> np.ndarray:
     return length(area_vectors(vertices, faces))
 
 
+def signed_areas(coordinates: np.ndarray, faces: np.ndarray) -> np.ndarray:
+    """Of flat triangles; negative where one is turned over."""
+    first, second, third = as_complex(coordinates)[faces.T]
+    return ((second - first).conj() * (third - first)).imag / 2
+
+
 def vertex_normals(vertices: np.ndarray, faces: np.ndarray) -> np.ndarray:
     spread = np.repeat(area_vectors(vertices, faces), faces.shape[1], axis=0)
     return unit(sum_by(faces.ravel(), spread, len(vertices)))

@@ -8,6 +8,7 @@ import numpy as np
 from gamla_core.fit.surface.cutting import cut_to_disc, halves, joins_along, shortest_path
 from gamla_core.fit.surface.flattening import Flattener
 from gamla_core.fit.surface.packing import pack
+from gamla_core.fit.surface.seams import straightened
 from gamla_core.meshes.measures import angle_gaps, as_pairs, edge_lengths, mean_stretch
 from gamla_core.meshes.topology import Topology, compact, reverse_faces
 from gamla_core.skeleton import Skeleton
@@ -68,12 +69,12 @@ class _Sheet:
     def is_sound(self, spacing: float) -> bool:
         return self.scales.min() > 0 and not self.flattener.collides(self.flat, _CLEARANCE * spacing)
 
+    @property
+    def is_strained(self) -> bool:
+        return self.stretch > _MOST_STRETCH or np.quantile(self.scales[:, 1], 0.005) < _TIGHTEST
+
     def is_good(self, spacing: float) -> bool:
-        return (
-            self.stretch < _MOST_STRETCH
-            and np.quantile(self.scales[:, 1], 0.005) > _TIGHTEST
-            and self.is_sound(spacing)
-        )
+        return not self.is_strained and self.is_sound(spacing)
 
     def slit(self) -> "_Sheet":
         """Opened from the rim to the place that is squeezed most."""
@@ -98,7 +99,7 @@ def build_atlas(vertices: np.ndarray, faces: np.ndarray, spacing: float, *, whol
         else:
             side = halves(sheet.vertices, sheet.topology)
             pending += [(part, False) for half in (side, ~side) for part in _pieces(faces, members[half])]
-    return _assemble(vertices, sorted(sheets, key=lambda pair: -len(pair[0].members)), spacing)
+    return straightened(_assemble(vertices, sorted(sheets, key=lambda pair: -len(pair[0].members)), spacing))
 
 
 def reflattened(skeleton: Skeleton, vertices: np.ndarray) -> Skeleton:
@@ -134,7 +135,7 @@ def _open_gently(sheet: _Sheet, spacing: float, seam: float | None) -> _Sheet | 
         if not sheet.is_good(spacing) and unrolled.stretch < sheet.stretch:
             sheet = unrolled
     for _ in range(_SLITS):
-        if sheet.is_good(spacing) or sheet.stretch > 3 * _MOST_STRETCH:
+        if not sheet.is_strained or sheet.stretch > 3 * _MOST_STRETCH:
             break
         sheet = sheet.slit()
     return sheet if sheet.is_good(spacing) else None

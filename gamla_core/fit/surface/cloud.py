@@ -19,6 +19,9 @@ _FEWEST_PATCHES = 2_200
 _PLANE_NEIGHBOURS = 12
 _DENSEST = 1.7
 _VOXELS = 96
+_LINE_LIKE = 0.05
+_MOST_HALVINGS = 8
+_FEWEST_THINNED = 600
 
 
 @dataclass(frozen=True, eq=False)
@@ -56,20 +59,35 @@ def build_cloud(points: Tensor, found: Survey, rng: np.random.Generator) -> Clou
     if is_noisy(found):
         smoothed = smooth(points, 2, queries=chosen, found=found, seed=int(rng.integers(2**31)))
         chosen, normals = smoothed.points, smoothed.normals
-    distances, near = NeighbourIndex(chosen).query(chosen, _PLANE_NEIGHBOURS)
-    if normals is None:
-        normals = in_blocks(lambda *block: _plane_normals(chosen, *block), distances, near, size=8_192)[0]
+    distances, near, variances, planes = _planes(chosen)
+    for _ in range(_MOST_HALVINGS):
+        # Along a scan line, neighbours show no plane. Thin there until they reach the next line.
+        in_line = (variances[:, 1] < _LINE_LIKE * variances[:, 0]).double()[near].mean(1) > 0.3
+        if in_line.double().mean() < 0.02 or len(chosen) < _FEWEST_THINNED:
+            break
+        kept = ~in_line | torch.from_numpy(rng.random(len(chosen)) < 0.5).to(in_line)
+        chosen, normals = chosen[kept], None
+        distances, near, variances, planes = _planes(chosen)
+    normals = planes if normals is None else normals
     areas = (distances[:, -1].square() * (np.pi / (near.shape[1] - 1)))[near].mean(1).cpu().numpy()
     # A few far-flung points must not set the scale for all.
     areas = np.minimum(areas, np.quantile(areas, 0.995))
     chance = np.minimum(1, _DENSEST * areas / areas.mean())
-    kept = rng.random(len(areas)) < chance
-    return Cloud(chosen.cpu().numpy()[kept], normals.cpu().numpy()[kept], np.sqrt(areas[kept] / chance[kept]))
+    even = rng.random(len(areas)) < chance
+    return Cloud(chosen.cpu().numpy()[even], normals.cpu().numpy()[even], np.sqrt(areas[even] / chance[even]))
 
 
-def _plane_normals(points: Tensor, distances: Tensor, near: Tensor) -> tuple[Tensor]:
-    weights = 1.1 - (distances / distances[:, -1:].clamp(min=1e-300)).square()
-    return (principal_frames(gather(points, near), weights)[2][:, -1],)
+def _planes(points: Tensor) -> tuple[Tensor, Tensor, Tensor, Tensor]:
+    """Distances and indices of each point's neighbours, their variances, widest first, and their normal."""
+
+    def fit(distances: Tensor, near: Tensor) -> tuple[Tensor, Tensor]:
+        weights = 1.1 - (distances / distances[:, -1:].clamp(min=1e-300)).square()
+        _, variances, axes = principal_frames(gather(points, near), weights)
+        return variances, axes[:, -1]
+
+    distances, near = NeighbourIndex(points).query(points, _PLANE_NEIGHBOURS)
+    variances, normals = in_blocks(fit, distances, near, size=8_192)
+    return distances, near, variances, normals
 
 
 def even_sample(points: Tensor, count: int, rng: np.random.Generator) -> Tensor:

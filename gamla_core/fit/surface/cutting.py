@@ -62,4 +62,9 @@ def halves(vertices: np.ndarray, topology: Topology) -> np.ndarray:
     lean, average = first - second, neighbour_mean(pairs, len(faces), own_weight=1)
     for _ in range(10):
         lean = average @ lean
-    return lean > np.clip(0, *np.quantile(lean, [0.25, 0.75]))
+    side, joined = lean > np.clip(0, *np.quantile(lean, [0.25, 0.75])), link_matrix(pairs, len(faces))
+    # A face with two neighbours across the border is a tooth in it.
+    for owner in (True, False, True, False):
+        tidied = np.where(joined @ (side == owner) >= 2, owner, side)
+        side = tidied if 0 < tidied.mean() < 1 else side
+    return side

@@ -99,8 +99,12 @@ class Flattener:
         if (edge_lengths(self.vertices, np.c_[rim[a, 0], rim[b, 0]]) > 3 * clearance).any():
             return True
 
-        def straddles(line: np.ndarray, other: np.ndarray) -> np.ndarray:
-            offset, direction = start[other] - start[line], span[line].conj()
-            return (offset * direction).imag * ((offset + span[other]) * direction).imag < -1e-20
-
-        return bool((straddles(a, b) & straddles(b, a)).any())
+        turn = (span[a].conj() * span[b]).imag + 1e-300
+        on_a, on_b = (((start[b] - start[a]).conj() * span[other]).imag / turn for other in (b, a))
+        crossing = (np.abs(on_a - 0.5) < 0.5) & (np.abs(on_b - 0.5) < 0.5)
+        # Rims that touch in space too may touch in the chart.
+        first, second = (
+            np.einsum("ck,ckn->cn", np.c_[1 - share, share][crossing], self.vertices[rim[edge[crossing]]])
+            for edge, share in ((a, on_a), (b, on_b))
+        )
+        return bool((length(first - second) > clearance / 8).any())

@@ -5,7 +5,7 @@ import numpy as np
 from gamla_core.errors import InputError
 from gamla_core.fit.surface.cloud import POINTS_PER_PATCH, Cloud
 from gamla_core.fit.surface.landmarks import choose_landmarks, lattice_spacing
-from gamla_core.fit.surface.rims import carve, push_rims
+from gamla_core.fit.surface.rims import carve, push_rims, without_cracks
 from gamla_core.fit.surface.triangulation import triangulate
 from gamla_core.meshes.editing import flip_to_delaunay, split_long_edges
 from gamla_core.meshes.measures import area_vectors, dot, length
@@ -29,9 +29,13 @@ def build_mesh(cloud: Cloud, noise: float) -> tuple[np.ndarray, np.ndarray, floa
     faces = triangulate(vertices, cloud.normals[nearest], reach)
     faces = _without_crumbs(carve(vertices, faces, gaps, cloud)) if len(faces) else faces
     if not len(faces):
-        raise InputError("These points form no surface: check the columns, or give another dimension.")
+        raise InputError(
+            "These points form no surface: they are too few, lie along a line, or fill a volume. Check the columns, or give another dimension."
+        )
     used, faces = compact(faces)
-    vertices = push_rims(vertices[used], faces, reach[used], gaps[used], cloud, noise)
+    vertices, reach, gaps = vertices[used], reach[used], gaps[used]
+    faces = without_cracks(vertices, faces, reach)
+    vertices = push_rims(vertices, faces, reach, gaps, cloud, noise)
     vertices, faces = split_long_edges(vertices, flip_to_delaunay(vertices, faces), _LONGEST_EDGE * spacing)
     return vertices, _face_outward(vertices, faces), spacing
 

@@ -1,8 +1,11 @@
 """Make a mesh end where its data ends."""
 
 import numpy as np
+from scipy.spatial import cKDTree
 
 from gamla_core.fit.surface.cloud import Cloud
+from gamla_core.meshes.editing import close_gaps
+from gamla_core.meshes.holes import hole_vertices
 from gamla_core.meshes.measures import area_vectors, corner_angles, dot, length, rim_outwards, tangential, unit
 from gamla_core.meshes.topology import Topology, component_labels, neighbour_mean, without_pinches
 
@@ -12,6 +15,7 @@ _BARE_RADIUS = 1.4
 _FLATTEST_RIM_CORNER = np.radians(125)
 _PROBES = np.array([[1 / 3, 1 / 3, 1 / 3], [0.5, 0.5, 0], [0, 0.5, 0.5], [0.5, 0, 0.5]])
 _RIM_NEIGHBOURS = 32
+_NARROWEST_HOLE = 0.8
 
 
 def carve(vertices: np.ndarray, faces: np.ndarray, gaps: np.ndarray, cloud: Cloud) -> np.ndarray:
@@ -39,6 +43,26 @@ def _without_slivers(vertices: np.ndarray, faces: np.ndarray) -> np.ndarray:
     return np.delete(faces, apexes[flat & ~topology.on_rim[faces.ravel()[apexes]]] // 3, axis=0)
 
 
+def without_cracks(vertices: np.ndarray, faces: np.ndarray, reach: np.ndarray) -> np.ndarray:
+    """Close the openings that would have no width left once their rims had reached the data."""
+    topology = Topology(faces)
+    in_hole, cracks = hole_vertices(vertices, topology), []
+    for loop in topology.loops:
+        points = vertices[loop] - vertices[loop].mean(axis=0)
+        following = np.roll(points, -1, axis=0)
+        width = length(np.cross(points, following).sum(axis=0)) / length(following - points).sum()
+        if in_hole[loop[0]] and width < _NARROWEST_HOLE * reach[loop].min():
+            cracks.append(loop)
+    return np.r_[faces, close_gaps(vertices, faces, cracks, np.full(len(vertices), np.inf), np.inf)]
+
+
+def _room_ahead(points: np.ndarray, outward: np.ndarray) -> np.ndarray:
+    """How far each rim point is from a stretch of rim that faces it."""
+    distances, near = cKDTree(points).query(points, min(10, len(points)))
+    facing = (dot(outward[:, None], outward[near]) < -0.2) & (dot(points[near] - points[:, None], outward[:, None]) > 0)
+    return np.where(facing, distances, np.inf).min(axis=1)
+
+
 def push_rims(
     vertices: np.ndarray, faces: np.ndarray, reach: np.ndarray, gaps: np.ndarray, cloud: Cloud, noise: float
 ) -> np.ndarray:
@@ -56,6 +80,7 @@ def push_rims(
     )
     # The last point falls short of the edge by part of a gap, and noise carries it past.
     push = np.maximum(np.where(in_lane, ahead, 0).max(axis=1) + 0.15 * gaps[rim] - noise, 0)
+    push = np.minimum(push, _room_ahead(vertices[rim], outward) / 3)
     moves = np.zeros_like(vertices)
     moves[rim] = push[:, None] * outward
     # Sampling makes a rim wobble by less than a gap, which is evened out; corners are larger, and stay.

@@ -41,7 +41,7 @@ class Rim:
         for loop in self._topology.loops:
             points = self.vertices[loop]
             steps = max(2, round(cell / length(points - np.roll(points, 1, axis=0)).mean()))
-            if len(loop) > 8 * steps:
+            if len(loop) > 4 * steps:
                 before, after = np.roll(points, steps, axis=0), np.roll(points, -steps, axis=0)
                 straightness = dot(unit(points - before), unit(after - points))
                 rivals = np.min([np.roll(straightness, shift) for shift in range(-steps, steps + 1)], axis=0)
@@ -106,7 +106,7 @@ def _pin_corners(vertices: np.ndarray, fixed: np.ndarray, edge: np.ndarray, topo
     # A vertex with one quad was made for a corner, so it is worth fetching from farther off.
     gaps = gaps - 1.5 * cell * (np.bincount(topology.faces.ravel())[edge[nearest]] == 1)
     best = np.arange(len(corners)), gaps.argmin(axis=1)
-    close = gaps[best] < cell
+    close = gaps[best] < 2 * cell
     vertices[edge[nearest[best][close]]], fixed[edge[nearest[best][close]]] = corners[close], True
 
 

@@ -16,15 +16,13 @@ from gamla_core.meshes.topology import Topology
 _MOST_LAID_OUT = 24_000
 _MOST_RELAXED = 100_000
 _LONGEST_EDGE = 0.8
-# Triangles left in the coarse mesh give three quads for half a cell.
-_SURPLUS = 1.04
 
 
 def seamless_quads(canvas: Canvas, faces: float) -> tuple[np.ndarray, np.ndarray]:
     """Vertices and about `faces` quads. Large meshes are laid out coarsely, then halved."""
     halvings = max(0, int(np.ceil(np.log(faces / _MOST_LAID_OUT) / np.log(4))))
     wanted = faces / 4**halvings
-    cell = 2 * np.sqrt(_SURPLUS * canvas.area / wanted)
+    cell = 2 * np.sqrt(canvas.area / wanted)
     points, triangles = split_long_edges(canvas.vertices, canvas.faces, _LONGEST_EDGE * cell)
     points = np.r_[canvas.vertices, canvas.settle(points[len(canvas.vertices) :])]
     topology = Topology(flip_to_delaunay(points, triangles))
