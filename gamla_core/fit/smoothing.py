@@ -1,17 +1,36 @@
 """Move noisy points onto local polynomial fits, at the scales that suit each place."""
 
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, replace
 
 import torch
 from torch import Tensor
 
-from gamla_core.fit.local_fits import LocalFits, ball_weights, fewest_neighbours, fit_locally, gather, unit_frame
+from gamla_core.blocks import in_blocks
+from gamla_core.fit.local_fits import (
+    LeastSquares,
+    Planes,
+    depth_in_ball,
+    distinct_rows,
+    fewest_neighbours,
+    gather,
+    landing,
+    normals_of,
+    unit_frame,
+)
+from gamla_core.fit.patch_votes import Estimate, Problem, better_estimate, first_estimate
 from gamla_core.fit.strays import find_strays
 from gamla_core.fit.surveying import Survey, estimate_dimension, survey
 from gamla_core.neighbours import NeighbourIndex
 from gamla_core.progress import OnStep, Step, ignore_step
 
 __all__ = ["Smoothed", "Survey", "estimate_dimension", "find_strays", "smooth", "survey"]
+
+# Patch sizes as multiples of the survey's best: quadrics first, then richer polynomials over more points.
+_QUADRIC_SIZES = (0.8, 2.2)
+_RICH_SIZES = (1.2, 2.4, 4.8)
+_RICH_DEGREES = {1: 4, 2: 4, 3: 3}
+_OVERLAP = 9
+_RIM_NEIGHBOURS = 24
 
 
 @dataclass(frozen=True)
@@ -23,45 +42,6 @@ class Smoothed:
     errors: Tensor
 
 
-def _curve_order(rows: Tensor) -> Tensor:
-    wide = rows[:, rows.std(0).argsort(descending=True)[:3]]
-    cells = ((wide / 6 + 0.5).clamp(0, 1) * 4095).long()
-    code = torch.zeros_like(cells)
-    for bit in range(12):
-        code |= (cells >> bit & 1) << (bit * cells.shape[1])
-    return (code << torch.arange(cells.shape[1], device=rows.device)).sum(1).argsort(stable=True)
-
-
-def _one_scale(rows, anchors, index, queries, query_anchors, size, dim, noise, recentre):  # type: ignore[no-untyped-def]
-    seeds, count = anchors[:: max(1, size // 6)], 3
-    if len(queries) < len(seeds):
-        seeds, count = query_anchors, 1
-    if recentre:
-        seeds = anchors[index.query(seeds, size // 2)[1]].mean(1)
-    distances, indices = index.query(seeds, size)
-    fits = fit_locally(gather(rows, indices), ball_weights(distances), dim)
-    gaps, near = NeighbourIndex(seeds).query(query_anchors, count)
-    flat = near.flatten()
-    each = LocalFits(dim, *(getattr(fits, f.name)[flat] for f in fields(fits)[1:]))
-    terms, heights = each.place(queries.repeat_interleave(near.shape[1], 0)[..., None])
-    heights = heights[..., 0] - noise**2 * each.bending()
-    slopes = each.slopes(terms)[..., 0]
-    across = each.frames[:, dim:] - slopes @ each.frames[:, :dim]
-    moves = -((heights / across.square().sum(2))[..., None] * across).sum(1)
-    normals = torch.nn.functional.normalize(across[:, -1], dim=1)
-    risk = noise**2 * each.leverage(terms)[:, 0] + 0.5 * (each.misfit - noise**2).clamp_min(0) + 1e-16
-    return moves.view(*near.shape, -1), normals.view(*near.shape, -1), risk.view(near.shape)
-
-
-def _blend(parts: list) -> tuple[Tensor, Tensor, Tensor]:
-    moves, normals, risk = (torch.cat(part, 1) for part in zip(*parts, strict=True))
-    weights = torch.softmax(-2 * risk.log(), 1)
-    best = normals[torch.arange(len(risk)), weights.argmax(1)]
-    signs = (normals * best[:, None]).sum(2).sign()
-    normal = torch.nn.functional.normalize((normals * (signs * weights)[..., None]).sum(1), dim=1)
-    return (moves * weights[..., None]).sum(1), normal, (risk * weights).sum(1)
-
-
 def smooth(
     points: Tensor,
     dim: int,
@@ -71,25 +51,113 @@ def smooth(
     seed: int = 0,
     on_step: OnStep = ignore_step,
 ) -> Smoothed:
-    """The points (N, n), or the queries, moved onto the manifold that the points lie near."""
+    """The points (N, n), or the queries, moved onto the manifold that the points lie near. Remove strays first.
+
+    Queries are served with half as many patches, and from the points near them alone.
+    """
     found = found or survey(points, dim, seed=seed)
-    centre, length = unit_frame(points)
-    rows, noise = ((points - centre) / length).float(), found.noise / length
-    asked = rows if queries is None else ((queries - centre) / length).float()
-    rows = rows[_curve_order(rows)]
-    anchors, asked_anchors, index = rows, asked, NeighbourIndex(rows)
-    fewest = fewest_neighbours(dim)
-    if found.resolving > fewest:
-        both = torch.cat([rows, asked])
-        both = both + _blend([_one_scale(rows, rows, index, both, both, found.resolving, dim, noise, True)])[0]
-        anchors, asked_anchors = both[: len(rows)], both[len(rows) :]
-        index = NeighbourIndex(anchors)
-    sizes = sorted({min(len(rows), max(fewest, int(found.neighbours * f))) for f in (0.25, 0.5, 1, 2, 4)})
-    parts = []
-    for done, size in enumerate(sizes):
-        on_step(Step("Smoothing", done / len(sizes)))
-        parts.append(_one_scale(rows, anchors, index, asked, asked_anchors, size, dim, noise, False))
-    moves, normals, risk = _blend(parts)
-    moves *= (noise**2 / (noise**2 + (risk - noise**2).clamp_min(0) + 1e-20))[:, None]
+    centre, length = unit_frame(points.double())
+    measured = (points - centre) / length
+    asked = None if queries is None else (queries - centre) / length
+    if asked is not None:
+        measured = _near(measured, asked, round(_RICH_SIZES[-1] * max(found.neighbours, found.resolving)))
+    first, copies = distinct_rows(measured)
+    order = _curve_order(measured[first])
+    exact = measured[first[order]]
+    noise = max(found.noise, 1e-3 * found.spacing) / length
+    rows = exact.float() if float(exact.abs().max()) < 3e5 * noise else exact
+    problem = Problem(rows, dim, noise, found.spacing / length, found.resolving)
+    estimate = _estimate(problem, found, _OVERLAP if asked is None else _OVERLAP // 2, on_step)
+    moves = estimate.points - rows
+    if asked is None:
+        source = order.argsort()[copies]
+        moves, normals = moves[source], estimate.normals[source]
+    else:
+        moves, normals, source = _carry(problem, estimate, asked.to(rows))
     start = points if queries is None else queries
-    return Smoothed(start + moves.to(start) * length, normals.to(start), risk.sqrt().to(start) * length)
+    errors = estimate.variances[source].sqrt() * found.noise
+    return Smoothed(start + moves.to(start) * length, normals.to(start), errors.to(start))
+
+
+def _estimate(problem: Problem, found: Survey, overlap: int, on_step: OnStep) -> Estimate:
+    count, fewest = len(problem.rows), fewest_neighbours(problem.dim)
+
+    def sizes(*factors: float) -> list[int]:
+        return sorted(
+            {min(count, max(fewest, min(count // 4, round(found.neighbours * factor)))) for factor in factors}
+        )
+
+    on_step(Step("Finding the shape under the noise", 0.0))
+    if not found.noise:
+        return replace(first_estimate(problem, min(count, fewest), 4), points=problem.rows)
+    # Where wide patches fit well there are no thin parts or creases to settle, and fewer patches do.
+    plain = found.neighbours > max(2 * found.resolving, 20 * fewest)
+    overlap = min(overlap, 5) if plain else overlap
+    estimate = first_estimate(problem, min(count, found.resolving), max(4, overlap - 2))
+    on_step(Step("Fitting patches", 0.25))
+    estimate = better_estimate(problem, estimate, sizes(1.0) if plain else sizes(*_QUADRIC_SIZES), overlap, 2)
+    on_step(Step("Fitting detail", 0.5))
+    rich = sizes(*_RICH_SIZES[plain:])
+    estimate = better_estimate(problem, estimate, rich, overlap, _RICH_DEGREES.get(problem.dim, 2))
+    return _return_spill(problem, estimate) if problem.noise > 0.3 * problem.spacing else estimate
+
+
+def _return_spill(problem: Problem, estimate: Estimate) -> Estimate:
+    """Noise also carries points past a rim. Those with all their neighbours to one side go back as far as the rim."""
+    noise = problem.noise
+    index = NeighbourIndex(estimate.points[:: max(1, round((noise / problem.spacing) ** problem.dim))])
+    # Where the points are few or the dimension is low, chance alone shifts a mean by more.
+    slack = noise * (0.45 if problem.dim > 1 else 0.6)
+
+    def bring_back(points: Tensor, normals: Tensor) -> tuple[Tensor]:
+        distances, near = index.query(points, _RIM_NEIGHBOURS)
+        shares = torch.softmax(-(distances / (1.5 * noise)).square() / 2, 1)
+        shift = (gather(index.points, near) * shares[:, None]).sum(2) - points
+        shift = shift - normals * (shift * normals).sum(1, keepdim=True)
+        size = shift.norm(dim=1, keepdim=True).clamp_min(1e-20)
+        return (points + shift / size * (1.5 * (size - slack)).clamp(0, 3 * noise),)
+
+    return replace(estimate, points=in_blocks(bring_back, estimate.points, estimate.normals, size=16_384)[0])
+
+
+def _near(points: Tensor, queries: Tensor, size: int) -> Tensor:
+    if len(queries) * size > len(points) or not len(queries):
+        return points
+    return points[NeighbourIndex(points).query(queries, size)[1].unique()]
+
+
+def _curve_order(rows: Tensor) -> Tensor:
+    """Morton's order: every so-manyth point of it makes an even sample, and neighbours are close in memory."""
+    wide = rows[:, (rows.amax(0) - rows.amin(0)).argsort(descending=True, stable=True)[:3]]
+    wide = wide - wide.amin(0)
+    cells = (wide / wide.max().clamp_min(1e-30) * (2**16 - 1)).long()
+    code = torch.zeros_like(cells)
+    for bit in range(16):
+        code |= (cells >> bit & 1) << (bit * cells.shape[1])
+    return (code << torch.arange(cells.shape[1], device=rows.device)).sum(1).argsort(stable=True)
+
+
+def _carry(problem: Problem, estimate: Estimate, queries: Tensor) -> tuple[Tensor, Tensor, Tensor]:
+    """Each query's move and normal, and the point nearest to it. One that is no measured point lands between them."""
+    gaps, nearest = (part[:, 0] for part in NeighbourIndex(problem.rows).query(queries, 1))
+    moves, normals = estimate.points[nearest] - problem.rows[nearest], estimate.normals[nearest]
+    index = NeighbourIndex(estimate.points)
+
+    def land(points: Tensor) -> tuple[Tensor, Tensor]:
+        middles = estimate.points[index.query(points, 1)[1][:, 0]]
+        distances, near = index.query(middles, 2 * fewest_neighbours(problem.dim))
+        weights = depth_in_ball(distances)
+        planes = Planes(gather(estimate.points, near), weights, problem.dim)
+        fits = LeastSquares(planes.terms, weights)
+        coefficients = fits.coefficients(planes.heights) @ fits.to_monomials
+        landed = points[..., None]
+        for _ in range(2):
+            terms, heights = planes.place(landed)
+            gradients = planes.slopes(coefficients, terms)
+            landed = landed + planes.frames.mT @ landing(heights - coefficients @ terms, gradients)
+        return landed[..., 0] - points, normals_of(gradients, planes.frames)[..., 0]
+
+    new = (gaps > 0).nonzero()[:, 0]
+    if len(new):
+        moves[new], normals[new] = in_blocks(land, queries[new], size=8_192)
+    return moves, normals, nearest

@@ -7,21 +7,24 @@ import torch
 from torch import Tensor
 
 from gamla_core.fit.local_fits import (
-    ball_weights,
+    LeastSquares,
+    Planes,
+    ball_volume,
+    depth_in_ball,
+    distinct_rows,
     fewest_neighbours,
-    fit_locally,
     gather,
-    principal_frames,
     shuffled,
     unit_frame,
 )
 from gamla_core.neighbours import NeighbourIndex
 
-_PROBES = 192
+_PROBES = 256
 _MOST_POINTS = 64_000
 _WIDEST = 1024
-# A neighbourhood shows the manifold, not a blob of noise, once its thickness is below this share of its radius.
-_THIN = 0.3
+# A neighbourhood shows the manifold, not a blob of noise, once it reaches this many standard deviations.
+_RESOLVED = 3.3
+_NEGLIGIBLE = 1e-3
 _CLEAR_GAP = 0.15
 _FAINT_GAP = 0.5
 
@@ -30,10 +33,10 @@ _FAINT_GAP = 0.5
 class Survey:
     """Lengths are in the points' units.
 
-    noise: standard deviation of one coordinate; next to nothing for a clean cloud.
+    noise: standard deviation of one coordinate; zero for a clean cloud.
     spacing: side of the cube of manifold that holds one point, where the density is typical.
     neighbours: the size of the local fit that best predicts held-out points.
-    resolving: the smallest neighbourhood that is wider than the noise is thick.
+    resolving: the smallest neighbourhood that is much wider than the noise is thick.
     """
 
     noise: float
@@ -42,20 +45,21 @@ class Survey:
     resolving: int
 
 
-def _some_rows(points: Tensor, seed: int) -> tuple[Tensor, float]:
-    some = points[shuffled(len(points), seed, points.device, _MOST_POINTS)]
+def _some_rows(points: Tensor, seed: int) -> tuple[Tensor, float, float]:
+    """Distinct rows in random order and in the unit frame; the frame's length; the points that each stands for."""
+    some = points[shuffled(len(points), seed, points.device, _MOST_POINTS)].double()
     centre, length = unit_frame(some)
-    return ((some - centre) / length).float(), length
+    rows = (some - centre) / length
+    return rows[distinct_rows(rows)[0].sort().values], length, len(points) / len(some)
 
 
 def estimate_dimension(points: Tensor, *, seed: int = 0) -> int | None:
     """The first clear gap in local variances as neighbourhoods outgrow the noise; None if the points fill space."""
-    rows, _ = _some_rows(points, seed)
-    size = min(len(rows), max(32, min(4 * rows.shape[1], 96)))
+    rows = _some_rows(points, seed)[0]
+    size = min(len(rows), max(24, min(4 * rows.shape[1], 96)))
     probes, best, found = rows[:_PROBES], _FAINT_GAP, None
     while rows.shape[1] > 1 and size >= 4:
-        indices = NeighbourIndex(rows).query(probes, size)[1]
-        around = gather(rows, indices)
+        around = gather(rows, NeighbourIndex(rows).query(probes, size)[1])
         variances = torch.linalg.svdvals(around - around.mean(2, keepdim=True)).square()[:, : size // 4 + 1]
         floor = 1e-8 * variances[:, :1] + 1e-30
         gaps = ((variances[:, 1:] + floor) / (variances[:, :-1] + floor)).median(0).values.tolist()
@@ -71,52 +75,114 @@ def estimate_dimension(points: Tensor, *, seed: int = 0) -> int | None:
 
 def survey(points: Tensor, dim: int, *, seed: int = 0) -> Survey:
     """Measure points (N, n) near a manifold of dimension `dim`, in a time that does not grow with N."""
-    rows, length = _some_rows(points, seed)
+    rows, length, stands_for = _some_rows(points, seed)
     fewest = min(fewest_neighbours(dim), len(rows))
-    probes, thinning = rows[:_PROBES], 0
-    thinness = []
-    while True:
-        some = rows[: len(rows) >> thinning]
-        distances, indices = NeighbourIndex(some).query(probes, 2 * fewest)
-        variances = principal_frames(gather(some, indices), torch.ones_like(distances))[1]
-        ratio = variances[:, dim:].mean(1) / (2 * variances[:, :dim].mean(1) * (dim + 2) / 2).clamp_min(1e-30)
-        thinness.append(float(ratio.median().sqrt()))
-        if thinness[-1] < _THIN * 0.85 or len(some) < 16 * fewest:
-            break
-        thinning += 1
-    thinning = thinness.index(min(thinness))
-    resolving = fewest << (thinning + 1) if thinning else fewest
-    rows = rows[: len(rows) >> max(0, thinning - 2)]
-    first = resolving >> max(0, thinning - 2)
-    index = NeighbourIndex(rows)
-    if thinning:
-        probes = rows[index.query(probes, first)[1]].mean(1)
-    distances, indices = index.query(probes, max(first, min(_WIDEST, len(rows) // 4)))
-    around = gather(rows, indices)
-    sizes = [first << step for step in range(12) if first << step <= indices.shape[1]] or [indices.shape[1]]
-    misfits, errors = [], []
-    for size in sizes:
-        weights = ball_weights(distances[:, :size])
-        fits = fit_locally(around[..., :size], weights, dim)
-        if size == sizes[0]:
-            along = fits.place(around[..., :size])[0][:, 1 : 1 + dim].square().sum(1)
-            inner = along.topk(max(1, size // 3), largest=False).indices
-        terms, heights = fits.place(around.gather(2, inner[:, None].expand(-1, around.shape[1], -1)))
-        kept = (1 - weights.gather(1, inner) * fits.leverage(terms)).clamp_min(0.05)
-        errors.append((heights.square().mean(1) / kept.square()).mean(1))
-        misfits.append(float(fits.misfit.median()))
-        if len(errors) > 1 and errors[-1].median() > 1.5 * errors[0].median():
-            break
-    scores = torch.stack(errors).clamp_min(1e-20).log().mean(1)
-    factor = len(points) / len(rows)
-    variance = misfits[0]
-    if not thinning and len(misfits) > 1:
-        variance = max(0.0, min(misfits[0] * 1.08, misfits[0] * 1.08 - (misfits[1] - misfits[0]) / 2))
-    ball = math.pi ** (dim / 2) / math.gamma(dim / 2 + 1)
-    reach = float(distances[:, sizes[0] - 1].median())
+    size = min(4 * fewest, len(rows))
+    resolved, halvings = _thin_until_resolved(rows, dim, size)
+    distances, around = _balls(resolved, 3 * _PROBES, size, centred=halvings > 0)
+    variance = _noise_variance(around, dim, 3 * size // 8)
+    radius = float(distances[:, -1].median())
+    if radius**2 > 64 * variance:
+        # Noise leaves the same residual at every scale; the shape's own detail leaves more as the scale grows.
+        fine = _noise_variance(around[..., : size // 2], dim, size // 4)
+        growth = _noise_variance(around, dim, size // 2) / max(fine, 1e-30)
+        variance = fine * min(1.0, max(0.0, 1 - (growth - 1) / 1.5))
+    radius = math.sqrt(max(radius**2 - variance * (rows.shape[1] - dim), radius**2 / 2))
+    spacing = max(radius * (ball_volume(dim) / (size * stands_for * 2**halvings)) ** (1 / dim), 1e-12)
+    resolving = 1.5 * fewest + ball_volume(dim) * (5 * math.sqrt(variance) / spacing) ** dim
+    # Under deep noise a part of the points tells as much, in smaller neighbourhoods.
+    dropped = max(0, halvings - 1)
+    first = max(fewest, round((resolving - 1.5 * fewest) * 0.7 / (stands_for * 2**dropped)))
+    index = NeighbourIndex(rows[: len(rows) >> dropped]) if halvings else resolved
+    probes = around[:_PROBES, :, : max(1, size // 4)].mean(2)
+    best = _best_size(index, probes, dim, min(first, len(index.points))) * 2**dropped
+    if rows.shape[1] == dim + 1 and radius**2 < 64 * variance:
+        variance = min(variance, _variance_in_a_wall(resolved, dim, 3 * size))
+    if variance < (_NEGLIGIBLE * spacing) ** 2:
+        variance = 0.0
     return Survey(
         noise=math.sqrt(variance) * length,
-        spacing=reach * (ball / (sizes[0] * factor)) ** (1 / dim) * length,
-        neighbours=round(sizes[int(scores.argmin())] * (factor if variance else 1)),
-        resolving=round(resolving * (len(points) / min(len(points), _MOST_POINTS) if thinning else 1)),
+        spacing=spacing * length,
+        neighbours=min(len(points), round(best * (stands_for if variance else 1))),
+        resolving=round(min(resolving, max(fewest, len(points) / 8))),
     )
+
+
+def _balls(index: NeighbourIndex, count: int, size: int, centred: bool) -> tuple[Tensor, Tensor]:
+    """Distances and neighbourhoods of the first points; `centred` first moves each to the middle of the noise."""
+    probes = index.points[:count]
+    if centred:
+        probes = index.points[index.query(probes, size // 2)[1]].mean(1)
+    distances, indices = index.query(probes, size)
+    return distances, gather(index.points, indices)
+
+
+def _thin_until_resolved(rows: Tensor, dim: int, size: int) -> tuple[NeighbourIndex, int]:
+    """Halve the cloud until a ball of `size` points reaches well beyond the noise; also how often that took."""
+    tried: list[tuple[float, int, NeighbourIndex]] = []
+    while not tried or (tried[-1][0] < _RESOLVED**2 and len(rows) >= 4 * size):
+        index = NeighbourIndex(rows)
+        distances, around = _balls(index, _PROBES // 2, size, centred=bool(tried))
+        variance = max(_noise_variance(around, dim, 3 * size // 8), 1e-30)
+        tried.append((float(distances[:, -1].median()) ** 2 / variance - (rows.shape[1] - dim), len(tried), index))
+        rows = rows[: len(rows) // 2]
+    _, halvings, index = max(tried)
+    return index, halvings
+
+
+def _noise_variance(around: Tensor, dim: int, count: int) -> float:
+    """The misfit of the `count` points nearest each ball's axis: the ball's own edge cuts off the noise's tails."""
+    planes = Planes(around, torch.ones_like(around[:, 0]), dim)
+    terms, heights = planes.terms, planes.heights
+    count = min(around.shape[2], max(terms.shape[1] + 4, count))
+    inner = terms[:, 1 : 1 + dim].square().sum(1).topk(count, largest=False).indices[:, None]
+    terms, heights = terms.take_along_dim(inner, 2), heights.take_along_dim(inner, 2)
+    fits = LeastSquares(terms, torch.ones_like(terms[:, 0]))
+    misfits = fits.misfit(fits.residuals(heights).square().mean(1))
+    freedom = max(1, count - terms.shape[1]) * heights.shape[1]
+    # A low quantile passes over creases and thin parts. Wilson and Hilferty give that of a chi-squared variable.
+    spread = 2 / (9 * freedom)
+    return float(misfits.quantile(0.4)) / (1 - spread - 0.253 * spread**0.5) ** 3
+
+
+def _variance_in_a_wall(index: NeighbourIndex, dim: int, size: int) -> float:
+    """The noise's, if the cloud is a thin wall seen from both sides, and so empty in the middle; else infinite."""
+    around = _balls(index, _PROBES // 2, size, centred=True)[1]
+    planes = Planes(around, torch.ones_like(around[:, 0]), dim)
+    residuals = LeastSquares(planes.terms, torch.ones_like(around[:, 0])).residuals(planes.heights)[:, 0]
+    variances = residuals.square().mean(1, keepdim=True)
+    residuals = residuals / variances.sqrt().clamp_min(1e-30)
+    residuals = residuals[planes.terms[:, 1 : 1 + dim].square().sum(1) < 0.6].abs()
+    middle, flanks = (residuals < 0.35).sum(), ((residuals - 0.85).abs() < 0.175).sum()
+    if middle >= 0.9 * flanks - 3 * flanks.sqrt():
+        return math.inf
+    # Two sheets at +-t have a fourth cumulant of -2 t^4.
+    kurtosis = float(residuals.pow(4).mean() / residuals.square().mean() ** 2)
+    return float(variances.median()) * max(0.03, 1 - 1.02 * math.sqrt(max(0.0, 3 - kurtosis) / 2))
+
+
+def _best_size(index: NeighbourIndex, probes: Tensor, dim: int, first: int) -> float:
+    """Leave-one-out error at the middle of each probe's neighbourhood, over doubling sizes."""
+    rows = index.points
+    widest = max(first, min(_WIDEST, len(rows) // 4))
+    distances, indices = index.query(probes, min(widest, 16 * first))
+    size, scores = first, []
+    while size <= widest:
+        if size > indices.shape[1]:
+            distances, indices = index.query(probes, widest)
+        around, weights = gather(rows, indices[:, :size]), depth_in_ball(distances[:, :size]).sqrt()
+        planes = Planes(around, weights, dim)
+        terms, heights = planes.terms, planes.heights
+        if size == first:
+            inner = terms[:, 1 : 1 + dim].square().sum(1).topk(max(1, size // 2), largest=False).indices
+        fits = LeastSquares(terms, weights)
+        errors = fits.residuals(heights).square().mean(1) / (1 - fits.leverage()).square()
+        scores.append(float(errors.gather(1, inner).nan_to_num(1.0).mean(1).clamp_min(1e-13).log().mean()))
+        if scores[-1] > min(scores) + 0.05:
+            break
+        size *= 2
+    best = scores.index(min(scores))
+    if 0 < best < len(scores) - 1:
+        before, at, after = scores[best - 1 : best + 2]
+        return first * 2 ** (best + (before - after) / (2 * (before - 2 * at + after)))
+    return first * 2**best
