@@ -1,6 +1,6 @@
 """Least squares for spline decoders of one or two coordinates."""
 
-from functools import reduce
+from functools import partial, reduce
 
 import numpy as np
 import torch
@@ -20,10 +20,11 @@ def blank_spline(coordinates: np.ndarray, step: float, outputs: int, margin: flo
 
 def design_matrix(spline: Spline, coordinates: Tensor) -> sparse.csr_array:
     """(N, units): the value of every unit at each of the coordinates."""
-    indices, values = spline.units(coordinates, ((0,) * coordinates.shape[1],))
-    starts = np.arange(0, indices.numel() + 1, indices.shape[1])
+    indices, along = spline.units(coordinates, 0)
+    values = reduce(lambda first, second: (first[:, None] * second).flatten(0, 1), along[:, 0])
+    starts = np.arange(0, indices.numel() + 1, len(indices))
     shape = len(coordinates), spline.weights[..., 0].numel()
-    return sparse.csr_array((values.flatten().cpu().numpy(), indices.flatten().cpu().numpy(), starts), shape=shape)
+    return sparse.csr_array((values.T.flatten().cpu().numpy(), indices.T.flatten().cpu().numpy(), starts), shape=shape)
 
 
 def bending(grid: tuple[int, ...]) -> sparse.csr_array:
@@ -34,7 +35,9 @@ def bending(grid: tuple[int, ...]) -> sparse.csr_array:
         return steps.T @ steps
 
     terms = [((2,), 1)] if len(grid) == 1 else [((2, 0), 1), ((1, 1), 2), ((0, 2), 1)]
-    return sum(weight * reduce(sparse.kron, map(differences, grid, orders)) for orders, weight in terms).tocsr()
+    return sum(
+        weight * reduce(partial(sparse.kron, format="csr"), map(differences, grid, orders)) for orders, weight in terms
+    ).tocsr()
 
 
 def solve_spline(spline: Spline, coordinates: np.ndarray, points: np.ndarray, stiffness: float) -> Tensor:

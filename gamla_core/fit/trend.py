@@ -14,7 +14,7 @@ from scipy.linalg import cho_factor, cho_solve
 from torch import Tensor
 
 from gamla_core.fit.splines import blank_spline, design_matrix
-from gamla_core.networks.spline import Spline, solve_tangents
+from gamla_core.networks.spline import Spline
 
 _ROUNDS = 2
 _PRICE = 3.0
@@ -57,6 +57,15 @@ def unbiased(trend: Spline, coordinates: Tensor, noise: float) -> Tensor:
     return found[:, 0] + noise**2 / 2 * found[:, 1:].sum(1)
 
 
+def _orthonormal(tangents: np.ndarray) -> np.ndarray:
+    """Gram-Schmidt on tangents (m, n, N)."""
+    for axis, tangent in enumerate(tangents):
+        for earlier in tangents[:axis]:
+            tangent -= (tangent * earlier).sum(axis=0) * earlier
+        tangent /= np.sqrt(np.square(tangent).sum(axis=0)) + 1e-300
+    return tangents
+
+
 @cache
 def _prior_axes(size: int, length: int) -> tuple[np.ndarray, np.ndarray]:
     places = np.arange(size) / _LENGTH_RATIO**length
@@ -81,10 +90,10 @@ class _Problem:
             self._design = design_matrix(spline, coordinates[rows])
             weighted = (self._design.T * trust[rows]).tocsr()
             self._gram, self._right = self._gram + weighted @ self._design, self._right + weighted @ targets[rows]
-        self._targets, self._trust = torch.from_numpy(targets[rows]), torch.from_numpy(trust[rows])
+        self._targets, self._trust = targets[rows], trust[rows]
         self._coordinates, self._share = coordinates[rows], len(self._targets) / len(points)
         self._amplitude = float(targets.var(axis=0).sum())
-        self._tangents: Tensor | None = None
+        self._tangents: np.ndarray | None = None
 
     def solve(self, lengths: tuple[int, ...]) -> tuple[np.ndarray, float]:
         """Weights, and the degrees of freedom that they used."""
@@ -102,13 +111,11 @@ class _Problem:
             fitted = replace(
                 self._spline, weights=torch.from_numpy(weights).view_as(self._spline.weights).to(self._coordinates)
             )
-            self._tangents = fitted.jet(self._coordinates)[1].cpu()
-        misses = torch.from_numpy(self._design @ (weights - self._centre)) - self._targets
-        across = misses - (solve_tangents(self._tangents, misses)[..., None] * self._tangents).sum(1)
-        codimension = misses.shape[1] - len(self._grid)
-        return (
-            float(across.square().sum(1) @ self._trust) + _PRICE * self._noise**2 * freedom * self._share * codimension
-        )
+            self._tangents = _orthonormal(fitted.jet(self._coordinates)[1].permute(1, 2, 0).contiguous().cpu().numpy())
+        misses = (self._design @ (weights - self._centre) - self._targets).T.copy()
+        along = np.einsum("mnq,nq->mq", self._tangents, misses)
+        across = (np.square(misses).sum(axis=0) - np.square(along).sum(axis=0)) @ self._trust
+        return across + _PRICE * self._noise**2 * freedom * self._share * (len(misses) - len(along))
 
     def best_lengths(self, start: tuple[int, ...]) -> tuple[int, ...]:
         """Walk downhill, one coordinate at a time."""

@@ -32,6 +32,9 @@ def spanned(
     if not holes:
         return values, faces
     spans = close_gaps(values[:, :3], faces, holes, np.full(measured, np.inf), np.inf)
+    # Only the faces round a hole bear on its span.
+    nearby = in_hole[faces].any(axis=1)
+    faces, others = faces[nearby], faces[~nearby]
     taken = Topology(faces).edges
     spans = flip_to_delaunay(values[:, :3], spans, passes=30, taken=taken)
     longest = max(2 * spacing, edge_lengths(values[:, :3], Topology(spans).rim).max(initial=0))
@@ -44,10 +47,10 @@ def spanned(
         values = _settled(values, laplacian(Topology(spans).edges, len(values)), measured)
     faces = np.r_[faces, spans]
     if len(values) == measured:
-        return values, faces
+        return values, np.r_[others, faces]
     topology = Topology(faces)
     membrane = laplacian(topology.edges, len(values), cotangent_weights(values[:, :3], topology))
-    return _settled(values, (membrane / vertex_areas(values[:, :3], faces)) @ membrane, measured), faces
+    return _settled(values, (membrane / vertex_areas(values[:, :3], faces)) @ membrane, measured), np.r_[others, faces]
 
 
 def _settled(values: np.ndarray, energy: sparse.sparray, fixed: int) -> np.ndarray:

@@ -16,7 +16,7 @@ from functools import cached_property
 import torch
 from torch import Tensor
 
-from gamla_core.blocks import in_blocks
+from gamla_core.blocks import columns, contract, in_blocks
 from gamla_core.neighbours import NeighbourIndex
 
 UNITS = 5
@@ -58,9 +58,8 @@ class Patches:
 
     @cached_property
     def _table(self) -> Tensor:
-        return torch.cat(
-            [self.centres, self.axes.flatten(1), self.radii[:, None], self.reaches[:, None], self.coefficients], dim=1
-        )
+        scalars = torch.stack([self.radii, self.reaches])
+        return torch.cat([self.centres.T, self.axes.flatten(1).T, scalars, self.coefficients.T]).contiguous()
 
     def __call__(self, points: Tensor) -> Tensor:
         return self.linearize(points)[0]
@@ -73,17 +72,17 @@ class Patches:
     def _blend(self, points: Tensor, nearest: Tensor) -> tuple[Tensor, Tensor]:
         # Points run along the last axis, where element-wise work is fastest.
         chosen = nearest[:, :-1].T
-        table = self._table.index_select(0, chosen.flatten()).T.contiguous().unflatten(1, chosen.shape)
-        offsets = points.T.contiguous()[:, None] - table[:3]
+        table, points = columns(self._table, chosen), points.T.contiguous()
+        offsets = points[:, None] - table[:3]
         axes, squares = table[3:12].unflatten(0, (3, 3)), offsets.square().sum(0)
-        u, v, h = (axes * offsets).sum(1)
+        u, v, h = contract(axes.unbind(1), offsets)
         distances, normals = _near_distances(u, v, h, axes, table[12], table[14:])
         lean = h * (h.square() + self.spacing**2 / 4).rsqrt()
         plain = (squares + 1e-30).sqrt()
         farness = (h / table[13]).square().square()
         farness = farness / (1 + farness)
-        distances = torch.lerp(distances, lean * plain, farness)
-        normals = torch.lerp(normals, offsets * (lean / plain), farness)
+        distances = distances + farness * (lean * plain - distances)
+        normals = torch.addcmul(normals * (1 - farness), offsets, farness * lean / plain)
         if not self.sided:
             side = torch.where((normals * normals[:, :1]).sum(0) < 0, -1.0, 1.0)
             distances, normals = distances * side, normals * side
@@ -91,10 +90,10 @@ class Patches:
         remoteness = squares * sharpness
         weights = torch.softmax(-remoteness - distances.square() * (0.5 / (SHEET_WIDTH * self.spacing) ** 2), dim=0)
         # A patch fades out as the first one left out draws level with it, so R has no jumps.
-        left_out = (points - self.centres[nearest[:, -1]]).square().sum(1) * sharpness
-        weights = weights * (1e-12 - torch.expm1(remoteness - left_out)).abs()
+        left_out = (points - columns(self._table[:3], nearest[:, -1])).square().sum(0) * sharpness
+        weights = weights * (-torch.expm1(remoteness - left_out)).clamp(min=1e-12)
         weights = weights / weights.sum(0)
-        slope = (weights * normals).sum(1)
+        slope = contract(normals.unbind(1), weights)
         return (weights * distances).sum(0), (slope * slope.square().sum(0).clamp(min=1e-12).rsqrt()).T
 
 
@@ -105,10 +104,10 @@ def _near_distances(
     c, cu, cv, cuu, cuv, cvv = coefficients[:6]
     grid = coefficients[6:].unflatten(0, (UNITS, UNITS))
     (units_u, offsets_u), (units_v, offsets_v) = gaussian_units(u), gaussian_units(v)
-    by_u = (grid * units_v).sum(1) * units_u
-    by_v = (grid * units_u[:, None]).sum(0) * units_v
+    by_u = contract(grid.unbind(1), units_v) * units_u
+    by_v = contract(grid, units_u) * units_v
     height = c + u * (cu + cuu * u + cuv * v) + v * (cv + cvv * v) + by_u.sum(0)
-    slope_u = cu + 2 * cuu * u + cuv * v - (by_u * offsets_u).sum(0) / UNIT_WIDTH
-    slope_v = cv + 2 * cvv * v + cuv * u - (by_v * offsets_v).sum(0) / UNIT_WIDTH
+    slope_u = cu + 2 * cuu * u + cuv * v - contract(by_u, offsets_u) / UNIT_WIDTH
+    slope_v = cv + 2 * cvv * v + cuv * u - contract(by_v, offsets_v) / UNIT_WIDTH
     shrink = (1 + slope_u.square() + slope_v.square()).rsqrt()
     return (h - height * radii) * shrink, (axes[2] - slope_u * axes[0] - slope_v * axes[1]) * shrink

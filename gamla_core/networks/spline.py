@@ -2,18 +2,18 @@
 
 import math
 from dataclasses import dataclass
-from functools import cached_property, partial
+from functools import cache, cached_property, partial
 
 import torch
 from torch import Tensor
 
-from gamla_core.blocks import in_blocks
+from gamla_core.blocks import columns, contract, in_blocks
 from gamla_core.skeleton import Skeleton
 
 # Rows are the four units that are active in a cell; columns are the powers of the place within it.
 _CUBIC = torch.tensor([[1, -3, 3, -1], [4, 0, -6, 3], [1, 3, 3, -3], [0, 0, 0, 1]], dtype=torch.float64) / 6
 _DERIVE = torch.diag(torch.tensor([1, 2, 3], dtype=torch.float64), -1)
-_BLOCK = 8_192
+_BLOCK = 4_096
 ENCODE_STEPS = 3
 
 
@@ -35,28 +35,38 @@ class Spline:
         steps = torch.cartesian_prod(*[torch.arange(4)] * len(self.origin)).view(-1, len(self.origin))
         return (steps.to(self._strides) * self._strides).sum(1)
 
-    def units(self, coordinates: Tensor, orders: tuple[tuple[int, ...], ...]) -> tuple[Tensor, Tensor]:
-        """Indices (N, 4^m) of the active units, and their derivatives (N, len(orders), 4^m) of the given orders."""
-        place = (coordinates - self.origin) / self.step
-        last = place.new_tensor(self.weights.shape[:-1]) - 3
+    @cached_property
+    def _table(self) -> Tensor:
+        return self.weights.flatten(0, -2).T.contiguous()
+
+    def units(self, coordinates: Tensor, highest: int) -> tuple[Tensor, Tensor]:
+        """The active units (4^m, N), and along each axis their derivatives up to `highest`, (m, highest + 1, 4, N)."""
+        place = (coordinates.T.contiguous() - self.origin[:, None]) / self.step
+        last = place.new_tensor(self.weights.shape[:-1])[:, None] - 3
         place = place.clamp(min=0).minimum(last)
         cell = place.detach().floor().minimum(last - 1)
-        within = (place - cell).T
-        powers = torch.stack([torch.ones_like(within), within, within * within, within * within * within], dim=-1)
-        values = torch.ones(1, 1, 1).to(place)
-        for axis, axis_orders in enumerate(zip(*orders, strict=True)):
-            basis = torch.cat([_CUBIC @ torch.matrix_power(_DERIVE / self.step, order) for order in axis_orders])
-            along = (powers[axis] @ basis.T.to(place)).unflatten(1, (-1, 4))
-            values = (values[..., None] * along[:, :, None]).flatten(2)
-        return (cell.long() * self._strides).sum(1, keepdim=True) + self._stencil, values
+        within = place - cell
+        powers = torch.stack([torch.ones_like(within), within, within * within, within * within * within], dim=1)
+        basis = torch.cat([_CUBIC @ torch.matrix_power(_DERIVE / self.step, order) for order in range(highest + 1)])
+        first = (cell.long() * self._strides[:, None]).sum(0)
+        return first + self._stencil[:, None], (basis.to(place) @ powers).unflatten(1, (-1, 4))
 
     def derivatives(self, coordinates: Tensor, orders: tuple[tuple[int, ...], ...]) -> Tensor:
-        """(N, len(orders), n)."""
+        """(N, len(orders), n): one derivative for each tuple of orders along the axes."""
         return in_blocks(partial(self._derivatives, orders=orders), coordinates, size=_BLOCK)[0]
 
     def _derivatives(self, coordinates: Tensor, orders: tuple[tuple[int, ...], ...]) -> tuple[Tensor]:
-        indices, values = self.units(coordinates, orders)
-        return (values @ self.weights.flatten(0, -2).index_select(0, indices.flatten()).unflatten(0, indices.shape),)
+        # Points run along the last axis, where element-wise work is fastest.
+        indices, along = self.units(coordinates, max(map(max, orders)))
+        active = columns(self._table, indices).unflatten(1, (4,) * len(along))
+
+        @cache
+        def summed(last: tuple[int, ...]) -> Tensor:
+            return contract(summed(last[1:]).unbind(-2), along[-len(last), last[0]]) if last else active
+
+        found = torch.stack([summed(order) for order in orders]).permute(2, 0, 1)
+        summed.cache_clear()
+        return (found,)
 
     def __call__(self, coordinates: Tensor) -> Tensor:
         return self.derivatives(coordinates, ((0,) * len(self.origin),))[:, 0]
@@ -68,22 +78,26 @@ class Spline:
 
     def invert(self, points: Tensor, start: Tensor, steps: int = ENCODE_STEPS) -> Tensor:
         """Coordinates of the foot points, by Gauss-Newton steps from a `start` within about a cell of them."""
-        coordinates = start
-        for _ in range(steps):
-            decoded, tangents = self.jet(coordinates)
-            coordinates = coordinates + solve_tangents(tangents, points - decoded).clamp(-self.step, self.step)
-        return coordinates
+
+        def walk(points: Tensor, coordinates: Tensor) -> tuple[Tensor]:
+            for _ in range(steps):
+                decoded, tangents = self.jet(coordinates)
+                coordinates = coordinates + solve_tangents(tangents, points - decoded).clamp(-self.step, self.step)
+            return (coordinates,)
+
+        return in_blocks(walk, points, start, size=_BLOCK)[0]
 
 
 def solve_tangents(tangents: Tensor, offsets: Tensor) -> Tensor:
     """(N, m): the mix of one or two `tangents` that comes nearest to `offsets`."""
-    first = tangents[:, 0]
-    a, d = (first * first).sum(1) + 1e-12, (first * offsets).sum(1)
-    if tangents.shape[1] == 1:
+    tangents, offsets = tangents.permute(1, 2, 0).contiguous(), offsets.T.contiguous()
+    first = tangents[0]
+    a, d = (first * first).sum(0) + 1e-12, (first * offsets).sum(0)
+    if len(tangents) == 1:
         return (d / a)[:, None]
-    second = tangents[:, 1]
-    b, c, e = (first * second).sum(1), (second * second).sum(1) + 1e-12, (second * offsets).sum(1)
-    return torch.stack([c * d - b * e, a * e - b * d], dim=1) / (a * c - b * b)[:, None]
+    second = tangents[1]
+    b, c, e = (first * second).sum(0), (second * second).sum(0) + 1e-12, (second * offsets).sum(0)
+    return (torch.stack([c * d - b * e, a * e - b * d]) / (a * c - b * b)).T
 
 
 @dataclass(frozen=True, eq=False)
@@ -94,9 +108,8 @@ class SplineAtlas:
     skeleton: Skeleton
 
     def encode(self, points: Tensor) -> Tensor:
-        found = self.skeleton.in_space(points.cpu().numpy())
-        start = torch.from_numpy(found.blend(self.skeleton.coordinates, self.skeleton.corners)).to(points)
-        return self.decoder.invert(points, start)
+        start = self.skeleton.rough_coordinates(points.cpu().numpy())
+        return self.decoder.invert(points, torch.from_numpy(start).to(points))
 
     def decode(self, coordinates: Tensor) -> Tensor:
         return self.decoder(coordinates)

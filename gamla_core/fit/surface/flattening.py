@@ -14,6 +14,7 @@ from gamla_core.meshes.topology import Topology, laplacian
 # Shear costs this many times what a change of size does, which keeps grid cells square.
 _SHEAR_WEIGHT = 2.0
 _RIGID_STEPS = 12
+_SETTLED = 2e-3
 _UNFOLD_ROUNDS = 4
 _FEW_FOLDS = 0.02
 _EVENING_ROUNDS = 12
@@ -57,7 +58,10 @@ class Flattener:
         for _ in range(_UNFOLD_ROUNDS):
             solve = factorize(anchored + self._shear_energy(stiffness))
             for _ in range(_RIGID_STEPS):
-                w = solve(pull @ np.exp(1j * np.angle(self._turn @ w)))
+                turns, before = self._turn @ w, w
+                w = solve(pull @ (turns / (np.abs(turns) + 1e-300)))
+                if np.abs(self._turn @ (w - before)).mean() < _SETTLED:
+                    break
             largest, smallest = self.scales(w).T
             if not 0 < (smallest <= 0).mean() < _FEW_FOLDS:
                 break

@@ -174,7 +174,7 @@ class Fields:
         diagonal = np.repeat(np.repeat(self._degrees, 2) + inertia + held.ravel(), 2)
         solve = factorize(sparse.diags_array(diagonal) - carry - carry.T)
         waves = np.exp(2j * np.pi * np.random.default_rng(0).random(2 * size)) * 1e-3
-        for _ in range(20):
+        for _ in range(14):
             waves = solve((inertia * waves + held.ravel()).view(float)).view(complex)
-            waves = np.exp(1j * np.angle(waves))
+            waves /= np.abs(waves) + 1e-300
         return (np.angle(waves) / (2 * np.pi)).view(complex)
