@@ -5,6 +5,7 @@ import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import replace
+from io import StringIO
 from itertools import count
 from pathlib import Path
 from typing import Any
@@ -19,6 +20,7 @@ from gamla_core.cells.counts import Counts, as_counts, from_anndata
 from gamla_core.cells.result import CellClusters
 from gamla_core.dataset import listing
 from gamla_core.errors import InputError
+from gamla_core.io.rows import lines_of
 
 COUNT_FORMATS = (".h5ad", ".h5", ".mtx", ".gz", ".csv", ".tsv", ".txt", ".xlsx", ".parquet", ".npy", ".npz")
 RESULT_FORMATS = (*io.TABLE_FORMATS, ".h5ad", ".npz")
@@ -91,6 +93,12 @@ def write_clusters(path: str | os.PathLike[str], found: CellClusters, source: Co
         io.write(path, found.to_frame())
 
 
+def write_counts(path: str | os.PathLike[str], counts: Counts) -> None:
+    """Write the counts and their annotations as h5ad."""
+    with _anndata() as anndata, replacing(path) as draft:
+        _from_counts(anndata, counts).write_h5ad(draft)
+
+
 @contextmanager
 def _reading(path: Path) -> Iterator[None]:
     if not path.exists():
@@ -121,7 +129,8 @@ def _anndata() -> Iterator[Any]:
 
 def _annotated(counts: Counts, path: Path) -> Counts:
     with _reading(path):
-        table = pd.read_csv(path, sep=None, engine="python", dtype=str, index_col=0, encoding="utf-8-sig")
+        text = StringIO("\n".join(lines_of(path.read_bytes()).to_pylist()))
+        table = pd.read_csv(text, sep=None, engine="python", dtype=str, index_col=0)
     table.index = table.index.astype(str)
     if table.index.has_duplicates:
         raise InputError(f"{path.name}: the cell '{table.index[table.index.duplicated()][0]}' is listed twice.")

@@ -125,4 +125,6 @@ def groupings(annotations: Mapping[str, np.ndarray]) -> dict[str, np.ndarray]:
 
 
 def _as_text(values: np.ndarray) -> np.ndarray:
-    return np.where(pd.isna(values), "", np.asarray(values).astype(str)).astype(object)
+    """Classes that differ only in their spacing are one class."""
+    codes, classes = pd.factorize(np.asarray(values))
+    return np.array([*(" ".join(str(name).split()) for name in classes), ""], dtype=object)[codes]

@@ -9,7 +9,7 @@ import pandas as pd
 from scipy import sparse
 
 from gamla_core import io
-from gamla_core.cells.counts import Counts, as_names, from_frame, numbered, to_sparse
+from gamla_core.cells.counts import Counts, as_names, numbered, to_sparse
 from gamla_core.errors import InputError
 
 _STREAMED_BYTES = 50_000_000
@@ -48,18 +48,20 @@ def _streamed(path: Path, label_column: str | None, decimal: str | None) -> tupl
     options = {"sep": "," if ".csv" in path.name.lower() else "\t", "decimal": decimal or "."}
     headings = pd.read_csv(path, header=None, nrows=1, dtype=str, keep_default_na=False, **options).iloc[0].tolist()
     head = pd.read_csv(path, index_col=0, nrows=100, **options)
-    texts = [name for name, kind in head.dtypes.items() if kind.kind not in "iuf" or name == label_column]
+    words = head.select_dtypes(exclude="number")
+    # A stray word does not make a column text: it must be refused, not leave with its whole gene or cell.
+    texts = [name for name in words if pd.to_numeric(words[name], errors="coerce").notna().mean() < 0.5]
+    texts += [name for name in head.columns if name == label_column and name not in texts]
     if len(texts) == head.shape[1]:
         raise InputError(f"{path.name}: it has no column of numbers. Use commas in a .csv file, and tabs otherwise.")
-    kinds = dict.fromkeys(head.columns, np.float32) | dict.fromkeys(texts, object)
     height = max(1, _STREAMED_VALUES // len(headings))
-    with pd.read_csv(path, index_col=0, dtype=kinds, chunksize=height, low_memory=False, **options) as chunks:
-        parts = [from_frame(chunk) for chunk in chunks]
+    with pd.read_csv(path, index_col=0, chunksize=height, low_memory=False, **options) as chunks:
+        parts = [(to_sparse(chunk.drop(columns=texts).to_numpy(np.float32)), chunk[texts].copy()) for chunk in chunks]
     # pandas renames repeated headings, so the names come from the line itself.
     genes = as_names(headings[-head.shape[1] :])[~head.columns.isin(texts)]
-    others = {name: np.concatenate([part.annotations[name] for part in parts]) for name in texts}
-    matrix = sparse.vstack([part.matrix for part in parts], format="csr")
-    return str(head.index.name or ""), Counts(matrix, np.concatenate([part.cells for part in parts]), genes, others)
+    matrix, rest = sparse.vstack([block for block, _ in parts], format="csr"), pd.concat(rest for _, rest in parts)
+    others = {name: rest[name].to_numpy() for name in texts}
+    return str(head.index.name or ""), Counts(matrix, as_names(rest.index), genes, others)
 
 
 def _orientation(path: Path, corner: str, table: Counts) -> str:

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from gamla_core.flows.spaces import Space, Sphere, length, to_degrees
+from gamla_core.flows.spaces import Space, Sphere, is_globe, length, to_degrees
 from gamla_core.shape import Shape
 
 _EARTH_RADIUS_KM = 6371
@@ -49,7 +49,7 @@ class Traced:
 
     @property
     def on_globe(self) -> bool:
-        return isinstance(self.space, Sphere) and len(self.names) == 3
+        return is_globe(self.space, len(self.names))
 
     def distance_text(self, distance: float) -> str:
         """A length with its unit."""

@@ -9,7 +9,8 @@ from gamla_core.errors import InputError
 from gamla_core.flows.spaces import Space, frechet_mean, length
 
 _MOST_SAMPLES = 20_000
-_PROBES = 60
+_PROBES = 40
+_MOST_AXES = 24
 _LINE_LIKE = 0.15
 
 
@@ -46,7 +47,10 @@ class Field:
         self.points = points[np.random.default_rng(0).permutation(len(points))[:_MOST_SAMPLES]]
         self._tree = KDTree(self.points)
         self.mean = frechet_mean(space, self.points)
-        self.radius = radius_of(space, self.points, self.mean)
+        self.radius = _radius(space, self.points, self.mean)
+        self._sketch = None
+        if points.shape[1] > _MOST_AXES:
+            self._sketch = np.linalg.svd(space.log(self.mean, self.points), full_matrices=False).Vh[:_MOST_AXES].T
         self.scale = self._natural_scale(dim) if scale is None else float(scale)
         self.step = min(self.scale, self.radius / 2) / 10
 
@@ -60,7 +64,11 @@ class Field:
         weights = np.maximum(1 - (length(offsets) / scale) ** 2, 1e-12)
         weights /= weights.sum()
         mean = weights @ offsets
-        _, sizes, axes = np.linalg.svd((offsets - mean) * np.sqrt(weights)[:, None], full_matrices=False)
+        spread = (offsets - mean) * np.sqrt(weights)[:, None]
+        if self._sketch is not None:
+            # In many dimensions, the data's leading axes are enough to find the local ones.
+            spread = np.linalg.qr(spread @ self._sketch).Q.T @ spread
+        _, sizes, axes = np.linalg.svd(spread, full_matrices=False)
         return Local(offsets, weights, mean, sizes**2, axes) if sizes[0] > 1e-9 * self.radius else None
 
     def start(self, dim: int, wanted: np.ndarray | None = None) -> np.ndarray:
@@ -94,7 +102,13 @@ class Field:
         return float(np.median([near.roundness(dim) if near and len(near.offsets) >= enough else 1 for near in seen]))
 
 
-def radius_of(space: Space, points: np.ndarray, centre: np.ndarray) -> float:
+def scale_choices(space: Space, points: np.ndarray) -> list[float]:
+    """Round scales worth trying on these points, for a slider."""
+    radius = Field(space, points, np.inf).radius
+    return sorted({float(f"{scale:.2g}") for scale in radius * np.geomspace(0.03, 2, 31)})
+
+
+def _radius(space: Space, points: np.ndarray, centre: np.ndarray) -> float:
     """The distance from `centre` that holds all but the farthest few points."""
     distances = length(space.log(centre, points))
     return float(np.quantile(distances[distances > 0], 0.98))

@@ -21,9 +21,13 @@ CURVE_FORMATS = (*io.TABLE_FORMATS, ".geojson", ".obj", ".ply")
 def read_points(path: str | os.PathLike[str], **reading: Any) -> Dataset:
     """As `gamla_core.read`, but latitude and longitude are the points wherever a table has them."""
     if not reading.get("columns"):
-        headings = io.preview(path, decimal=reading.get("decimal"), part=reading.get("part"), rows=0).columns
-        reading["columns"] = degree_columns(list(headings)) or None
+        reading["columns"] = point_columns(path, reading.get("decimal"), reading.get("part")) or None
     return io.read(path, **reading)
+
+
+def point_columns(path: str | os.PathLike[str], decimal: str | None = None, part: str | None = None) -> list[str]:
+    """A file's latitude and longitude columns, or none."""
+    return degree_columns(list(io.preview(path, decimal=decimal, part=part, rows=0).columns))
 
 
 def write_curves(path: str | os.PathLike[str], traced: Traced) -> None:

@@ -10,7 +10,7 @@ import pandas as pd
 
 from gamla_core.dataset import Dataset, default_names
 from gamla_core.errors import InputError
-from gamla_core.flows.spaces import Flat, Space, Sphere, from_degrees, length, unit
+from gamla_core.flows.spaces import Flat, Space, Sphere, from_degrees, is_globe, length, unit
 
 SPACES = ("auto", "sphere", "flat")
 _LATITUDE = re.compile(r"(decimal|.*[\W_])?lat(itude)?([\W_].*)?", re.IGNORECASE)
@@ -28,6 +28,10 @@ class Located:
     @property
     def valid(self) -> np.ndarray:
         return np.isfinite(self.points).all(axis=1)
+
+    @property
+    def on_globe(self) -> bool:
+        return is_globe(self.space, len(self.names))
 
 
 def locate(source: Any, space: str = "auto") -> Located:

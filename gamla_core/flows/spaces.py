@@ -62,6 +62,11 @@ class Sphere:
 Space = Flat | Sphere
 
 
+def is_globe(space: Space, coordinates: int) -> bool:
+    """Whether points have a latitude and a longitude."""
+    return isinstance(space, Sphere) and coordinates == 3
+
+
 def frechet_mean(space: Space, points: np.ndarray) -> np.ndarray:
     """A minimum of the summed squared distances, sought from the most central point."""
     mean = points[length(points - points.mean(axis=0)).argmin()]

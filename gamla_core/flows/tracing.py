@@ -17,6 +17,7 @@ from gamla_core.progress import OnStep, Step, ignore_step
 
 _MOST_STEPS = 3000
 _ROUND = 0.9
+_TIP = 0.15
 
 Advance = Callable[[np.ndarray, np.ndarray], tuple[np.ndarray, np.ndarray] | None]
 """From a point and a heading to the next point and heading, or None at the end."""
@@ -111,15 +112,18 @@ def walk(advance: Advance, past: np.ndarray, heading: np.ndarray, step: float, s
 
 def _follow(field: Field, dim: int, at: np.ndarray, heading: np.ndarray) -> tuple[np.ndarray, np.ndarray] | None:
     local = field.local(at)
-    if local is None or (dim == 1 and local.roundness() > _ROUND):
+    if local is None:
         return None
     leading = local.axes[:dim][local.variances[:dim] > 1e-12 * local.variances[0]]
     onward = leading.T @ (leading @ heading)
-    if length(onward) < 0.5:
+    straightness, onward = length(onward), unit(onward)
+    ahead = local.weights @ (local.offsets @ onward > field.step / 2)
+    # In a round patch or at the tip of a band the leading axis is down to chance, so it may not turn the curve.
+    unsure = dim == 1 and (local.roundness() > _ROUND or ahead < _TIP)
+    if straightness < (0.995 if unsure else 0.5):
         return None
-    onward = unit(onward)
     # A few strays ahead are not the band going on. At infinite scale, though, any point ahead counts.
-    if local.weights @ (local.offsets @ onward > field.step / 2) <= 0.4 * field.step / field.scale:
+    if ahead <= 0.4 * field.step / field.scale:
         return None
     # The pull to the middle of the band stops the drift that following tangents alone has on a bend.
     drift = local.drift(dim)

@@ -91,6 +91,15 @@ def test_repeated_genes_are_kept_and_reported(tmp_path, name, turned):
     assert any("epeated" in note and "ACTB" in note for note in counts.notes)
 
 
+@pytest.mark.parametrize("name", ["a.csv", "a.csv.gz"])
+def test_a_word_among_the_counts_is_refused(tmp_path, name):
+    frame = FRAME.astype(object)
+    frame.iloc[5, 2] = "about 3"
+    frame.to_csv(tmp_path / name)
+    with pytest.raises(gc.InputError, match="about 3|MARCH1"):
+        read_counts(tmp_path / name)
+
+
 def test_an_empty_field_is_named(tmp_path):
     FRAME.mask((FRAME.index == CELLS[3])[:, None] & (FRAME.columns == "GAPDH")).to_csv(tmp_path / "a.csv")
     with pytest.raises(gc.InputError, match=f"'GAPDH' in '{CELLS[3]}'"):

@@ -49,8 +49,9 @@ def test_the_mean_on_a_great_circle_is_the_mean_angle():
     np.testing.assert_allclose(mean, from_degrees(0, 40), atol=1e-9)
 
 
-def test_at_infinite_scale_the_flow_is_the_first_principal_axis(rng):
-    points = rng.normal(size=(400, 4)) @ rng.normal(size=(4, 4)) + 100
+@pytest.mark.parametrize("width", [4, 60])
+def test_at_infinite_scale_the_flow_is_the_first_principal_axis(rng, width):
+    points = rng.normal(size=(400, width)) @ rng.normal(size=(width, width)) + 100
     axes = np.linalg.svd(points - points.mean(axis=0))[2]
     traced = (principal_flow(points, np.inf).points - points.mean(axis=0)) @ axes.T
     np.testing.assert_allclose(traced[:, 1:], 0, atol=1e-9)
