@@ -11,6 +11,7 @@ import shutil
 import subprocess
 import sys
 import threading
+import traceback
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import asdict, dataclass, field, replace
@@ -164,7 +165,8 @@ class Runner:
             except GamlaError as error:
                 self._update(job_id, state="failed", message=str(error))
             except Exception as error:
-                self._update(job_id, state="failed", message=f"The job could not be run: {error}.")
+                traceback.print_exc()
+                self._update(job_id, state="failed", message=str(unexpected(error)))
 
     def _run(self, job_id: str, then: Callable[[Job], object] | None) -> None:
         with self._lock:
@@ -186,6 +188,15 @@ class Runner:
             self._update(job_id, stage=event["stage"], fraction=event["fraction"], errors=errors)
         worker.wait()
         raise GamlaError(_WORKER_DIED)
+
+
+def unexpected(error: Exception) -> GamlaError:
+    """A sentence for an error that was not written for users."""
+    if isinstance(error, MemoryError):
+        return GamlaError("There is not enough memory for this. Try fewer rows, or a coarser setting.")
+    if isinstance(error, OSError):
+        return GamlaError(f"A file could not be read or written: {error.strerror or error}.")
+    return GamlaError(f"Something unexpected went wrong ({error!r:.200}). The terminal has the details.")
 
 
 def kill_with_children(pid: int) -> None:

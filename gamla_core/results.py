@@ -1,5 +1,6 @@
 """Results by row, as the command writes them and the pages show them."""
 
+from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -8,6 +9,7 @@ import pandas as pd
 from gamla_core.dataset import NORMAL_NAMES, Dataset
 from gamla_core.errors import InputError
 from gamla_core.progress import OnStep, Step, ignore_step
+from gamla_core.shape import Shape
 
 if TYPE_CHECKING:
     from gamla_core.estimator import Gamla
@@ -16,7 +18,7 @@ _ROWS_A_STEP = 200_000
 
 
 def describe(model: "Gamla", data: Dataset, flip: bool = False, on_step: OnStep = ignore_step) -> Dataset:
-    """`data` with every column of `Gamla.describe` beside its own."""
+    """`data` with every column of `Gamla.describe` beside its own, and the "type" of each anomaly (else 0)."""
     names = model.manifold_.names
     points = (data.aligned_to(names) if names and data.names else data).points
     parts = []
@@ -24,6 +26,10 @@ def describe(model: "Gamla", data: Dataset, flip: bool = False, on_step: OnStep 
         on_step(Step("Measuring rows", start / len(points)))
         parts.append(model.describe(points[start : start + _ROWS_A_STEP]))
     table = pd.concat(parts, ignore_index=True)
+    flagged, types = table["anomaly"].to_numpy(), np.zeros(len(table), int)
+    if flagged.any():
+        types[flagged] = model.categorize(points[flagged])
+    table["type"] = types
     return data.with_results(flipped(model, table) if flip else table)
 
 
@@ -53,3 +59,28 @@ def path_table(model: "Gamla", data: Dataset, path: np.ndarray) -> Dataset:
     along = np.r_[0, np.cumsum(np.linalg.norm(np.diff(path, axis=0), axis=1))]
     results = {f"z{axis}": values for axis, values in enumerate(model.transform(path).T, 1)} | {"along": along}
     return Dataset(path, data.column_names, kind=data.kind, unit=data.unit).with_results(results)
+
+
+def level_sets(model: "Gamla", levels: Sequence[float], extend: float = 0.0, on_step: OnStep = ignore_step) -> Shape:
+    """Several of `Gamla.level_set` as one mesh, with the field "level"."""
+    parts = []
+    for done, level in enumerate(levels):
+        on_step(Step(f"Tracing level {level:g}", done / len(levels)))
+        parts.append(model.level_set(level, extend))
+    sizes = [len(part.vertices) for part in parts]
+    if not sum(sizes):
+        raise InputError("These levels lie wholly beyond the surface's reach. Choose some nearer to 0.")
+    fields = {name: np.concatenate([part.fields[name] for part in parts]) for name in parts[0].fields}
+    return Shape(
+        np.concatenate([part.vertices for part in parts]),
+        np.concatenate([part.faces + start for part, start in zip(parts, np.cumsum([0, *sizes]), strict=False)]),
+        fields | {"level": np.repeat(levels, sizes)},
+        notes=tuple(f"Level {c:g}: {note}" for c, part in zip(levels, parts, strict=True) for note in part.notes),
+    )
+
+
+def sympy_source(model: "Gamla") -> str:
+    """A Python file that rebuilds `Gamla.formula` as the list `R`."""
+    expressions = "".join(f"    {expression},\n" for expression in model.formula())
+    names = ", ".join(f"x{axis + 1}" for axis in range(model.n_features_in_))
+    return f'from sympy import symbols, tanh\n\n{names} = symbols("{names}")\nR = [\n{expressions}]\n'

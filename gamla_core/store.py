@@ -115,18 +115,18 @@ def home() -> Path:
 
 def datasets() -> list[DataEntry]:
     """Newest first."""
-    return _entries(DataEntry, "datasets")
+    return entries_on(DataEntry, "datasets")
 
 
 def models(data: DataEntry | None = None) -> list[ModelEntry]:
     """The models of one data set, or of all; newest first."""
-    return [model for model in _entries(ModelEntry, "models") if data is None or model.facts["data"] == data.id]
+    return [model for model in entries_on(ModelEntry, "models") if data is None or model.facts["data"] == data.id]
 
 
 def add_file(name: str, source: Path | BinaryIO, reading: Mapping[str, Any] | None = None, **facts: Any) -> DataEntry:
     """Keep a copy of a file as a data set. It is not read here, since reading may need the user's choices."""
     file = plain_file_name(source.name)
-    with _new_entry("datasets", name, file, facts) as (draft, folder):
+    with new_entry("datasets", name, file, facts) as (draft, folder):
         _copy(source, draft / file)
         write_json(draft / "reading.json", reading or {})
     return _entry(DataEntry, folder)
@@ -143,7 +143,7 @@ def add_dataset(name: str, data: Dataset, **facts: Any) -> DataEntry:
         file = "mesh.ply"
     else:
         file, reading = "table.parquet", {**reading, "columns": data.column_names, "kind": data.kind}
-    with _new_entry("datasets", name, file, facts) as (draft, folder):
+    with new_entry("datasets", name, file, facts) as (draft, folder):
         gc.write(draft / file, data)
         write_json(draft / "reading.json", {option: value for option, value in reading.items() if value})
     return _entry(DataEntry, folder)
@@ -151,7 +151,7 @@ def add_dataset(name: str, data: Dataset, **facts: Any) -> DataEntry:
 
 def add_model(name: str, source: Path | BinaryIO, data: DataEntry, **facts: Any) -> ModelEntry:
     """Keep a copy of a model file as a model of `data`."""
-    with _new_entry("models", name, "model.gamla", {**facts, "data": data.id}) as (draft, folder):
+    with new_entry("models", name, "model.gamla", {**facts, "data": data.id}) as (draft, folder):
         _copy(source, draft / "model.gamla")
     return _entry(ModelEntry, folder)
 
@@ -197,10 +197,11 @@ def _writing(folder: Path) -> Iterator[None]:
 
 
 @contextmanager
-def _new_entry(shelf: str, name: str, file: str, facts: Mapping[str, Any]) -> Iterator[tuple[Path, Path]]:
+def new_entry(shelf: str, name: str, file: str, facts: Mapping[str, Any]) -> Iterator[tuple[Path, Path]]:
+    """Yield a hidden folder to fill, and the folder that it becomes on success."""
     folder = home() / shelf / new_id()
     draft = folder.with_name(f".{folder.name}")
-    siblings = [entry for entry in _entries(Entry, shelf) if entry.facts.get("data") == facts.get("data")]
+    siblings = [entry for entry in entries_on(Entry, shelf) if entry.facts.get("data") == facts.get("data")]
     taken = {entry.name for entry in siblings}
     free = next(n for n in (name, *(f"{name} ({i + 2})" for i in range(len(taken)))) if n not in taken)
     try:
@@ -233,7 +234,7 @@ def _entry(kind: type[AnyEntry], folder: Path) -> AnyEntry:
     return kind(folder, facts)
 
 
-def _entries(kind: type[AnyEntry], shelf: str) -> list[AnyEntry]:
+def entries_on(kind: type[AnyEntry], shelf: str) -> list[AnyEntry]:
     found = (kind(path.parent, read_json(path)) for path in home().glob(f"{shelf}/[!.]*/entry.json"))
     return sorted((entry for entry in found if entry.facts), key=lambda entry: entry.id, reverse=True)
 

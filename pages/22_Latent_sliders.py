@@ -11,7 +11,7 @@ from gamla_core import figures, results, ui
 from gamla_core.errors import InputError
 from gamla_core.figures.strips import write_strip
 from gamla_core.ui import chart_view, latent
-from gamla_core.ui.described import described
+from gamla_core.ui.described import described, facing_row, is_surface
 
 ICON = "tune"
 STRIP_STEPS, FILM_STEPS, TABLE_STEPS = 9, 25, 101
@@ -41,13 +41,16 @@ def move_to_middle() -> None:
 
 
 def begin() -> None:
-    """Start in the middle of the largest chart, with a path across it."""
+    """Start in plain view, with a path across that chart."""
     memory[f"{key}/chart"] = charts[0]
-    move_to_middle()
-    rows = latent.chart_rows(fitted, charts[0])
+    if is_surface(fitted):
+        move_to(seen.data.points[facing_row(fitted)])
+    rows = latent.chart_rows(fitted, memory[f"{key}/chart"])
     rows = rows[np.argsort(seen.z[rows, 0])]
-    for end, share in zip("AB", (0.3, 0.7), strict=True):
-        memory[f"{key}/{end}"] = row_name(seen.rows[rows[int(share * len(rows))]])
+    start, end = seen.rows[rows[[len(rows) // 4, 3 * len(rows) // 4]]]
+    memory[f"{key}/A"], memory[f"{key}/B"] = row_name(start), row_name(end)
+    if not is_surface(fitted):
+        move_to(seen.whole.points[start])
     state.sliders[latent.PATH] = memory[f"{key}/followed"] = 0.0
 
 

@@ -9,7 +9,7 @@ from gamla_core import figures, results, samples, store, ui, wording
 from gamla_core.dataset import NORMAL_NAMES
 from gamla_core.figures import Coloring
 from gamla_core.samples.comparison import angle_errors, open3d_normals
-from gamla_core.ui.described import described, space_scene
+from gamla_core.ui.described import described, is_surface, level_set, space_scene
 
 ICON = "north_east"
 NORMALS, ERROR = "Normal direction", "Normal error, beside Open3D"
@@ -19,7 +19,8 @@ CURVATURES = {
     "Largest curvature k1": ("k1", "1/{}"),
     "Smallest curvature k2": ("k2", "1/{}"),
 }
-ARROWS = 500
+LINES = ["None", "Normals", "Principal directions"]
+ARROWS = 700
 ARROW_IN_SIZES = 0.025
 NEIGHBOURS = [6, 10, 20, 30, 50, 100, 200]
 
@@ -39,21 +40,26 @@ def coloring(table: pd.DataFrame, shown: str) -> Coloring:
     return Coloring(values, seen.titled(name, power), "signed", (-reach, reach))
 
 
-def draw(color: Coloring, lines: str | None, flag_rim: bool) -> figures.Scene:
-    scene, points, rows = space_scene(fitted, margin=0.05), seen.data.points[kept], seen.rows[kept]
-    rim = table["rim"].to_numpy() & flag_rim
-    scene.points(points[~rim], color.at(~rim), rows=rows[~rim], size=None if len(points) < 8_000 else 1.8)
-    seen.label_sample(scene)
+@ui.remember("Measuring the surface")
+def at_vertices(fitted: store.ModelEntry) -> pd.DataFrame:
+    return fitted.model.describe(level_set(fitted, 0.0, 0.0).vertices)
+
+
+def draw(table: pd.DataFrame, color: Coloring, lines: str | None, flag_rim: bool) -> figures.Scene:
+    scene, shape = space_scene(fitted, margin=0.05), level_set(fitted, 0.0, 0.0)
+    scene.mesh(shape, color)
+    rim = table["rim"].to_numpy()[shape.faces].all(axis=1) & flag_rim
     if rim.any():
-        scene.points(points[rim], figures.MUTED, rows=rows[rim], name="rim: less certain", size=1.8)
-    some, size = figures.sample_rows(len(points), ARROWS), ARROW_IN_SIZES * scene.size
-    normals = size * vectors(table, "n")[some]
+        scene.points(shape.vertices[shape.faces[rim]].mean(axis=1), figures.MUTED, name="rim: less certain", size=2.5)
+    some, size = figures.sample_rows(len(table), ARROWS), ARROW_IN_SIZES * scene.size
+    points, normals = shape.vertices[some], size * vectors(table, "n")[some]
     if lines == "Normals":
-        scene.arrows(points[some], normals)
-    for which, ink in ((1, "#d6336c"), (2, "#1c7ed6")) if lines == "Principal directions" else ():
-        centres, half = points[some] + 0.15 * normals, 0.5 * size * vectors(table, f"d{which}")[some]
-        pairs = np.arange(2 * len(some)).reshape(2, -1).T
-        scene.segments(np.r_[centres - half, centres + half], pairs, ink, name=f"along k{which}", width=1.8)
+        scene.arrows(points, normals)
+    for which, ink in ((1, "#a61e4d"), (2, "#1864ab")) if lines == "Principal directions" else ():
+        half = 0.5 * size * vectors(table, f"d{which}")[some]
+        centres, halves = np.r_[points + 0.1 * normals, points - 0.1 * normals], np.r_[half, half]
+        pairs = np.arange(2 * len(centres)).reshape(2, -1).T
+        scene.segments(np.r_[centres - halves, centres + halves], pairs, ink, name=f"along k{which}", width=1.8)
     return scene
 
 
@@ -63,59 +69,84 @@ def peer_normals(fitted: store.ModelEntry, neighbours: int) -> np.ndarray:
 
 
 def compare(truth: np.ndarray, neighbours: int) -> None:
-    errors = {"GAMLA": angle_errors(vectors(table, "n"), truth[kept])}
+    errors = {"GAMLA": angle_errors(vectors(seen.table, "n"), truth)}
     with ui.friendly():
-        errors[f"Open3D, {neighbours} neighbours"] = angle_errors(peer_normals(fitted, neighbours), truth)[kept]
+        errors[f"Open3D, {neighbours} neighbours"] = angle_errors(peer_normals(fitted, neighbours), truth)
     limits = 0.0, max(Coloring(values).range[1] for values in errors.values())
     scenes = [space_scene(fitted) for _ in errors]
     for scene, values in zip(scenes, errors.values(), strict=True):
         color = Coloring(values, "error (degrees)", limits=limits)
-        scene.points(seen.data.points[kept], color, rows=seen.rows[kept], bar=scene is scenes[-1])
-        seen.label_sample(scene)
+        scene.points(seen.data.points, color, rows=seen.rows, bar=scene is scenes[-1], total=len(seen.whole))
     ui.viewer.show(*scenes, key="normal_errors", height=460, titles=list(errors))
     ui.metrics({f"{name}: mean error": f"{values.mean():.3g}°" for name, values in errors.items()})
 
 
-def summarize(color: Coloring, shown: str) -> None:
-    name = CURVATURES[shown][0]
-    low, middle, high = np.nanpercentile(color.values, [5, 50, 95])
+def summarize(values: np.ndarray, title: str, limits: tuple[float, float], truth: np.ndarray | None = None) -> None:
+    low, middle, high = np.nanpercentile(values, [5, 50, 95])
     facts = {"Median": wording.length(middle), "Middle 90%": f"{wording.length(low)} to {wording.length(high)}"}
-    if (truth := seen.data.attributes.get(f"true_{name}")) is not None:
-        facts["Median error in size"] = wording.length(np.median(np.abs(np.abs(color.values) - np.abs(truth[kept]))))
+    if truth is not None:
+        facts["Median error against the truth"] = wording.length(np.nanmedian(np.abs(np.abs(values) - np.abs(truth))))
     ui.metrics(facts)
-    reach = 1.25 * color.range[1]
-    ui.viewer.show(figures.histogram(color.values, color.title, (-reach, reach), 81), key="curvatures", height=220)
+    ui.viewer.show(
+        figures.histogram(values, title, (1.25 * limits[0], 1.25 * limits[1]), 81), key="curvatures", height=200
+    )
+
+
+def offer_rows(flip: bool) -> None:
+    data = fitted.data.dataset
+    ui.download("All rows as CSV", "curvature.csv", lambda path: gc.write(path, results.describe(model, data, flip)))
+
+
+def show_surface() -> None:
+    truth = samples.true_normals(seen.data)
+    view, side = st.columns([3, 1])
+    with side:
+        choices = [*CURVATURES, NORMALS, *([] if truth is None else [ERROR])]
+        shown = st.radio("Colour by", choices, key="normals/shown", persist_state="session")
+        if shown == ERROR and truth is not None:
+            neighbours = st.select_slider("Open3D's neighbours", NEIGHBOURS, 30)
+            with view:
+                return compare(truth, neighbours)
+        lines = st.selectbox("Lines", LINES, key="normals/lines", persist_state="session")
+        has_rim = bool(model.report_.rims)
+        flag_rim = st.toggle("Flag the rim", True, key="normals/rim", persist_state="session", disabled=not has_rim)
+        hint = "Take the other side as outside. Normals, and the signs of k1, k2 and the mean curvature, follow."
+        flip = st.toggle("Flip", key=f"flip/{fitted.id}", help=hint, persist_state="session")
+        offer_rows(flip)
+        if model.report_.sided is False:
+            ui.notes(["This surface has only one side, so normals and signs jump along one line."])
+    on_mesh, on_rows = (results.flipped(model, t) if flip else t for t in (at_vertices(fitted), seen.table))
+    color = coloring(on_mesh, shown)
+    with view:
+        ui.viewer.show(draw(on_mesh, color, lines, flag_rim), key="normals", height=430)
+        if shown == NORMALS:
+            return ui.notes(["Red, green and blue grow with the normal's first, second and third component."])
+        name = CURVATURES[shown][0]
+        return summarize(on_rows[name].to_numpy(), color.title, color.range, seen.data.attributes.get(f"true_{name}"))
+
+
+def show_curve() -> None:
+    values, points = seen.table["curvature"].to_numpy(), seen.data.points
+    color = Coloring(values, seen.titled("curvature", "1/{}"), "signed" if (values < 0).any() else "magnitude")
+    along = figures.Scene(
+        np.c_[seen.z, np.clip(values, *color.range)], (seen.titled("length along"), color.title), true_aspect=False
+    )
+    along.points(np.c_[seen.z, values], color, rows=seen.rows, bar=False, total=len(seen.whole))
+    panels = [along]
+    if points.shape[1] <= 3:
+        panels.insert(0, scene := space_scene(fitted, margin=0.06))
+        scene.points(points, color, rows=seen.rows, total=len(seen.whole))
+        if points.shape[1] == 2 and st.toggle("Normals"):
+            feet = model.project(points[figures.sample_rows(len(points), ARROWS // 4)])
+            scene.arrows(feet, ARROW_IN_SIZES * scene.size * model.normals(feet))
+    ui.viewer.show(*panels, key="curve_curvature", height=430)
+    summarize(values, color.title, color.range if color.kind == "signed" else (0, color.range[1]))
+    offer_rows(flip=False)
 
 
 fitted = ui.require_model("curvature")
-seen, model, data = described(fitted), fitted.model, fitted.data.dataset
-kept, truth = ~seen.flag("stray"), samples.true_normals(seen.data)
-view, side = st.columns([3, 1])
-with side:
-    choices = [*CURVATURES, NORMALS, *([] if truth is None else [ERROR])]
-    shown = st.radio("Colour by", choices, key="normals/shown", persist_state="session")
-    if shown == ERROR:
-        neighbours = st.select_slider("Open3D's neighbours", NEIGHBOURS, 30)
-    else:
-        lines = st.selectbox(
-            "Lines", ["None", "Normals", "Principal directions"], key="normals/lines", persist_state="session"
-        )
-        flag_rim = st.toggle(
-            "Flag the rim", True, key="normals/rim", persist_state="session", disabled=not model.report_.rims
-        )
-    hint = "Take the other side as outside. Normals, and the signs of k1, k2 and the mean curvature, follow."
-    flip = st.toggle("Flip", key=f"flip/{fitted.id}", help=hint, persist_state="session")
-    ui.download("All rows as CSV", "normals.csv", lambda path: gc.write(path, results.describe(model, data, flip)))
-    if model.report_.sided is False:
-        ui.notes(["This surface has only one side, so normals and signs jump along one line."])
-table = results.flipped(model, seen.table[kept]) if flip else seen.table[kept]
-with view:
-    if shown == ERROR and truth is not None:
-        compare(truth, neighbours)
-    else:
-        color = coloring(table, shown)
-        ui.viewer.show(draw(color, lines, flag_rim), key="normals", height=460)
-        if shown in CURVATURES:
-            summarize(color, shown)
-        else:
-            ui.notes(["Red, green and blue grow with the normal's first, second and third component."])
+seen, model = described(fitted), fitted.model
+if is_surface(fitted):
+    show_surface()
+else:
+    show_curve()

@@ -57,7 +57,7 @@ class Tab:
         for _ in range(2):
             self.page.wait_for_timeout(250)
             self.page.wait_for_function(SETTLED)
-        assert self.page.get_by_test_id("stException").all_inner_texts() == []
+        assert self.page.locator(".st-key-unexpected").all_inner_texts() == []
         return self
 
     def click(self, label):

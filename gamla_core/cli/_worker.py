@@ -13,7 +13,7 @@ from typing import IO, Any
 from gamla_core import cli
 from gamla_core.cli.console import listener
 from gamla_core.errors import GamlaError
-from gamla_core.jobs import kill_with_children
+from gamla_core.jobs import kill_with_children, unexpected
 from gamla_core.progress import Step
 
 
@@ -54,13 +54,9 @@ def _run(folder: str, arguments: list[str]) -> str | None:
             status = cli.build()(args=arguments, prog_name="gamla", standalone_mode=False)
     except GamlaError as error:
         return str(error)
-    except MemoryError:
-        return "There is not enough memory for this. Try fewer rows."
-    except OSError as error:
-        return f"A file could not be read or written: {error.strerror or error}."
     except Exception as error:
         traceback.print_exc()
-        return f"Something unexpected went wrong ({type(error).__name__}: {error}). The terminal has the details."
+        return str(unexpected(error))
     return f"The command ended with status {status}." if status else None
 
 

@@ -15,7 +15,7 @@ from gamla_core.shape import Shape
 _FAR = 50
 _BOX_DIAGONAL = 2.05
 _WEBGL_FROM = 1_500
-_LIGHTING = {"ambient": 0.62, "diffuse": 0.52, "specular": 0.12, "roughness": 0.6, "fresnel": 0.1}
+_LIGHTING = {"ambient": 0.5, "diffuse": 0.55, "specular": 0.12, "roughness": 0.6, "fresnel": 0.1}
 # Plotly takes normals below an absolute epsilon as zero, which blackens fine meshes.
 _EPSILONS = {"vertexnormalsepsilon": 0, "facenormalsepsilon": 0}
 
@@ -43,14 +43,16 @@ class Scene:
         low, high = np.nan_to_num([[reduce(c) for c in extent.T] for reduce in (np.fmin.reduce, np.fmax.reduce)])
         sides = np.full_like(low, (high - low).max()) if true_aspect else high - low
         sides[sides == 0] = 1
+        self.size = float(np.linalg.norm(high - low)) or 1.0
+        # A wide margin may leave the view in part, so that the shape is about as large on every page.
+        diagonal = float(np.linalg.norm((high - low) / sides + 0.04 + 0.6 * margin))
         low, high = low - margin * sides, high + margin * sides
-        self.size = float(np.linalg.norm(high - low))
         self._far = bool((np.abs(low + high) / 2 > _FAR * sides).any())
         self._origin = (low + high) / 2 if self._far and self._solid else np.zeros_like(low)
         titles = [f"{name} ({unit})" if unit else name for name in self._names]
         self.figure = plot().update_layout(meta={"origin": self._origin.tolist()}, showlegend=True)
         if self._solid:
-            self._frame_space(low, high, titles, (high - low) / sides)
+            self._frame_space(low, high, titles, _BOX_DIAGONAL * (high - low) / sides / diagonal)
         else:
             self._frame_plane(low, high, titles, true_aspect)
 
@@ -70,14 +72,16 @@ class Scene:
         opacity: float = 1.0,
         bar: bool = True,
         limit: int = 20_000,
+        total: int | None = None,
     ) -> int:
         """A cloud, or a labelled sample of a large one.
 
         rows: the row number that a hover, a pick or a selection gives for each point; by default its position.
+        total: how many points there are in all, if these are a sample already.
         """
         drawn = sample_rows(len(points), limit)
-        if len(drawn) < len(points):
-            self.note(f"Showing {len(drawn):,} of {len(points):,} points")
+        if len(drawn) < (total or len(points)):
+            self.note(f"Showing {len(drawn):,} of {total or len(points):,} points")
         drawn = drawn[np.isfinite(points[drawn]).all(axis=1)]
         numbers = (drawn if rows is None else rows[drawn]).astype(np.int32)
         shifted = self._origin.any()
@@ -108,7 +112,7 @@ class Scene:
             mode="markers+text",
             text=[plain(label) for label in labels],
             textposition="top center",
-            textfont={"color": color, "size": 14},
+            textfont={"size": 14, "weight": 600},
             marker={"color": color, "size": size * (1 if self._solid else 1.6), "line": {"color": "white", "width": 1}},
             hoverinfo="skip",
         )
@@ -168,7 +172,7 @@ class Scene:
             showlegend=bool(name),
             opacity=opacity,
             lighting=_LIGHTING | _EPSILONS,
-            lightposition={"x": -300, "y": 600, "z": 0},
+            lightposition={"x": -90, "y": 220, "z": 0},
             hoverinfo="none" if pickable else "skip",
         )
         index = len(self.figure.data) - 1
@@ -192,8 +196,7 @@ class Scene:
         self.figure.add_trace(kind(**self.coordinates(points), name=plain(name), showlegend=bool(name), **style))
         return len(self.figure.data) - 1
 
-    def _frame_space(self, low: np.ndarray, high: np.ndarray, titles: list[str], sides: np.ndarray) -> None:
-        ratio = _BOX_DIAGONAL * sides / np.linalg.norm(sides)
+    def _frame_space(self, low: np.ndarray, high: np.ndarray, titles: list[str], ratio: np.ndarray) -> None:
         scene: dict[str, Any] = {"aspectmode": "manual", "aspectratio": dict(zip("xyz", ratio, strict=True))}
         for axis, start, end, origin, title, length in zip("xyz", low, high, self._origin, titles, ratio, strict=True):
             ticks = _round_values(start, end, most=1 + 4 * length)

@@ -55,7 +55,8 @@ def breast_cancer(rng: Generator, count: int) -> Dataset:
 
 
 def controls(rng: Generator, count: int) -> Dataset:
-    return _phenotypes(rng, np.full(count, "normal"), "control")
+    data = _phenotypes(rng, np.full(count, "normal"), "control")
+    return replace(data, attributes={"mouse": data.attributes["mouse"]}, label_column=None)
 
 
 def knockouts(rng: Generator, count: int) -> Dataset:

@@ -14,6 +14,7 @@ from gamla_core.ui.current import remember
 from gamla_core.ui.described import Described, described, is_surface, outline, space_scene, surface
 
 _FLAGS = {"rim": "rim", "sharp": "rounded edge", "stray": "stray"}
+_MEASURES = ("stretch", "curvature", "score")
 _THUMBNAILS_ACROSS = 16
 _LINE_COLOR = "#39424e"
 
@@ -34,7 +35,7 @@ def color_choices(fitted: ModelEntry) -> list[str]:
     seen = described(fitted)
     first = ["chart"] if fitted.model.n_charts_ > 1 else []
     flags = [name for name in _FLAGS if seen.flag(name).any()]
-    results = [*first, *seen.z_names, "distance", *(["stretch"] if "stretch" in seen.table else []), *flags]
+    results = [*first, *seen.z_names, "distance", *(name for name in _MEASURES if name in seen.table), *flags]
     own = [f"data: {name}" for name in figures.color_choices(seen.data)]
     return own[:1] + results + own[1:] if seen.data.label_column else results + own
 
@@ -77,7 +78,10 @@ def coloring(seen: Described, name: str) -> Coloring:
         return Coloring(values + 1, name, "category")
     if name == "stretch":
         return Coloring(100 * values, "stretch (%)")
-    return Coloring(values, seen.titled(name), "signed" if name == "distance" and (values < 0).any() else "magnitude")
+    title = {"score": name, "curvature": seen.titled(name, "1/{}")}.get(name, seen.titled(name))
+    return Coloring(
+        values, title, "signed" if name in ("distance", "curvature") and (values < 0).any() else "magnitude"
+    )
 
 
 @remember("Drawing the grid")

@@ -15,6 +15,7 @@ from gamla_core.ui.current import remember
 _MOST_ROWS = 20_000
 _MOST_VALUES = 20_000_000
 _COARSE_MESH = 5_000
+_TOWARDS_THE_EYE = np.array([0.47, -0.79, 0.39])
 
 
 @dataclass(frozen=True, eq=False)
@@ -50,6 +51,7 @@ class Described:
         return f"{name} ({power.format(self.unit)})" if self.unit else name
 
     def label_sample(self, scene: figures.Scene) -> None:
+        """For a scene in which all the rows are drawn, though perhaps in several layers."""
         if len(self.rows) < len(self.whole):
             scene.note(f"Showing {len(self.rows):,} of {len(self.whole):,} points")
 
@@ -67,6 +69,15 @@ def described(fitted: ModelEntry) -> Described:
     return Described(whole, rows, data, model.describe(data.points), model.dim_)
 
 
+def facing_row(fitted: ModelEntry) -> int:
+    """Among the described rows of a surface, one near the middle of a 3D view as it first appears."""
+    seen = described(fitted)
+    points = seen.data.points - (seen.data.points.min(axis=0) + seen.data.points.max(axis=0)) / 2
+    nearness = points @ _TOWARDS_THE_EYE
+    aside = np.linalg.norm(points - np.outer(nearness, _TOWARDS_THE_EYE), axis=1)
+    return int(np.where(seen.flag("stray"), np.inf, aside - 0.3 * nearness).argmin())
+
+
 def is_surface(fitted: ModelEntry) -> bool:
     from gamla_core.geometry.applicability import why_not
 
@@ -81,6 +92,11 @@ def surface(fitted: ModelEntry) -> Shape:
 @remember("Drawing the surface", most=4)
 def outline(fitted: ModelEntry) -> Shape:
     return fitted.model.outline()
+
+
+@remember("Tracing the level set", most=12)
+def level_set(fitted: ModelEntry, level: float, extend: float) -> Shape:
+    return fitted.model.level_set(level, extend)
 
 
 def space_scene(fitted: ModelEntry, margin: float = 0.03) -> figures.Scene:

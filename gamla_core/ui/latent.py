@@ -163,7 +163,7 @@ class _Drawing:
         if is_surface(self.fitted):
             scene.mesh(surface(self.fitted), opacity=0.6, pickable=True)
         else:
-            scene.points(seen.data.points, figures.SURFACE, rows=seen.rows, limit=4_000)
+            scene.points(seen.data.points, figures.SURFACE, rows=seen.rows, limit=4_000, total=len(seen.whole))
         if self.path and self.blend is not None and self.blended is not None:
             scene.path(self.blend, figures.MUTED, name="straight blend", width=1.5, dash="dash")
             scene.path(self.path.points, _PATH_COLOR, name="path on the manifold")
@@ -215,7 +215,8 @@ class _Drawing:
         (scene, places), kept = chart_scene(seen, axes), ~seen.flag("stray")
         label = seen.data.label_column
         color = figures.color_by(seen.data, label).at(kept) if label else figures.SURFACE
-        scene.points(places[kept], color, rows=seen.rows[kept], limit=4_000, bar=False, opacity=0.6)
+        total = len(seen.whole) - int((~kept).sum())
+        scene.points(places[kept], color, rows=seen.rows[kept], limit=4_000, bar=False, opacity=0.6, total=total)
         if is_surface(self.fitted):
             scene.segments(outline(self.fitted).fields["z"], outline(self.fitted).faces)
 

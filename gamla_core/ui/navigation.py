@@ -1,7 +1,8 @@
 """The pages, found by their file names.
 
 `pages/22_Latent_sliders.py` is "Latent sliders", second in section 2. The first paragraph of its docstring stands
-under the title, and its `ICON = "tune"` names a Material symbol.
+under the title, and its `ICON = "tune"` names a Material symbol. `CHOOSERS = False` hides the choice of data set and
+model, for a page with inputs of its own.
 """
 
 import ast
@@ -21,6 +22,7 @@ class PageFile:
     title: str
     icon: str
     summary: str
+    choosers: bool
 
     @property
     def address(self) -> str:
@@ -35,7 +37,16 @@ def pages() -> dict[str, PageFile]:
 
 def _describe(path: Path) -> PageFile:
     module = ast.parse(path.read_bytes())
-    assignments = (node for node in module.body if isinstance(node, ast.Assign))
-    icon = next((ast.literal_eval(a.value) for a in assignments if ast.unparse(a.targets[0]) == "ICON"), "article")
-    summary = (ast.get_docstring(module) or "").split("\n\n")[0]
-    return PageFile(path, SECTIONS[path.name[0]], path.stem[3:].replace("_", " "), f":material/{icon}:", summary)
+    constants = {
+        ast.unparse(node.targets[0]): node.value.value
+        for node in module.body
+        if isinstance(node, ast.Assign) and isinstance(node.value, ast.Constant)
+    }
+    return PageFile(
+        path,
+        SECTIONS[path.name[0]],
+        path.stem[3:].replace("_", " "),
+        f":material/{constants.get('ICON', 'article')!s}:",
+        (ast.get_docstring(module) or "").split("\n\n")[0],
+        bool(constants.get("CHOOSERS", True)),
+    )

@@ -17,7 +17,7 @@ from starlette.websockets import WebSocketClose
 
 from gamla_core import store
 from gamla_core.errors import GamlaError
-from gamla_core.jobs import runner
+from gamla_core.jobs import runner, unexpected
 from gamla_core.ui.viewer import PLOTLY_ROUTE
 from gamla_core.ui.widgets import show_error
 
@@ -47,7 +47,7 @@ def options() -> dict[str, Any]:
         "routes": [Route(PLOTLY_ROUTE, _plotly)],
         "middleware": [Middleware(OwnPagesOnly)],
         "lifespan": _lifespan,
-        "on_script_error": _show_if_meant_for_users,
+        "on_script_error": _show_briefly,
     }
 
 
@@ -74,8 +74,11 @@ async def _lifespan(app: object) -> AsyncIterator[None]:
     runner.stop_worker()
 
 
-def _show_if_meant_for_users(error: Exception) -> bool:
-    """Errors in callbacks and fragments do not pass through the shell."""
+def _show_briefly(error: Exception) -> bool:
+    """Faults, and errors in callbacks and fragments, which do not pass through the shell. Streamlit logs them."""
     if isinstance(error, GamlaError):
         show_error(error)
-    return isinstance(error, GamlaError)
+    else:
+        with st.container(key="unexpected"):
+            show_error(unexpected(error))
+    return True

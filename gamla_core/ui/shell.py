@@ -41,10 +41,11 @@ def _draw_header(title: str) -> None:
         with friendly():
             current.add_sample(next(iter(samples.SAMPLES)))
     data = current.current_data()
+    st.session_state[viewer.DEFAULT_CAMERA] = title
     heading, data_slot, model_slot = st.columns([2.3, 1, 1], vertical_alignment="top")
     heading.title(title, anchor=False)
     heading.caption(pages()[title].summary)
-    if data:
+    if data and pages()[title].choosers:
         st.session_state[viewer.DEFAULT_CAMERA] = data.facts.get("camera", data.id)
         with data_slot:
             _chooser("Data set", store.datasets(), data, current.choose_data)

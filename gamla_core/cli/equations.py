@@ -1,0 +1,76 @@
+"""The equation R and its level sets."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+import gamla_core as gc
+from gamla_core.atomic import replacing
+from gamla_core.cli.console import check_output, progress, write
+from gamla_core.cli.models import ModelFile, output_option
+from gamla_core.errors import InputError
+from gamla_core.wording import length
+
+commands = typer.Typer()
+
+
+@commands.command()
+def levels(
+    model: ModelFile,
+    output: Annotated[Path, output_option("OBJ, PLY, OFF, GLB or STL.")],
+    level: Annotated[
+        list[float] | None, typer.Option("--level", "-c", help="Repeat it for several; default 0.")
+    ] = None,
+    extend: Annotated[float, typer.Option(help="Go on across holes, and this far past the rim.")] = 0.0,
+) -> None:
+    """Write the surfaces R(x) = c as one mesh."""
+    from gamla_core import io, results
+
+    check_output(output, io.MESH_FORMATS)
+    with progress("Opening the model") as on_step:
+        mesh = results.level_sets(gc.load(model), level or [0.0], extend, on_step)
+    for note in mesh.notes:
+        typer.echo(note)
+    write(output, mesh)
+
+
+@commands.command()
+def equation(
+    model: ModelFile,
+    output: Annotated[Path | None, output_option("Write a stand-alone NumPy module (.py).")] = None,
+    sympy: Annotated[bool, typer.Option("--sympy", help="Write R for SymPy instead; for small models.")] = False,
+    at: Annotated[
+        str | None, typer.Option(metavar="X,Y,Z", help="Print the Taylor expansion about this point.")
+    ] = None,
+    order: Annotated[int, typer.Option(help="The expansion's highest order.")] = 3,
+    threshold: Annotated[float, typer.Option(help="Drop terms with a smaller coefficient.")] = 0.0,
+    solve_for: Annotated[int | None, typer.Option(min=1, max=3, help="The coordinate to expand.")] = None,
+) -> None:
+    """Print R, expand it about a point, or export it."""
+    from gamla_core import results
+
+    if output or sympy:
+        output = output or Path("formula.py")
+        check_output(output, [".py"])
+    fitted = gc.load(model)
+    written = fitted.written_equation()
+    typer.echo(f"{written.latex}\n\n{written.summary}")
+    if written.coefficients is not None:
+        typer.echo(f"\n{written.coefficients.to_string()}")
+    if at is not None:
+        expansion = fitted.taylor(_point(at), order, solve_for and solve_for - 1)
+        terms = expansion.table(threshold).query("kept").drop(columns="kept")
+        typer.echo(f"\n{expansion.latex(threshold)}\n\n{terms.to_string(index=False, float_format='{:.10g}'.format)}")
+        typer.echo(f"Up to {length(expansion.radius)} from the point, all terms are within {length(expansion.error)}.")
+    if output:
+        with replacing(output) as draft:
+            draft.write_text(results.sympy_source(fitted) if sympy else fitted.to_numpy(), encoding="utf-8")
+        typer.echo(f"\nWrote {output}.")
+
+
+def _point(text: str) -> list[float]:
+    try:
+        return [float(value) for value in text.split(",")]
+    except ValueError as error:
+        raise InputError(f"'{text}' is not a point; write it as --at 0,0.5,1.") from error

@@ -1,0 +1,171 @@
+"""What the Level sets page draws: R = c in space, R on a cutting plane, and the latent view of GAMLA Fig. 7."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from gamla_core import figures
+from gamla_core.figures import Coloring, Scene
+from gamla_core.shape import Shape
+from gamla_core.store import ModelEntry
+from gamla_core.ui import viewer
+from gamla_core.ui.current import remember
+from gamla_core.ui.described import described, level_set, outline, space_scene, surface
+
+REACH_IN_SIDES = 0.12
+LEVEL_COLOR, EXTRAPOLATED_COLOR = figures.ACCENT, "#f0a13a"
+
+_PLANE_PIXELS = 10_000
+_JUMP_IN_PIXELS = 2
+_PROBE_COLOR = "#7048e8"
+
+
+@dataclass(frozen=True, eq=False)
+class Probe:
+    point: np.ndarray
+    foot: np.ndarray
+    z: np.ndarray
+    value: float
+    distance: float
+    supported: bool
+
+
+@dataclass(frozen=True, eq=False)
+class Section:
+    """R on a plane across `axis`. points: (rows, columns, 3). values: NaN where no data supports R."""
+
+    axis: int
+    points: np.ndarray
+    values: np.ndarray
+
+    @property
+    def in_plane(self) -> list[int]:
+        return [axis for axis in range(3) if axis != self.axis]
+
+
+def reach(fitted: ModelEntry) -> float:
+    """The greatest offset on offer, as a length."""
+    return REACH_IN_SIDES * float(np.ptp(surface(fitted).vertices, axis=0).max())
+
+
+def highest_level(fitted: ModelEntry) -> float:
+    """R at about that offset: the paper's R is not a length."""
+    return reach(fitted) / float(np.median(np.linalg.norm(_rise(fitted, 0.0), axis=1)))
+
+
+@remember("Tracing the level set")
+def _rise(fitted: ModelEntry, extend: float) -> np.ndarray:
+    """(V, 3): how each vertex of level 0 moves as the level grows by one."""
+    base = level_set(fitted, 0.0, extend)
+    step = 0.01 * reach(fitted)
+    slope = fitted.model.equation(base.vertices + step * base.fields["normal"]) / step
+    return base.fields["normal"] / np.maximum(slope, 0.3 * np.median(np.abs(slope)))
+
+
+def probe_at(fitted: ModelEntry, point: np.ndarray) -> Probe:
+    model, found = fitted.model, fitted.model.describe(point[None]).iloc[0]
+    z, value = found[["z1", "z2"]].to_numpy(float), float(model.equation(point[None])[0, 0])
+    return Probe(point, model.project(point[None])[0], z, value, float(found["distance"]), bool(found["supported"]))
+
+
+@remember("Cutting")
+def section(fitted: ModelEntry, axis: int, position: float) -> Section:
+    model, vertices = fitted.model, surface(fitted).vertices
+    low, high = vertices.min(axis=0) - reach(fitted), vertices.max(axis=0) + reach(fitted)
+    pixel = np.sqrt(np.delete(high - low, axis).prod() / _PLANE_PIXELS)
+    lines = [np.linspace(a, b, int((b - a) / pixel) + 2) for a, b in np.delete(np.c_[low, high], axis, axis=0)]
+    points = np.insert(np.stack(np.meshgrid(*lines), axis=-1), axis, position, axis=-1)
+    flat = points.reshape(-1, 3)
+    feet = model.project(flat)
+    near = np.linalg.norm(flat - feet, axis=1) <= 1.2 * reach(fitted)
+    near[near] = model.supports(model.transform(feet[near])) if near.any() else False
+    values = np.where(near, model.equation(flat)[:, 0], np.nan).reshape(points.shape[:2])
+    # Midway between two sheets R jumps from one's value to the other's, and passes no level in between.
+    jump = _JUMP_IN_PIXELS * pixel * highest_level(fitted) / reach(fitted)
+    torn = [np.abs(np.diff(values, axis=along, append=np.nan)) > jump for along in (0, 1)]
+    return Section(axis, points, np.where(torn[0] | torn[1], np.nan, values))
+
+
+def in_space(
+    fitted: ModelEntry, level: float, others: list[float], extend: float, probe: Probe, cut: Section | None
+) -> tuple[Scene, list[viewer.Frames]]:
+    """The scene, and the plain offsets that stand in for the level set while its slider is dragged."""
+    scene, top = space_scene(fitted, margin=REACH_IN_SIDES + 0.04), highest_level(fitted)
+    closed = fitted.model.report_.rims == 0
+    scene.mesh(surface(fitted), name="R = 0", opacity=0.4 if closed and min([level, *others]) < 0 else 1, pickable=True)
+    for other, color in zip(others, figures.CATEGORY_COLORS[2:], strict=False):
+        scene.mesh(level_set(fitted, other, 0.0), color, name=f"R = {other:.3g}", opacity=0.35, pickable=True)
+    shape, base, frames = level_set(fitted, level, extend), level_set(fitted, 0.0, extend), []
+    offsets = scene.coordinates(base.vertices + np.array([-top, top])[:, None, None] * _rise(fitted, extend))
+    for guessed in (False, True) if base.fields["extrapolated"].any() else (False,):
+        color, name = (EXTRAPOLATED_COLOR, "extrapolated") if guessed else (LEVEL_COLOR, "R = c")
+        trace = scene.mesh(_part(shape, guessed), color, name=name, opacity=0.55, pickable=True)
+        corners = _part(base, guessed).faces.T[:, None].astype(np.float32)
+        frames.append(viewer.Frames(trace, offsets | dict(zip("ijk", corners, strict=True))))
+    if cut is not None:
+        corners = cut.points[[0, 0, -1, -1, 0], [0, -1, -1, 0, 0]]
+        scene.path(corners, figures.MUTED, name="cutting plane", width=1.5)
+    _mark(scene, probe.point, probe.foot)
+    return scene, frames
+
+
+def on_plane(fitted: ModelEntry, cut: Section, level: float, probe: Probe) -> Scene:
+    data, top = described(fitted).data, highest_level(fitted)
+    flat = cut.points[..., cut.in_plane]
+    scene = Scene(flat.reshape(-1, 2), [data.column_names[axis] for axis in cut.in_plane], data.unit, margin=0)
+    paint = Coloring(cut.values, "R", "signed", (-top, top)).style()
+    grid = {"x": flat[0, :, 0], "y": flat[:, 0, 1], "z": cut.values.astype(np.float32)}
+    scene.figure.add_heatmap(
+        **grid,
+        zmin=-top,
+        zmax=top,
+        zsmooth="best",
+        colorscale=paint["colorscale"],
+        colorbar=paint["colorbar"],
+        hoverongaps=False,
+        hovertemplate="R %{z:.4g}<extra></extra>",
+    )
+    for value, color in ((0.0, figures.INK), (level, LEVEL_COLOR)):
+        scene.segments(*_contour(flat, cut.values - value), color, width=2)
+    if np.isclose(probe.point[cut.axis], cut.points[0, 0, cut.axis], rtol=0, atol=0.02 * reach(fitted)):
+        _mark(scene, probe.point[cut.in_plane], probe.foot[cut.in_plane])
+    return scene
+
+
+def in_latent_space(fitted: ModelEntry, level: float, probe: Probe) -> tuple[Scene, list[viewer.Frames]]:
+    """Here the data lies flat at R = 0, and a level set is a plane."""
+    seen, top, border = described(fitted), highest_level(fitted), outline(fitted)
+    z = border.fields["z"]
+    lifted = np.stack([np.c_[z, np.full(len(z), height)] for height in (-top, top)])
+    place = np.r_[probe.z, probe.value]
+    scene = Scene(np.vstack([*lifted, place]), ("z1", "z2", "R"), true_aspect=False)
+    some = figures.sample_rows(len(seen.rows), 3_000)
+    latent = np.c_[seen.z[some], fitted.model.equation(seen.data.points[some])]
+    scene.points(latent, figures.SURFACE, rows=seen.rows[some], size=1.5, total=len(seen.whole))
+    ends = np.where(np.arange(3)[:, None] < 2, lifted[:, border.faces[:, [0, 1, 1]]], np.nan).reshape(2, -1, 3)
+    trace = scene.path(ends[0] + [0, 0, level + top], LEVEL_COLOR, width=2)
+    _mark(scene, place, np.r_[probe.z, 0])
+    return scene, [viewer.Frames(trace, scene.coordinates(ends), panel=1)]
+
+
+def _part(shape: Shape, extrapolated: bool) -> Shape:
+    return replace(shape, faces=shape.faces[shape.fields["extrapolated"][shape.faces].any(axis=1) == extrapolated])
+
+
+def _mark(scene: Scene, point: np.ndarray, foot: np.ndarray) -> None:
+    scene.path(np.stack([point, foot]), _PROBE_COLOR, width=2)
+    scene.markers(foot, color=figures.INK, size=4)
+    scene.markers(point, ["probe"], _PROBE_COLOR, size=6)
+
+
+def _contour(places: np.ndarray, values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Vertices and segments where the values on a grid pass through zero."""
+    from gamla_core.meshes.contours import contour
+
+    index = np.arange(values.size).reshape(values.shape)
+    a, b, c, d = (corner.ravel() for corner in (index[:-1, :-1], index[:-1, 1:], index[1:, 1:], index[1:, :-1]))
+    faces = np.r_[np.c_[a, b, c], np.c_[a, c, d]]
+    faces, known = faces[np.isfinite(values.ravel()[faces]).all(axis=1)], np.nan_to_num(values).ravel()
+    ends, shares, segments = contour(faces, known, every=2 * np.abs(known).max() or 1.0)
+    start, end = places.reshape(-1, 2)[ends.T]
+    return start + shares[:, None] * (end - start), segments

@@ -1,0 +1,89 @@
+"""R(x) = 0 to read, to expand about a point, and to take away."""
+
+from contextlib import suppress
+from pathlib import Path
+
+import numpy as np
+import streamlit as st
+
+import gamla_core as gc
+from gamla_core import figures, results, store, ui, wording
+from gamla_core.errors import NotApplicableError
+from gamla_core.ui.described import described, facing_row, is_surface, space_scene, surface
+from gamla_core.ui.point_input import point_input
+
+ICON = "function"
+
+
+@ui.remember("Writing the formula")
+def sympy_source(fitted: store.ModelEntry) -> str:
+    """Empty if the model is too large for a formula."""
+    with suppress(NotApplicableError):
+        return results.sympy_source(fitted.model)
+    return ""
+
+
+def first_point() -> np.ndarray:
+    """The origin if the surface passes through it, as the paper's quadric does."""
+    near = abs(model.distance(np.zeros((1, 3)))[0]) < 0.01 * model.manifold_.frame.scale
+    return np.zeros(3) if near else described(fitted).data.points[facing_row(fitted)]
+
+
+def show_expansion() -> None:
+    data, key = described(fitted).data, f"taylor/{fitted.id}"
+    picks = ui.viewer.state(key).picks
+    clicked = next((pick.point for pick in reversed(picks) if pick.panel == 0), None)
+    picks.clear()
+    with st.container(horizontal=True, vertical_alignment="bottom"):
+        with st.container(width="content"):
+            point = point_input("At", f"{key}/at", data, first_point(), clicked)
+        order = st.number_input("Order", 1, 6, 3, key="taylor/order", persist_state="session", width=130)
+        hint = "Terms with a smaller coefficient are dropped."
+        threshold = st.number_input(
+            "Threshold", 0.0, None, 0.01, 0.005, "%g", f"{key}/threshold", hint, persist_state="session", width=140
+        )
+        names = {"Automatic": None, "x1": 0, "x2": 1, "x3": 2}
+        axis = names[st.selectbox("Solve for", list(names), key=f"{key}/axis", width=130)]
+    scene, bars = space_scene(fitted), figures.plot("", "coefficient")
+    scene.mesh(surface(fitted), pickable=True)
+    with ui.friendly():
+        expansion = model.taylor(point, order, axis)
+        st.latex(expansion.latex(threshold))
+        scene.markers(expansion.origin)
+        terms = expansion.table(threshold).query("order > 0")
+        colors = np.where(terms["kept"], figures.ACCENT, figures.MUTED).tolist()
+        bars.add_bar(x=terms["term"], y=terms["coefficient"], marker_color=colors, name="")
+        legend = ", ".join(f"x{axis} is {name}" for axis, name in enumerate(data.column_names, 1))
+        error, radius = (wording.length(value, data.unit) for value in (expansion.error, expansion.radius))
+        ui.notes([f"{legend}. Up to {radius} from the point, all terms together are within {error} of the surface."])
+    titles = ["Click to move the point", "Terms; grey ones are below the threshold"]
+    ui.viewer.show(scene, bars, key=key, height=360, titles=titles, widths=[2, 3], pick=True)
+
+
+def write_module(path: Path) -> None:
+    path.write_text(model.to_numpy(), encoding="utf-8")
+
+
+fitted = ui.require_model()
+model = fitted.model
+written = model.written_equation()
+with st.container(border=True):
+    st.latex(written.latex)
+    st.markdown(ui.text(written.summary))
+    if (table := written.coefficients) is not None:
+        exact = st.column_config.NumberColumn(format="%.7g")
+        st.dataframe(table, column_config=dict.fromkeys(table.select_dtypes("float"), exact))
+with st.container(horizontal=True):
+    hint = "G, the decoder and R in one file that needs only NumPy, with its valid region and measured error."
+    ui.download("NumPy module", "manifold.py", write_module, help=hint)
+    if source := sympy_source(fitted):
+        ui.download("SymPy formula", "formula.py", lambda path: path.write_text(source, encoding="utf-8"))
+    ui.download("LaTeX", "equation.tex", lambda path: path.write_text(f"{written.latex}\n", encoding="utf-8"))
+    if table is not None:
+        ui.download("Coefficients", "coefficients.csv", lambda path: gc.write(path, table))
+
+st.subheader("Taylor expansion", anchor=False)
+if is_surface(fitted):
+    show_expansion()
+else:
+    ui.notes(["An expansion gives one coordinate as a function of the other two, so it needs a surface in space."])
