@@ -112,7 +112,7 @@ class Scene:
             mode="markers+text",
             text=[plain(label) for label in labels],
             textposition="top center",
-            textfont={"size": 14, "weight": 600},
+            textfont={"size": 14, "weight": "bold"},
             marker={"color": color, "size": size * (1 if self._solid else 1.6), "line": {"color": "white", "width": 1}},
             hoverinfo="skip",
         )
