@@ -5,6 +5,8 @@ from dataclasses import replace
 import numpy as np
 from torch import Tensor
 
+from gamla_core.fit.judging import with_findings
+from gamla_core.fit.surface.meshing import THIN_PLACES_ALLOWED, thin_places
 from gamla_core.fit.task import Task
 from gamla_core.geometry import differential, projection
 from gamla_core.geometry.describing import is_sharp, stray_distance
@@ -14,6 +16,8 @@ from gamla_core.report import Report
 from gamla_core.skeleton import Skeleton
 
 _SHAPE_PROBES = 1_500
+_THICKEST = 0.2
+_TOO_MANY_PIECES = 60
 
 
 def assess(task: Task, manifold: Manifold, rows: int, noise: float, points: Tensor, suspects: Tensor) -> Report:
@@ -22,10 +26,9 @@ def assess(task: Task, manifold: Manifold, rows: int, noise: float, points: Tens
     skeleton, scale = manifold.skeleton, task.frame.scale
     assert skeleton is not None
     misses, suspect = _misses(manifold, task.held), suspects[len(task.seen) :].cpu().numpy()
-    limit = stray_distance(skeleton, np.quantile(misses[~suspect] if not suspect.all() else misses, 0.95))
-    strays = int((_misses(manifold, points[suspects]) > limit).sum())
-    coverage = float((misses <= limit).mean() / max(1 - (suspect & (misses > limit)).mean(), 1e-9))
-    misses = misses[~suspect | (misses <= limit)]
+    limit = stray_distance(skeleton, np.quantile(misses if suspect.all() else misses[~suspect], 0.95))
+    misses = misses[~suspect | (misses <= limit) | suspect.all()]
+    strays = (_misses(manifold, points[suspects]) > limit).sum()
     report = Report(
         verdict="good",
         findings=(),
@@ -33,74 +36,86 @@ def assess(task: Task, manifold: Manifold, rows: int, noise: float, points: Tens
         rms=float(np.sqrt(np.square(misses).mean())) * scale,
         p95=float(np.quantile(misses, 0.95)) * scale,
         maximum=float(misses.max()) * scale,
-        noise=noise * scale,
-        coverage=coverage,
+        noise=min(noise, float(np.sqrt(np.square(misses).mean()))) * scale,
+        coverage=float((misses <= limit).mean()),
         seconds=0.0,
         device=manifold.device.type,
         seed=task.seed,
         recipe=task.recipe,
         charts=int(skeleton.charts.max()) + 1,
-        strays=round(strays * max(1, rows / len(points)) if len(points) >= 900_000 else strays),
+        strays=round(strays * rows / len(points)),
     )
-    report, unresolved = _with_shape(report, manifold, skeleton)
-    return _with_verdict(report, unresolved, report.p95 / scale / skeleton.spacing, report.p95 / scale)
+    report = _with_shape(report, manifold, skeleton)
+    return with_findings(
+        report, _faults(report, skeleton, scale), _doubts(report, manifold, skeleton, misses), _remarks(report)
+    )
 
 
 def _misses(manifold: Manifold, points: Tensor) -> np.ndarray:
     return (projection.project(manifold, points) - points).norm(dim=1).cpu().numpy()
 
 
-def _with_shape(report: Report, manifold: Manifold, skeleton: Skeleton) -> tuple[Report, int]:
-    """The report with the figures of a surface, and the number of faces at which R and the skeleton disagree."""
-    topology, vertices, faces = skeleton.topology, skeleton.vertices, skeleton.cells
-    some = slice(None, None, len(faces) // _SHAPE_PROBES + 1)
-    middles = manifold.tensor(vertices[faces].mean(axis=1))
-    slopes = unit(manifold.equation.linearize(middles)[1][:, 0].cpu().numpy())
-    agreement = dot(slopes, unit(area_vectors(vertices, faces)))
-    feet = projection.land(manifold.equation, middles[some], skeleton.spacing)
+def _with_shape(report: Report, manifold: Manifold, skeleton: Skeleton) -> Report:
+    topology, some = skeleton.topology, slice(None, None, len(skeleton.cells) // _SHAPE_PROBES + 1)
+    middles = manifold.tensor(skeleton.vertices[skeleton.cells[some]].mean(axis=1))
+    feet = projection.land(manifold.equation, middles, skeleton.spacing)
     curvatures = differential.principal_curvatures(manifold.equation, feet)[1].cpu().numpy()
-    scales = differential.chart_scales(
-        manifold, manifold.tensor(skeleton.coordinates[skeleton.corners[some]].mean(axis=1))
-    )
+    coordinates = manifold.tensor(skeleton.coordinates[skeleton.corners[some]].mean(axis=1))
+    areas = face_areas(skeleton.vertices, skeleton.cells[some])
     return replace(
         report,
         pieces=int(topology.pieces.max()) + 1,
-        stretch=mean_stretch(scales, face_areas(vertices, faces[some])),
+        stretch=mean_stretch(differential.chart_scales(manifold, coordinates), areas),
         folds=int((signed_areas(skeleton.coordinates, skeleton.corners) <= 0).sum()),
-        genus=topology.genus if skeleton.sided else None,
+        genus=int(topology.genus) if skeleton.sided else None,
         rims=len(topology.loops),
         sided=skeleton.sided,
         rounded_share=float(is_sharp(skeleton, curvatures).mean()),
-    ), int(((agreement if skeleton.sided else np.abs(agreement)) < 0.3).sum())
+    )
 
 
-def _with_verdict(report: Report, unresolved: int, roughness: float, thickness: float) -> Report:
-    """`roughness` and `thickness` are the 95th percentile of the error over the spacing, and over the data's size."""
-    faults = {
+def _faults(report: Report, skeleton: Skeleton, scale: float) -> dict[str, bool]:
+    is_thick = report.p95 / scale > _THICKEST or (report.recipe == "auto" and report.p95 / scale > 4 * skeleton.spacing)
+    return {
         f"Only {report.coverage:.0%} of the points lie on the fitted surface: crop away clutter, or check that the "
         "points form a surface.": report.coverage < 0.8,
         "The points lie far from any one surface: they may fill a volume, so check the columns, or try another "
-        "dimension.": thickness > 0.2 or roughness > 2,
+        "dimension.": is_thick,
         f"The surface fell apart into {report.pieces} pieces: the points are too sparse or too scattered, so crop "
-        "away clutter or scan more densely.": report.pieces >= 60,
+        "away clutter or scan more densely.": report.pieces >= _TOO_MANY_PIECES,
     }
-    doubts = {
+
+
+def _doubts(report: Report, manifold: Manifold, skeleton: Skeleton, misses: np.ndarray) -> dict[str, bool]:
+    remedy = "recipe='auto'" if report.recipe == "paper" else "charts='auto'"
+    # Noise gives misses of every size; two sheets taken for one give nearly the same miss everywhere.
+    is_double = len(misses) >= 100 and np.quantile(misses, 0.25) > max(0.7 * np.quantile(misses, 0.75), 1e-6)
+    return {
         f"{1 - report.coverage:.0%} of the points lie off the fitted surface, on parts too small or too sparse to "
         "follow: colour by error to see them.": 0.8 <= report.coverage < 0.97,
-        f"The charts fold at {report.folds} cells, where coordinates are not unique: try charts='auto'.": bool(
-            report.folds
-        ),
-        f"The charts stretch lengths by {report.stretch or 0:.0%} on average: try charts='auto', which makes more "
-        "of them.": (report.stretch or 0) > 0.15,
+        f"The charts fold at {report.folds} cells, where coordinates are not unique: try {remedy}.": bool(report.folds),
+        f"The charts stretch lengths by {report.stretch or 0:.0%} on average: try {remedy}.": (report.stretch or 0)
+        > 0.15,
         "Some parts are thinner or sharper than the spacing of the points, so the number of holes and handles may be "
-        "wrong: scan them more densely.": unresolved > 8,
+        "wrong: scan them more densely.": _is_unresolved(manifold, skeleton),
+        "The points seem to lie on two sheets, too close to tell apart, and the fit runs between them: scan more "
+        "densely, or crop to one side.": bool(is_double),
     }
-    remarks = {
+
+
+def _is_unresolved(manifold: Manifold, skeleton: Skeleton) -> bool:
+    """Whether the skeleton is crowded by thin parts, or often faces another way than R."""
+    vertices, faces = skeleton.vertices, skeleton.cells
+    slopes = manifold.equation.linearize(manifold.tensor(vertices[faces].mean(axis=1)))[1][:, 0].cpu().numpy()
+    agreement = dot(unit(slopes), unit(area_vectors(vertices, faces)))
+    turned = ((agreement if skeleton.sided else np.abs(agreement)) < 0).sum()
+    return bool(max(turned, thin_places(vertices, faces, skeleton.spacing)) > THIN_PLACES_ALLOWED)
+
+
+def _remarks(report: Report) -> dict[str, bool]:
+    return {
         "The surface has no sides, like a Möbius strip: distances are unsigned.": report.sided is False,
-        f"{report.strays:,} stray points were left out.": report.strays > 0,
-        f"Sharp edges were rounded on {report.rounded_share or 0:.1%} of the surface: colour by 'sharp' to see "
-        "where.": (report.rounded_share or 0) > 0.005,
+        f"{report.strays:,} stray points were left out.": report.strays > 1,
+        f"Sharp edges and tight bends were rounded on {report.rounded_share or 0:.1%} of the surface: colour by "
+        "'sharp' to see where.": (report.rounded_share or 0) > 0.005,
     }
-    findings = tuple(text for text, applies in (faults | doubts | remarks).items() if applies)
-    verdict = "bad" if any(faults.values()) else "doubtful" if any(doubts.values()) else "good"
-    return replace(report, verdict=verdict, findings=findings)  # type: ignore[arg-type]

@@ -1,6 +1,9 @@
 """From a cloud to the triangles that the charts are cut from."""
 
+from typing import NamedTuple
+
 import numpy as np
+from scipy.spatial import cKDTree
 
 from gamla_core.errors import InputError
 from gamla_core.fit.surface.cloud import POINTS_PER_PATCH, Cloud
@@ -8,43 +11,80 @@ from gamla_core.fit.surface.landmarks import choose_landmarks, lattice_spacing
 from gamla_core.fit.surface.rims import carve, push_rims, without_cracks
 from gamla_core.fit.surface.triangulation import triangulate
 from gamla_core.meshes.editing import flip_to_delaunay, split_long_edges
-from gamla_core.meshes.measures import area_vectors, dot, length
+from gamla_core.meshes.measures import area_vectors, dot, length, vertex_normals
 from gamla_core.meshes.topology import Topology, compact, mean_by, reverse_faces, sum_by
 
 _MOST_VERTICES = 8_000
 _AMPLE_VERTICES = 1_500
 _LONGEST_EDGE = 2.0
 _FEWEST_FACES = 6
+_SMALL_PIECE = 60
 _MOST_PIECES = 200
+_FEWEST_POINTS_A_VERTEX = 3
+_FINER = 1.75
+THIN_PLACES_ALLOWED = 15
 
 
-def build_mesh(cloud: Cloud, noise: float) -> tuple[np.ndarray, np.ndarray, float]:
-    """Vertices, outward-wound triangles, and their usual edge length."""
-    cloud = cloud.first(_MOST_VERTICES * POINTS_PER_PATCH)
-    count = max(len(cloud.points) / POINTS_PER_PATCH, min(len(cloud.points) / 3, _AMPLE_VERTICES))
+class Mesh(NamedTuple):
+    vertices: np.ndarray
+    faces: np.ndarray
+    spacing: float
+
+
+def build_mesh(cloud: Cloud, noise: float) -> Mesh:
+    """Outward-wound triangles. Where thin parts crowd them, a finer mesh is tried too."""
+    some = cloud.first(_MOST_VERTICES * POINTS_PER_PATCH)
+    count = max(len(some.points) / POINTS_PER_PATCH, min(len(some.points) / _FEWEST_POINTS_A_VERTEX, _AMPLE_VERTICES))
+    mesh = _mesh(some, count, noise)
+    if mesh is None:
+        raise InputError(
+            "These points form no surface: they are too few, lie along a line, or fill a volume. "
+            "Check the columns, or give another dimension."
+        )
+    if thin_places(*mesh) > THIN_PLACES_ALLOWED and count > _AMPLE_VERTICES:
+        finer = _mesh(cloud.first(2 * len(some.points)), _FINER * count, noise)
+        mesh = min(mesh, finer or mesh, key=_flaws)
+    return mesh._replace(faces=_face_outward(mesh.vertices, mesh.faces))
+
+
+def thin_places(vertices: np.ndarray, faces: np.ndarray, spacing: float) -> int:
+    """Pairs of vertices that face apart from less than an edge away; there the mesh may join the wrong sides."""
+    normals = vertex_normals(vertices, faces)[cKDTree(vertices).query_pairs(spacing, output_type="ndarray")]
+    return 0 if Topology(faces).miswound.any() else int((dot(normals[:, 0], normals[:, 1]) < -0.7).sum())
+
+
+def _flaws(mesh: Mesh) -> int:
+    topology = Topology(mesh.faces)
+    return thin_places(*mesh) + 2 * THIN_PLACES_ALLOWED * (int(topology.pieces.max()) + len(topology.loops))
+
+
+def _mesh(cloud: Cloud, count: float, noise: float) -> Mesh | None:
     spacing = lattice_spacing(cloud.area, count)
     vertices, nearest = choose_landmarks(cloud, spacing)
     gaps = cloud.gaps[nearest]
     reach = np.maximum(spacing, 1.7 * gaps)
     faces = triangulate(vertices, cloud.normals[nearest], reach)
-    faces = _without_crumbs(carve(vertices, faces, gaps, cloud)) if len(faces) else faces
+    faces = carve(vertices, faces, gaps, cloud) if len(faces) else faces
+    faces = _without_crumbs(vertices, faces, spacing) if len(faces) else faces
     if not len(faces):
-        raise InputError(
-            "These points form no surface: they are too few, lie along a line, or fill a volume. Check the columns, or give another dimension."
-        )
+        return None
     used, faces = compact(faces)
     vertices, reach, gaps = vertices[used], reach[used], gaps[used]
     faces = without_cracks(vertices, faces, reach)
     vertices = push_rims(vertices, faces, reach, gaps, cloud, noise)
-    vertices, faces = split_long_edges(vertices, flip_to_delaunay(vertices, faces), _LONGEST_EDGE * spacing)
-    return vertices, _face_outward(vertices, faces), spacing
+    return Mesh(*split_long_edges(vertices, flip_to_delaunay(vertices, faces), _LONGEST_EDGE * spacing), spacing)
 
 
-def _without_crumbs(faces: np.ndarray) -> np.ndarray:
+def _without_crumbs(vertices: np.ndarray, faces: np.ndarray, spacing: float) -> np.ndarray:
+    """Drop pieces too small to chart, and small ones that only double a larger piece."""
     pieces = Topology(faces).pieces
     sizes = np.bincount(pieces)
-    largest = np.argsort(-sizes, kind="stable")[:_MOST_PIECES]
-    return faces[np.isin(pieces, largest) & (sizes[pieces] >= _FEWEST_FACES)]
+    kept = (sizes >= _FEWEST_FACES) & (np.argsort(np.argsort(-sizes, kind="stable")) < _MOST_PIECES)
+    small = sizes[pieces] < min(_SMALL_PIECE, sizes.max())
+    if small.any():
+        apart = cKDTree(vertices[np.unique(faces[~small])]).query(vertices[faces[small]].mean(axis=1))[0]
+        kept &= mean_by(pieces[small], apart - 1.2 * spacing, len(sizes)) >= 0
+    return faces[kept[pieces]]
 
 
 def _face_outward(vertices: np.ndarray, faces: np.ndarray) -> np.ndarray:
