@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from gamla_core.cli.console import print_figures
+from gamla_core.cli.console import print_figures, printable
 from gamla_core.cli.reading import Reading, reading_options
 
 commands = typer.Typer()
@@ -20,18 +20,13 @@ def info(file: Annotated[Path, typer.Argument(help="A scan, mesh, table or image
     from gamla_core import io
 
     data = io.read(file, **reading)
-    print_figures({name: _printable(text) for name, text in io.summary(data).items()})
+    print_figures({name: printable(text) for name, text in io.summary(data).items()})
     columns = io.column_summary(data)
     hidden = max(len(columns) - len(data.attributes) - MOST_FITTED_SHOWN, 0)
     columns = columns.drop(columns.index[MOST_FITTED_SHOWN : MOST_FITTED_SHOWN + hidden])
-    columns["column"] = columns["column"].map(_printable)
+    columns["column"] = columns["column"].map(printable)
     typer.echo("\n" + columns.to_string(index=False, na_rep="", float_format="{:.12g}".format))
     if hidden:
         typer.echo(f"Not shown: {hidden:,} more {data.kind}.")
     if data.notes:
-        typer.echo("\n" + "\n".join(map(_printable, data.notes)))
-
-
-def _printable(text: str) -> str:
-    """A file's own words must not move the terminal's cursor."""
-    return "".join(character if character.isprintable() else " " for character in text)
+        typer.echo("\n" + "\n".join(map(printable, data.notes)))

@@ -3,13 +3,14 @@
 from gamla_core.io.facts import LAS_CLASSES, column_summary, summary
 from gamla_core.io.reading import READABLE, preview, read
 from gamla_core.io.table import AmbiguousError
-from gamla_core.io.writing import MESH_FORMATS, POINT_FORMATS, TABLE_FORMATS, to_bytes, write
+from gamla_core.io.writing import MESH_FORMATS, POINT_FORMATS, RESULT_FORMATS, TABLE_FORMATS, to_bytes, write
 
 __all__ = [
     "LAS_CLASSES",
     "MESH_FORMATS",
     "POINT_FORMATS",
     "READABLE",
+    "RESULT_FORMATS",
     "TABLE_FORMATS",
     "AmbiguousError",
     "column_summary",

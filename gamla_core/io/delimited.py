@@ -69,12 +69,16 @@ def _separator(lines: pa.Array) -> str:
     def merit(separator: str) -> float:
         rows = Rows.split(sample, separator)
         cells = pc.utf8_trim_whitespace(rows.cells.flatten())
-        numeric = numbers.matches(cells, numbers.ANY_SPELLING)
-        split = (rows.sizes > 1).mean()
-        if split < 0.5 or not numeric.any():
+        # Wrong cuts that pass for numbers: "13," from "13, 4", and "500 200" from "1,500 200,300".
+        halves = numbers.matches(cells, r",$|^\d+ +[-+]?\d+$" if separator == "," else ",$")
+        numeric = numbers.matches(cells, numbers.ANY_SPELLING) & ~halves
+        if (rows.sizes > 1).mean() < 0.5 or not numeric.any():
             return 0.0
-        characters = pc.utf8_length(cells).to_numpy()
         even = (rows.sizes == np.bincount(rows.sizes).argmax()).mean()
+        uncut = numbers.matches(cells, r"\d[\s;|]+[-+.]?\d") & ~numeric
+        if separator != " " and even > 0.8 and uncut.sum() < 0.5 * len(rows):
+            return 1.0
+        characters = pc.utf8_length(cells).to_numpy()
         return characters[numeric].sum() / characters.sum() + 0.05 * even
 
     merits = [merit(separator) for separator in SEPARATORS]

@@ -20,7 +20,8 @@ if TYPE_CHECKING:
 
 MESH_FORMATS = (".obj", ".ply", ".off", ".glb", ".stl")
 TABLE_FORMATS = (".csv", ".tsv", ".parquet")
-POINT_FORMATS = (*TABLE_FORMATS, ".ply", ".las", ".laz", ".xyz", ".npy", ".npz")
+RESULT_FORMATS = (*TABLE_FORMATS, ".ply", ".las", ".laz", ".npz")  # those with a place for named results
+POINT_FORMATS = (*RESULT_FORMATS, ".xyz", ".npy")
 MOST_CODED_WORDS = 32
 FAR = 8  # times its own size from the origin, a shape has lost three of float32's bits
 

@@ -76,6 +76,8 @@ SPELLINGS = {
     "R": '"V1" "V2" "V3"\n' + body('"{i}" {x} {y} {z}'),
     "ParaView": '"Normals:0","Normals:1","Normals:2","Points:0","Points:1","Points:2"\n' + body("0,0,1,{x},{y},{z}"),
     "line breaks in cells": "x,y,z,remark\n" + body('{x},{y},{z},"two,\nlines"'),
+    "blanks after commas and in words": "x, y, z, type\n" + body("{x}, {y}, {z}, T cell {i}"),
+    "times": "time,x,y,z\n" + body("2024-03-01 12:00:{i},{x},{y},{z}"),
     "inch marks": "x,y,z,remark\n" + body('{x},{y},{z},12" pipe'),
     "an empty last column": "x,y,z,remark\n" + body("{x},{y},{z},"),
     "colours": body("{x},{y},{z},200,1{i},0"),
@@ -116,6 +118,10 @@ def test_a_faulty_row_keeps_its_place_and_is_reported(read, row, place):
     assert np.flatnonzero(~data.valid).tolist() == [place]
     np.testing.assert_array_equal(data.points[data.valid], POINTS)
     assert f"line {place + 2}" in data.notes[-1]
+
+
+def test_decimal_commas_between_blanks_are_not_grouped_thousands(read):
+    assert read("0,500 200,300 400,100\n7,250 201,300 402,100\n").points[0].tolist() == [0.5, 200.3, 400.1]
 
 
 def test_a_short_row_between_blanks_is_not_shifted_into_other_columns(read):

@@ -1,0 +1,109 @@
+"""A surface's charts as pieces to cut from flat stock, and how much the stock must stretch to take its shape."""
+
+from dataclasses import dataclass
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from gamla_core.dataset import UNITS, listing
+from gamla_core.errors import InputError
+from gamla_core.geometry.applicability import require
+from gamla_core.geometry.differential import chart_scales
+from gamla_core.meshes.measures import as_complex
+from gamla_core.meshes.topology import Topology, mean_by
+from gamla_core.shape import Shape
+from gamla_core.wording import length, percent
+
+if TYPE_CHECKING:
+    from gamla_core.estimator import Gamla
+
+DEVELOPABLE = 0.005
+"""The 95th percentile of strain up to which a surface is taken to unroll without stretching."""
+
+
+@dataclass(frozen=True, eq=False)
+class Piece:
+    """outline, holes: closed loops (K, 2) in chart coordinates. middle: a place inside, for a label."""
+
+    outline: np.ndarray
+    holes: tuple[np.ndarray, ...]
+    middle: np.ndarray
+
+
+@dataclass(frozen=True, eq=False)
+class Pattern:
+    """The pieces as seen from the side of the normals, at 1:1 in `unit`.
+
+    shape: the surface, with the fields "z" and "strain".
+    strain: (F,) for each triangle, the change of length from flat to formed in the direction where that is greatest;
+        0.01 is a stretch of 1%, and negative is a gathering.
+    flat_areas, areas: (F,) of each triangle, flat and on the surface.
+    """
+
+    pieces: tuple[Piece, ...]
+    shape: Shape
+    strain: np.ndarray
+    flat_areas: np.ndarray
+    areas: np.ndarray
+    unit: str | None
+    notes: tuple[str, ...]
+
+    def figures(self) -> dict[str, str]:
+        """The pattern in a few figures, by name."""
+        square = self.unit and f"{self.unit}²"
+        flat, formed = self.flat_areas.sum(), self.areas.sum()
+        width, height = np.ptp(self.shape.fields["z"], axis=0)
+        return {
+            "3D area": f"{formed:.5g} {square or ''}".strip(),
+            "Flat area": f"{flat:.5g} {square or ''}".strip(),
+            "Flat against 3D": f"{flat / formed - 1:+.2%}",
+            "Mean strain": percent(float(np.average(np.abs(self.strain), weights=self.areas))),
+            "95th percentile": percent(_high_strain(self.strain, self.areas)),
+            "Size": f"{length(width)} × {length(height, self.unit)}",
+            "Pieces": str(len(self.pieces)),
+            "Holes": str(sum(len(piece.holes) for piece in self.pieces)),
+        }
+
+
+def flat_pattern(model: "Gamla", unit: str | None = None) -> Pattern:
+    """`unit` names the data's length unit; a drawing needs one to be 1:1."""
+    manifold = model.manifold_
+    require(manifold, "flat pattern")
+    if unit is not None and unit not in UNITS:
+        raise InputError(f"The unit is {listing(UNITS, 'or')}, not '{unit}'.")
+    surface = model.surface()
+    z, faces = surface.fields["z"], surface.faces
+    # From the decoder and not from the triangles, whose straight edges cut across a curved surface.
+    formed = 1 / chart_scales(manifold, manifold.tensor(z[faces].mean(axis=1) / manifold.frame.scale))
+    strain = formed[np.arange(len(faces)), np.abs(formed - 1).argmax(axis=1)] - 1
+    flat_areas = np.abs(_enclosed(z[faces]))
+    areas = flat_areas * formed.prod(axis=1)
+
+    charts, loops = surface.fields["chart"], Topology(faces).loops
+    pieces = []
+    for chart in np.unique(charts):
+        rims = sorted((z[loop] for loop in loops if charts[loop[0]] == chart), key=lambda rim: -abs(_enclosed(rim)))
+        inside = z[faces[charts[faces[:, 0]] == chart]].mean(axis=1)
+        clearance = np.abs(as_complex(inside)[:, None] - as_complex(np.vstack(rims))).min(axis=1)
+        pieces.append(Piece(rims[0], tuple(rims[1:]), inside[clearance.argmax()]))
+
+    notes = []
+    if (high := _high_strain(strain, areas)) > DEVELOPABLE:
+        notes.append(
+            "This surface is doubly curved, so no flat piece takes its shape exactly: the material must stretch or "
+            f"gather by up to about {percent(high)}."
+        )
+    if model.report_.folds:
+        notes.append("The pattern overlaps itself in places. Fit again with automatic charts, which cuts it further.")
+    fields = {"z": z, "strain": mean_by(faces.ravel(), np.repeat(strain, 3)[:, None], len(z))[:, 0]}
+    return Pattern(tuple(pieces), Shape(surface.vertices, faces, fields), strain, flat_areas, areas, unit, tuple(notes))
+
+
+def _enclosed(loops: np.ndarray) -> np.ndarray:
+    """Signed areas of polygons (..., K, 2)."""
+    corners = loops[..., 0] + 1j * loops[..., 1]
+    return (corners.conj() * np.roll(corners, -1, axis=-1)).imag.sum(axis=-1) / 2
+
+
+def _high_strain(strain: np.ndarray, areas: np.ndarray) -> float:
+    return float(np.percentile(np.abs(strain), 95, weights=areas, method="inverted_cdf"))

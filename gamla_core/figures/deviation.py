@@ -1,0 +1,66 @@
+"""A deviation map, on the surface and unrolled."""
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import plotly.graph_objects as go
+
+from gamla_core.deliverables import Deviation
+from gamla_core.deliverables.maps import MOST_MARKED, Stops, color_stops
+from gamla_core.figures.coloring import INK, MUTED, Coloring
+from gamla_core.figures.plots import histogram
+from gamla_core.figures.scene import Scene
+
+
+def deviation_scenes(deviation: Deviation, tolerance: float, regions: pd.DataFrame) -> tuple[Scene, Scene]:
+    """The surface in space and its chart, in shared colours, with the worst `regions` numbered."""
+    unit, shape, raster = deviation.scan.unit, deviation.shape, deviation.raster
+    stops = color_stops(deviation, tolerance)
+    title, reach = titled("deviation", unit), stops[-1][0]
+    worst = regions.head(MOST_MARKED)
+    labels = [str(number) for number in worst["region"]]
+
+    space = Scene(shape.vertices, deviation.scan.column_names, unit)
+    colors = Coloring(shape.fields["deviation"], title, "signed", (-reach, reach))
+    trace = space.mesh(shape, colors, bar=False)
+    space.figure.data[trace].update(colorscale=colorscale(stops))
+    space.markers(worst[["x", "y", "z"]].to_numpy(), labels, size=3)
+
+    chart = Scene(deviation.surface.fields["z"], ("z1", "z2"), unit)
+    (x0, y0), pixel = raster.origin + raster.pixel / 2, raster.pixel
+    chart.figure.add_heatmap(
+        z=raster.values.astype(np.float32),
+        **{"x0": x0, "y0": y0, "dx": pixel, "dy": pixel, "zmin": -reach, "zmax": reach},
+        colorscale=colorscale(stops),
+        colorbar=colors.style(slice(1))["colorbar"] | {"exponentformat": "none"},
+        hoverongaps=False,
+        hovertemplate="z1 %{x:.4g}<br>z2 %{y:.4g}<br>deviation %{z:.3g}<extra></extra>",
+    )
+    chart.segments(deviation.outline.fields["z"], deviation.outline.faces, MUTED)
+    for label, (x, y) in zip(labels, worst[["z1", "z2"]].to_numpy(), strict=True):
+        look: dict[str, Any] = {"font": {"color": "white"}, "bgcolor": INK, "arrowcolor": INK, "arrowwidth": 1}
+        chart.figure.add_annotation(x=x, y=y, text=label, ax=18, ay=-24, borderpad=2, **look)
+    return space, chart
+
+
+def deviation_histogram(deviation: Deviation, tolerance: float) -> go.Figure:
+    """Every measured row, with the tolerance shaded."""
+    reach = 1.2 * color_stops(deviation, tolerance)[-1][0]
+    figure = histogram(deviation.values, titled("deviation", deviation.scan.unit), (-reach, reach))
+    figure.add_vrect(-tolerance, tolerance, fillcolor=MUTED, opacity=0.15, line_width=0, layer="below")
+    return figure.update_xaxes(exponentformat="none")
+
+
+def region_headings(unit: str | None) -> dict[str, str]:
+    """Headings for the columns of `Deviation.regions`."""
+    return {"region": "Region", "depth": titled("Depth", unit), "area": titled("Area", unit and f"{unit}²")}
+
+
+def titled(name: str, unit: str | None) -> str:
+    return f"{name} ({unit})" if unit else name
+
+
+def colorscale(stops: Stops) -> list[list[float | str]]:
+    low, high = stops[0][0], stops[-1][0]
+    return [[(place - low) / (high - low), color] for place, color in stops]
