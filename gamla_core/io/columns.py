@@ -110,7 +110,7 @@ def _kind_by_name(table: Table, names: list[str]) -> Kind:
     one_stem = len({re.sub(r"(\d+|[xyzXYZ])$", "", name) for name in names}) == 1
     lettered = all(len(name) == 1 for name in names)
     spatial = table.naming != "header" or one_stem or lettered or vocabulary.find_axes(names)
-    return "coordinates" if spatial else "measurements"
+    return "coordinates" if spatial or _on_a_map(table, names) else "measurements"
 
 
 def _guess(table: Table, free: list[str], kind: Kind | None) -> _Choice:
@@ -169,7 +169,7 @@ def _by_heading(table: Table, free: list[str]) -> _Choice:
 def _by_content(table: Table, free: list[str]) -> _Choice:
     """Without a header, the first three columns are a cloud only if the rest look like a cloud's attributes."""
     if len(free) <= 3:
-        return _Choice(free, "coordinates")
+        return _Choice(free, "coordinates", notes=_order_note(table, free))
     if len(free) > WIDEST_CLOUD and table.naming != "scan":
         return _Choice(free, "measurements")
     axes, rest = free[:3], free[3:]
@@ -192,9 +192,14 @@ def _by_content(table: Table, free: list[str]) -> _Choice:
     explained = not axes_whole and (counts_only or (bool(renamed) and len(left) <= 1))
     if table.naming == "array":
         explained = explained and bool(renamed)
+    coded = _is_whole(table.columns[free[0]]) and not any(_is_whole(table.columns[name]) for name in free[1:4])
+    if coded and table.naming != "array" and len(free) <= 7:
+        raise AmbiguousError(
+            f"its first column may be a code or a coordinate. {_ask(free[1:] + free[:1])}", "columns", free
+        )
     if table.naming == "scan" or explained or _on_a_map(table, axes):
         note = f"There is no header: took columns {listing(axes)} as x, y and z, and the rest as attributes."
-        return _Choice(axes, "coordinates", renamed, [note])
+        return _Choice(axes, "coordinates", renamed, [note, *_order_note(table, axes)])
     if table.naming == "array" or len(free) > 7:
         return _Choice(free, "measurements")
     raise AmbiguousError(
@@ -203,6 +208,14 @@ def _by_content(table: Table, free: list[str]) -> _Choice:
         "columns",
         free,
     )
+
+
+def _order_note(table: Table, axes: list[str]) -> list[str]:
+    """In most map grids a northing has a digit more than an easting; but not in all, so nothing is swapped."""
+    if not _on_a_map(table, axes) or not np.nanmin(table.columns[axes[0]]) > 1e6 > np.nanmax(table.columns[axes[1]]):
+        return []
+    swapped = ",".join([axes[1], axes[0], *axes[2:]])
+    return [f"The northing seems to come first, which would mirror the shape. If so, choose the columns {swapped}."]
 
 
 def _is_whole(values: np.ndarray) -> bool:
@@ -220,7 +233,7 @@ def _are_colors(values: np.ndarray) -> bool:
 def _on_a_map(table: Table, axes: list[str]) -> bool:
     """Eastings and northings are far larger than their own spread."""
     spans = [(np.nanmin(table.columns[name]), np.nanmax(table.columns[name])) for name in axes[:2]]
-    return all(low > 1e4 and high - low < 0.2 * low for low, high in spans)
+    return len(spans) == 2 and all(low > 1e4 and high - low < 0.2 * low for low, high in spans)
 
 
 def _find_id(table: Table, chosen: list[str]) -> str:
@@ -237,12 +250,14 @@ def _find_id(table: Table, chosen: list[str]) -> str:
             return name
     first = next(iter(table.columns))
     values = table.columns[first]
-    if first in chosen or table.fitted or len(values) < 2 or not pd.Index(values).is_unique:
+    if first in chosen or table.fitted or len(values) < 2 or not _is_whole(values):
+        return ""
+    if not pd.Index(values).is_unique:
         return ""
     if not is_numeric(values):
         return first
     others = [column for column in list(table.columns.values())[1:] if is_numeric(column)]
-    if len(others) < 3 or not _is_whole(values) or vocabulary.meaning(first) is not None:
+    if len(others) < 3 or vocabulary.meaning(first) is not None:
         return ""
     counts_up = np.median(np.diff(values)) == 1
     unlike_others = values.dtype.kind != "f" and not _is_whole(others[0]) and not _is_whole(others[1])

@@ -14,6 +14,7 @@ from gamla_core.io.table import Hints, Table
 
 SEPARATORS = ("\t", ";", "|", ",", " ")
 SCAN_SUFFIXES = (".xyz", ".pts", ".asc")
+WRAPPED = r"^\s*[(\[{]+([^()\[\]{}]*)[)\]}]+,?\s*$"  # rows as a program prints them
 LONGEST_QUOTED_CELL = 20  # lines
 SAMPLE_CHARACTERS = 2_000_000
 
@@ -29,6 +30,8 @@ def read(path: Path, hints: Hints) -> Table:
         raise InputError("it is an Esri height grid, not a list of points. Convert it to XYZ first.")
     if path.suffix.lower() == ".pts":
         lines, places = _without_counts(lines, places)
+    if re.match(WRAPPED, lines[len(lines) // 2].as_py()):
+        lines = pc.replace_substring_regex(lines, WRAPPED, r"\1")
     separator = _separator(lines)
     table = grid.table(Rows.split(lines, separator), places, hints, separator, lines)
     if table.naming == "text" and path.suffix.lower() in SCAN_SUFFIXES:
@@ -81,6 +84,8 @@ def _separator(lines: pa.Array) -> str:
         characters = pc.utf8_length(cells).to_numpy()
         return characters[numeric].sum() / characters.sum() + 0.05 * even
 
+    if numbers.matches(sample, r"\t\t").any() and np.ptp(Rows.split(sample, " ").sizes) == 0:
+        return " "  # tabs that line columns up, and stand for no empty cells
     merits = [merit(separator) for separator in SEPARATORS]
     # The order settles near ties: 1,5;2,5 has numbers between its commas too.
     return next(mark for mark, value in zip(SEPARATORS, merits, strict=True) if value >= 0.9 * max(merits))

@@ -16,6 +16,7 @@ SAMPLE_ROWS = 400
 SAMPLE_CELLS = 200_000
 FOOTER = r"(?i)^\s*((grand |sub)?totals?|sum|summe|mean|average|count)\s*:?\s*$"
 EXTREMES = r"(?i)^\s*(min|max)(imum)?\s*:?\s*$"
+WITH_UNIT = r"^\s*([$€£] ?-?[\d.,]+|-?[\d.,]+ ?[%$€£°]|-?\d+[.,]\d+ ?\pL{1,3})\s*$"
 PROTECTED = r"^'([=+\-@\t\r])"
 
 
@@ -43,6 +44,9 @@ def table(rows: Rows, places: np.ndarray, hints: Hints, separator: str = "", lin
     if others.any():
         first = places[others.argmax()]
         notes.append(f"Skipped {counted(others.sum(), 'line')} of text or totals (first: line {first:,}).")
+    if comments.any():
+        first = places[comments.argmax()]
+        notes.append(f"Skipped {counted(comments.sum(), 'comment line')} among the rows (first: line {first:,}).")
     if (others | comments).any():
         rows, places = rows[~(others | comments)], places[~(others | comments)]
     if not len(rows):
@@ -152,6 +156,9 @@ def _fill(result: Table, rows: Rows, headings: list[str], numeric: np.ndarray, h
             cells = pc.binary_join(pc.list_slice(rows.cells, index), pa.scalar(separator, cells.type))
         if index < len(numeric) and not numeric[index] and not numbers.is_missing(sample.column(index)).all():
             result.columns[heading] = _text(cells)
+            if numbers.matches(sample.column(index), WITH_UNIT).mean() > 0.8:
+                example = result.columns[heading][0]
+                result.notes.append(f"Column '{heading}' is text, such as '{example}'. Remove the unit to fit it.")
             continue
         mark = hints.decimal or "."
         if not hints.decimal and (file_mark == "," or pc.any(pc.match_substring(cells, ",")).as_py()):
@@ -174,7 +181,8 @@ def _mark(cells: pa.Array, heading: str, file_mark: str | None, separator: str) 
 
 
 def _numbers(result: Table, heading: str, cells: pa.Array, mark: str, misaligned: np.ndarray) -> np.ndarray:
-    if not cells.null_count and not misaligned.any():
+    # A cast that fails is slow, so the first rows are asked first.
+    if not cells.null_count and not misaligned.any() and numbers.matches(cells[:SAMPLE_ROWS], r"^-?\d+$").all():
         with suppress(pa.ArrowInvalid):
             integers = pc.cast(cells, pa.int64())
             if not flags(pc.equal(pc.cast(integers, cells.type), cells)).all():

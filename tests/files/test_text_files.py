@@ -78,6 +78,9 @@ SPELLINGS = {
     "line breaks in cells": "x,y,z,remark\n" + body('{x},{y},{z},"two,\nlines"'),
     "blanks after commas and in words": "x, y, z, type\n" + body("{x}, {y}, {z}, T cell {i}"),
     "times": "time,x,y,z\n" + body("2024-03-01 12:00:{i},{x},{y},{z}"),
+    "printed tuples": body("({x}, {y}, {z}),"),
+    "tabs that line up": "x\t\t\ty\t\tz\n" + body("{x}\t{y}\t\t{z}"),
+    "map coordinates under unknown names": "点号,东,北,高程\n" + body("{i},{x},{y},{z}"),
     "inch marks": "x,y,z,remark\n" + body('{x},{y},{z},12" pipe'),
     "an empty last column": "x,y,z,remark\n" + body("{x},{y},{z},"),
     "colours": body("{x},{y},{z},200,1{i},0"),
@@ -124,6 +127,11 @@ def test_decimal_commas_between_blanks_are_not_grouped_thousands(read):
     assert read("0,500 200,300 400,100\n7,250 201,300 402,100\n").points[0].tolist() == [0.5, 200.3, 400.1]
 
 
+def test_doubts_that_change_no_number_are_noted(read):
+    assert "columns c3,c2,c4" in read(body("{i},{y},{x},{z}")).notes[0]
+    assert "'share' is text" in read("mass,length,share\n" + body("{x},{z},{i}%")).notes[0]
+
+
 def test_a_short_row_between_blanks_is_not_shifted_into_other_columns(read):
     data = read(body("{x} {y} {z} 7") + "1.5 2.5 7\n", "cloud.xyz")
     assert np.isnan(data.points[-1]).all()
@@ -144,7 +152,7 @@ def test_the_unit_comes_from_the_header(read):
 
 
 def test_a_table_has_measurements_an_id_and_a_label(read):
-    data = read("MouseID,mass,length,age,group\n" + body("00{i},{x},{y},{z},control"))
+    data = read("MouseID,mass,length,age,group\n" + body("00{i},2{i}.5,{z},{i},control"))
     assert (data.kind, data.names, data.label_column) == ("measurements", ("mass", "length", "age"), "group")
     assert data.ids[0] == "001"
 
@@ -164,6 +172,7 @@ def test_columns_are_chosen_by_name_or_number(read):
     ("content", "option", "answer", "first"),
     [
         ("0.1,0.2,0.3,0.4\n0.5,0.6,0.7,0.9\n", "columns", [1, 2, 4], [0.1, 0.2, 0.4]),
+        ("7,0.2,0.3,0.4\n7,0.6,0.7,0.9\n", "columns", [2, 3, 4], [0.2, 0.3, 0.4]),
         ("x,y,cote\n1.5,2,3\n4.5,5,6\n", "columns", ["x", "y", "cote"], [1.5, 2, 3]),
         ("lon,lat,alt\n8.5,47.1,400\n8.6,47.2,410\n", "columns", ["lon", "lat"], [8.5, 47.1]),
         ("x\ty\tz\n1,234\t2,345\t3,456\n4,567\t5,678\t6,789\n", "decimal", ",", [1.234, 2.345, 3.456]),
