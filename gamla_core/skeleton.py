@@ -87,7 +87,9 @@ class Skeleton:
 
     @cached_property
     def _at_seam(self) -> np.ndarray:
-        return np.bincount(self.sources) > 1
+        """(V,) vertices of the cells that touch a seam."""
+        touching = (np.bincount(self.sources) > 1)[self.cells].any(axis=1)
+        return np.bincount(self.cells[touching].ravel(), minlength=len(self.vertices)) > 0
 
     @cached_property
     def in_chart(self) -> Locator:

@@ -1,5 +1,6 @@
 """Least squares for spline decoders of one or two coordinates."""
 
+import operator
 from functools import partial, reduce
 
 import numpy as np
@@ -35,9 +36,8 @@ def bending(grid: tuple[int, ...]) -> sparse.csr_array:
         return steps.T @ steps
 
     terms = [((2,), 1)] if len(grid) == 1 else [((2, 0), 1), ((1, 1), 2), ((0, 2), 1)]
-    return sum(
-        weight * reduce(partial(sparse.kron, format="csr"), map(differences, grid, orders)) for orders, weight in terms
-    ).tocsr()
+    kron = partial(sparse.kron, format="csr")
+    return reduce(operator.add, (weight * reduce(kron, map(differences, grid, orders)) for orders, weight in terms))
 
 
 def solve_spline(spline: Spline, coordinates: np.ndarray, points: np.ndarray, stiffness: float) -> Tensor:

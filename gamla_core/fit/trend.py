@@ -5,7 +5,7 @@ across the manifold plus a price on degrees of freedom; the residual along it on
 """
 
 from dataclasses import replace
-from functools import cache, reduce
+from functools import cache, cached_property, reduce
 
 import numpy as np
 import torch
@@ -17,6 +17,7 @@ from gamla_core.fit.splines import blank_spline, design_matrix
 from gamla_core.networks.spline import Spline
 
 _ROUNDS = 2
+_SUPPLE = 3
 _PRICE = 3.0
 _CHOSEN_ON = 50_000
 _LENGTH_RATIO = 2**0.5
@@ -79,8 +80,11 @@ class _Problem:
     def __init__(self, spline: Spline, coordinates: Tensor, points: Tensor, trust: np.ndarray, noise: float) -> None:
         self._spline, self._noise = spline, noise
         self._grid = spline.weights.shape[:-1]
-        self._centre = points.mean(0).cpu().numpy()
-        targets = points.cpu().numpy() - self._centre
+        # The flat part is fitted first and never shrunk; the prior is on what bends.
+        places = np.c_[((coordinates - spline.origin) / spline.step + 1).cpu().numpy(), np.ones(len(points))]
+        flat = np.linalg.lstsq(places.T @ places, places.T @ points.cpu().numpy())[0]
+        self._flat = np.c_[np.indices(self._grid).reshape(len(self._grid), -1).T, np.ones(self._grid.numel())] @ flat
+        targets = points.cpu().numpy() - places @ flat
         self._gram, self._right = (
             sparse.csr_array((self._grid.numel(),) * 2),
             np.zeros((self._grid.numel(), targets.shape[1])),
@@ -92,8 +96,7 @@ class _Problem:
             self._gram, self._right = self._gram + weighted @ self._design, self._right + weighted @ targets[rows]
         self._targets, self._trust = targets[rows], trust[rows]
         self._coordinates, self._share = coordinates[rows], len(self._targets) / len(points)
-        self._amplitude = float(targets.var(axis=0).sum())
-        self._tangents: np.ndarray | None = None
+        self._amplitude = float(targets.var(axis=0).sum()) + noise**2
 
     def solve(self, lengths: tuple[int, ...]) -> tuple[np.ndarray, float]:
         """Weights, and the degrees of freedom that they used."""
@@ -103,16 +106,18 @@ class _Problem:
         basis = axes[:, active] * np.sqrt(variances[active])
         factor = cho_factor(basis.T @ (self._gram @ basis) + np.eye(basis.shape[1]), check_finite=False)
         inverse = cho_solve(factor, np.eye(basis.shape[1]), check_finite=False)
-        return basis @ cho_solve(factor, basis.T @ self._right) + self._centre, len(inverse) - np.trace(inverse)
+        return basis @ cho_solve(factor, basis.T @ self._right) + self._flat, len(inverse) - np.trace(inverse)
+
+    @cached_property
+    def _tangents(self) -> np.ndarray:
+        """(m, n, N) orthonormal, from a supple fit: a stiff one may miss the shape altogether."""
+        weights = torch.from_numpy(self.solve((_SUPPLE,) * len(self._grid))[0]).view_as(self._spline.weights)
+        tangents = replace(self._spline, weights=weights.to(self._coordinates)).jet(self._coordinates)[1]
+        return _orthonormal(tangents.permute(1, 2, 0).contiguous().cpu().numpy())
 
     def _cost(self, lengths: tuple[int, ...]) -> float:
         weights, freedom = self.solve(lengths)
-        if self._tangents is None:
-            fitted = replace(
-                self._spline, weights=torch.from_numpy(weights).view_as(self._spline.weights).to(self._coordinates)
-            )
-            self._tangents = _orthonormal(fitted.jet(self._coordinates)[1].permute(1, 2, 0).contiguous().cpu().numpy())
-        misses = (self._design @ (weights - self._centre) - self._targets).T.copy()
+        misses = (self._design @ (weights - self._flat) - self._targets).T.copy()
         along = np.einsum("mnq,nq->mq", self._tangents, misses)
         across = (np.square(misses).sum(axis=0) - np.square(along).sum(axis=0)) @ self._trust
         return across + _PRICE * self._noise**2 * freedom * self._share * (len(misses) - len(along))

@@ -4,7 +4,6 @@ from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
-from numpy.polynomial.polynomial import polyvander2d
 
 from gamla_core.errors import InputError
 from gamla_core.geometry import projection
@@ -85,7 +84,8 @@ def taylor(manifold: Manifold, point: np.ndarray, order: int = 3, axis: int | No
         or axis not in (None, 0, 1, 2)
     ):
         raise InputError(
-            f"An expansion needs a point with 3 coordinates, an order from 1 to {_HIGHEST_ORDER}, and an axis from 0 to 2."
+            f"An expansion needs a point with 3 coordinates, an order from 1 to {_HIGHEST_ORDER}, "
+            "and an axis from 0 to 2."
         )
     foot = projection.project(manifold, manifold.tensor(frame.enter(origin[None])))
     if np.linalg.norm(foot[0].cpu().numpy() - frame.enter(origin)) > skeleton.spacing:
@@ -96,9 +96,7 @@ def taylor(manifold: Manifold, point: np.ndarray, order: int = 3, axis: int | No
     grid = np.stack(np.meshgrid(_GRID, _GRID), axis=-1).reshape(-1, 2)
     grid = grid[np.square(grid).sum(axis=1) <= 1]
     powers = [(total - j, j) for total in range(order + _EXTRA_ORDERS + 1) for j in range(total + 1)]
-    terms = polyvander2d(*grid.T, [order + _EXTRA_ORDERS] * 2)[
-        :, [i * (order + _EXTRA_ORDERS + 1) + j for i, j in powers]
-    ]
+    terms = np.prod(grid[:, None] ** np.array(powers), axis=2)
     for radius in _RADIUS * skeleton.spacing / 2.0 ** np.arange(6):
         heights = _heights(manifold, frame.enter(origin), normal, axis, grid * radius)
         if heights is None:

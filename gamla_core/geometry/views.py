@@ -39,7 +39,8 @@ def grid_lines(manifold: Manifold, count: int, rotation: float) -> Shape:
     if not 1 <= count <= 1_000:
         raise InputError(f"count={count} grid lines cannot be drawn: choose from 1 to 1,000.")
     turned = as_complex(skeleton.coordinates) * np.exp(-1j * np.radians(rotation)) * count / skeleton.area**0.5
-    points, segments = [], []
+    points: list[np.ndarray] = []
+    segments = []
     for across in (turned.real, turned.imag):
         ends, shares, lines = contour(skeleton.corners, across - across.min() + 0.5, every=1.0)
         segments.append(lines + sum(map(len, points)))

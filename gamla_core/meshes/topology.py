@@ -136,7 +136,7 @@ class Topology:
 
     @property
     def euler(self) -> int:
-        return np.count_nonzero(np.bincount(self.faces.ravel())) - len(self.edges) + len(self.faces)
+        return int(np.count_nonzero(np.bincount(self.faces.ravel()))) - len(self.edges) + len(self.faces)
 
     @property
     def genus(self) -> int:

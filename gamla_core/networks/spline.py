@@ -14,7 +14,7 @@ from gamla_core.skeleton import Skeleton
 _CUBIC = torch.tensor([[1, -3, 3, -1], [4, 0, -6, 3], [1, 3, 3, -3], [0, 0, 0, 1]], dtype=torch.float64) / 6
 _DERIVE = torch.diag(torch.tensor([1, 2, 3], dtype=torch.float64), -1)
 _BLOCK = 4_096
-ENCODE_STEPS = 3
+_SETTLED = 3e-4
 
 
 @dataclass(frozen=True, eq=False)
@@ -76,13 +76,18 @@ class Spline:
         found = self.derivatives(coordinates, ((0,), (1,)) if len(self.origin) == 1 else ((0, 0), (1, 0), (0, 1)))
         return found[:, 0], found[:, 1:]
 
-    def invert(self, points: Tensor, start: Tensor, steps: int = ENCODE_STEPS) -> Tensor:
-        """Coordinates of the foot points, by Gauss-Newton steps from a `start` within about a cell of them."""
+    def invert(self, points: Tensor, start: Tensor, steps: int = 10) -> Tensor:
+        """Coordinates of the foot points, by Gauss-Newton `steps` at most from a `start` within about a cell of them."""
 
         def walk(points: Tensor, coordinates: Tensor) -> tuple[Tensor]:
+            coordinates, active = coordinates.clone(), torch.arange(len(points), device=points.device)
             for _ in range(steps):
-                decoded, tangents = self.jet(coordinates)
-                coordinates = coordinates + solve_tangents(tangents, points - decoded).clamp(-self.step, self.step)
+                decoded, tangents = self.jet(coordinates[active])
+                moves = solve_tangents(tangents, points[active] - decoded).clamp(-self.step, self.step)
+                coordinates[active] += moves
+                active = active[moves.abs().amax(1) > _SETTLED * self.step]
+                if not len(active):
+                    break
             return (coordinates,)
 
         return in_blocks(walk, points, start, size=_BLOCK)[0]

@@ -167,7 +167,7 @@ def _with_straight_seam(tube: _Sheet, unrolled: _Sheet, seam: float) -> _Sheet:
     vertices[near[shortest_last]] = (tube.vertices[near] + moves)[shortest_last]
     offset[near] = 0
     tolls = 1e-3 + np.abs(offset[edges]).sum(axis=1)
-    return replace(tube, vertices=vertices).opened_between(*tube.long_loops[:2], tolls)
+    return replace(tube, vertices=vertices).opened_between(tube.long_loops[0], tube.long_loops[1], tolls)
 
 
 def _open_at_any_cost(sheet: _Sheet, spacing: float) -> tuple[_Sheet, np.ndarray]:

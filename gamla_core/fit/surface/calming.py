@@ -4,11 +4,14 @@ One fit to a whole chart averages far more points than any local one. Local fits
 trend show a pattern that chance would not give.
 """
 
+from dataclasses import replace
+
 import numpy as np
 import torch
 from scipy.spatial import cKDTree
 from torch import Tensor
 
+from gamla_core.fit.smoothing import Survey, smooth
 from gamla_core.fit.surface.cloud import Cloud
 from gamla_core.fit.trend import fit_trend, unbiased
 from gamla_core.meshes.measures import dot, unit
@@ -21,14 +24,15 @@ _MOSTLY_DETAIL = 0.6
 
 
 def calm(
-    atlas: SplineAtlas, points: Tensor, cloud: Cloud, noise: float, stiffness: float | None
+    atlas: SplineAtlas, points: Tensor, cloud: Cloud, found: Survey, stiffness: float | None
 ) -> tuple[Cloud, np.ndarray]:
     """The cloud and the skeleton's vertices, moved."""
-    skeleton = atlas.skeleton
-    vertices, moved = skeleton.vertices.copy(), cloud.points.copy()
+    skeleton, noise = atlas.skeleton, max(found.noise, 1e-6)
     tree = cKDTree(skeleton.vertices[skeleton.sources])
     owners, cloud_owners = (tree.query(rows, workers=2)[1] for rows in (points.cpu().numpy(), cloud.points))
     starts = torch.from_numpy(skeleton.coordinates).to(points)
+    shares, feet = np.zeros(len(skeleton.sources)), (cloud.points.copy(), skeleton.vertices[skeleton.sources])
+    has_trend = np.zeros(len(shares), dtype=bool)
     for chart in range(skeleton.charts.max() + 1):
         in_chart = skeleton.coordinate_charts == chart
         rows, cloud_rows = np.flatnonzero(in_chart[owners]), np.flatnonzero(in_chart[cloud_owners])
@@ -38,18 +42,30 @@ def calm(
         trend, coordinates = fit_trend(own, atlas.decoder.invert(own, starts[owners[rows]], steps=2), noise, stiffness)
         share = np.ones(len(in_chart))
         if stiffness is None:
-            feet, tangents = (part.cpu().numpy() for part in trend.jet(coordinates))
-            residuals = dot(own.cpu().numpy() - feet, unit(np.cross(tangents[:, 0], tangents[:, 1])))
+            decoded, tangents = (part.cpu().numpy() for part in trend.jet(coordinates))
+            residuals = dot(own.cpu().numpy() - decoded, unit(np.cross(tangents[:, 0], tangents[:, 1])))
             share -= _detail(skeleton.corners[skeleton.charts == chart], owners[rows], residuals, noise, len(share))
             if share[in_chart].mean() < 1 - _MOSTLY_DETAIL:
                 continue
-        for target, where, owner in (
-            (moved, cloud_rows, cloud_owners[cloud_rows]),
-            (vertices, skeleton.sources[in_chart], np.flatnonzero(in_chart)),
+        shares[in_chart], has_trend[in_chart] = share[in_chart], True
+        for target, where, owner in zip(
+            feet, (cloud_rows, in_chart), (cloud_owners[cloud_rows], in_chart), strict=True
         ):
-            coordinates = trend.invert(torch.from_numpy(target[where]).to(points), starts[owner])
-            target[where] += share[owner, None] * (unbiased(trend, coordinates, noise).cpu().numpy() - target[where])
-    return Cloud(moved, cloud.normals, cloud.gaps), vertices
+            coordinates = trend.invert(points.new_tensor(target[where]), starts[owner])
+            target[where] = unbiased(trend, coordinates, noise).cpu().numpy()
+    detailed = has_trend & (shares < 0.999)
+    local = cloud.points.copy()
+    if detailed[owners].sum() >= _FEWEST_POINTS and detailed[cloud_owners].any():
+        # The cloud was smoothed at the scale that suits the whole; small features want their own.
+        core = int((has_trend & (shares < 0.01))[owners].sum())
+        finer = replace(found, neighbours=min(found.neighbours, max(found.resolving, core // 2)))
+        queries = points.new_tensor(local[detailed[cloud_owners]])
+        local[detailed[cloud_owners]] = (
+            smooth(points[detailed[owners]], 2, queries=queries, found=finer).points.cpu().numpy()
+        )
+    vertices = skeleton.vertices.copy()
+    vertices[skeleton.sources] += shares[:, None] * (feet[1] - vertices[skeleton.sources])
+    return Cloud(local + shares[cloud_owners, None] * (feet[0] - local), cloud.normals, cloud.gaps), vertices
 
 
 def _detail(faces: np.ndarray, owners: np.ndarray, residuals: np.ndarray, noise: float, size: int) -> np.ndarray:
@@ -59,7 +75,7 @@ def _detail(faces: np.ndarray, owners: np.ndarray, residuals: np.ndarray, noise:
     # The survey's figure is rough; the scatter about each vertex's own mean is not.
     scatter = np.square(residuals).sum() - (np.square(sums) / np.maximum(counts, 1)).sum()
     freedom = len(owners) - np.count_nonzero(counts)
-    variance = scatter / freedom if freedom > len(owners) / 2 else noise**2
+    variance = min(scatter / freedom, (1.5 * noise) ** 2) if freedom > len(owners) / 2 else noise**2
     surprising = np.zeros(size, dtype=bool)
     for window in (average, average @ average @ average):
         surprising |= np.square(window @ sums) > _SURPRISE**2 * variance * (window.power(2) @ counts)

@@ -1,6 +1,7 @@
 """Round two: with the charts frozen, solve every patch of R."""
 
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 import torch
@@ -24,9 +25,9 @@ _BLOCK = 512
 
 
 def fit_equation(skeleton: Skeleton, cloud: Cloud, device: torch.device) -> Patches:
-    centres, directions, spacing = _patch_sites(skeleton, len(cloud.points) / POINTS_PER_PATCH)
+    places, headings, spacing = _patch_sites(skeleton, len(cloud.points) / POINTS_PER_PATCH)
     centres, directions, points, normals = (
-        torch.from_numpy(array).to(device) for array in (centres, directions, cloud.points, cloud.normals)
+        torch.from_numpy(array).to(device) for array in (places, headings, cloud.points, cloud.normals)
     )
     if skeleton.sided:
         normals = normals * _sides(skeleton, points, normals)
@@ -37,9 +38,7 @@ def fit_equation(skeleton: Skeleton, cloud: Cloud, device: torch.device) -> Patc
     if skeleton.sided:
         sites = _hole_sites(skeleton, spacing, points)
         centres, directions, near = (torch.cat(pair) for pair in zip((centres, directions, near), sites, strict=True))
-    axes, radii, coefficients = in_blocks(
-        lambda *rows: solver.solve(*rows, ridge), centres, directions, near, size=_BLOCK
-    )
+    axes, radii, coefficients = in_blocks(partial(solver.solve, ridge=ridge), centres, directions, near, size=_BLOCK)
     reaches = (0.7 * radii / _bends(coefficients)).clamp(min=spacing)
     return Patches(centres, axes, radii, reaches, coefficients, spacing, skeleton.sided)
 

@@ -11,6 +11,7 @@ from gamla_core.meshes.topology import Topology, compact, neighbour_mean, withou
 _FRAME_WIDTH = 0.9
 _FLATTEST_CORNER = np.radians(140)
 _RINGS = 2
+_SMALLEST_ISLAND = 6
 _UNTANGLINGS = 20
 
 
@@ -56,9 +57,13 @@ class ChartGrid:
 
     def _framed(self, nodes: np.ndarray, cells: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """The inner cells, and a ring of quads between their staircase and the rim."""
-        used, quads = compact(cells[without_pinches(cells)])
-        if not len(quads):
-            return nodes[:0], quads
+        cells = cells[without_pinches(cells)]
+        if not len(cells):
+            return nodes[:0], cells
+        # A few cells cut off in a lobe of the rim would each be framed on their own, over the main frame.
+        islands = Topology(cells).pieces
+        sizes = np.bincount(islands)
+        used, quads = compact(cells[sizes[islands] >= min(_SMALLEST_ISLAND, sizes.max())])
         vertices = nodes[used]
         steps, sides = compact(Topology(quads).rim)
         outward = np.zeros((len(steps), 3))
