@@ -121,6 +121,7 @@ class Runner:
                 self._update(job.id, state="cancelled")
                 if now.state == "running":
                     self.stop_worker()
+                    self.warm_up()
 
     def dismiss(self, job: Job) -> None:
         """Forget a job and delete its folder."""

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 import pandas as pd
 
-from gamla_core.dataset import NORMAL_NAMES, Dataset
+from gamla_core.dataset import NORMAL_NAMES, Dataset, is_numeric
 from gamla_core.errors import InputError
 from gamla_core.progress import OnStep, Step, ignore_step
 from gamla_core.shape import Shape
@@ -46,8 +46,10 @@ def flipped(model: "Gamla", table: pd.DataFrame) -> pd.DataFrame:
 def find_row(data: Dataset, wanted: str) -> int:
     """The row with this ID; or, failing that, with this number, counted from 0."""
     wanted = wanted.strip()
-    if data.ids is not None and len(matches := np.flatnonzero(data.ids.astype(str) == wanted)):
-        return int(matches[0])
+    if data.ids is not None:
+        typed = pd.to_numeric(wanted, errors="coerce") if is_numeric(data.ids) else wanted
+        if len(matches := np.flatnonzero(data.ids == typed)):
+            return int(matches[0])
     if wanted.isdecimal() and int(wanted) < len(data):
         return int(wanted)
     by_id = f"a value of '{data.id_column}', or " if data.id_column else ""

@@ -82,6 +82,7 @@ def show(entry: store.DataEntry) -> None:
         elif st.button("Fit this data set", type="primary", icon=":material/arrow_forward:", width="stretch"):
             fitting.start_fit(entry)
             st.switch_page(navigation.pages()["Fit"].path)
+        reading_form.offer_ground(entry)
         st.markdown("  \n".join(f":gray[{name}] &nbsp; {ui.text(fact)}" for name, fact in summaries(entry)[0].items()))
         sample = samples.SAMPLES.get(entry.facts.get("sample", ""))
         ui.notes([*([sample.about] if sample else []), *data.notes])

@@ -10,7 +10,7 @@ import gamla_core as gc
 from gamla_core import figures, store, ui, wording
 from gamla_core.errors import InputError
 from gamla_core.jobs import Job
-from gamla_core.ui import chart_view, fitting, uploads
+from gamla_core.ui import chart_view, dimension_test, fitting, uploads
 from gamla_core.ui.described import is_surface
 from gamla_core.ui.shelf import shelf
 
@@ -31,7 +31,7 @@ def advanced_settings(entry: store.DataEntry) -> dict[str, Any]:
 
     left, right = st.columns(2, gap="medium")
     most = max(data.points.shape[1] - 1, 1)
-    hint = "1 for a curve, 2 for a surface. The Studies page tests each dimension in turn."
+    hint = "1 for a curve, 2 for a surface. The dimension test below tries each in turn."
     settings["dim"] = left.number_input("Dimension", 1, most, None, placeholder="Estimate", help=hint, **kept("dim"))
     hint = "The paper's recipe is its own small tanh autoencoder: slower and less exact, but short enough to print."
     if right.selectbox("Recipe", ["auto", "paper"], help=hint, **kept("recipe")) == "paper":
@@ -127,6 +127,9 @@ if fitted and not running:
     ):
         with curve:
             error_curve(fitted.facts["errors"], "fit_errors", entry.dataset.unit)
+if (test := st.expander("Dimension test", key="fit_dimension_test", on_change="rerun")).open:
+    with test:
+        dimension_test.show(entry, scaled)
 with st.expander("Stored models"), ui.friendly():
     shelf(store.models(entry), ui.choose_model, fitted)
     import_model(entry)

@@ -100,4 +100,4 @@ if mesh is not None:
                 else None,
             )
     ui.metrics(mesh.quality)
-    ui.notes(mesh.notes)
+    ui.notes([*mesh.notes, *([f"Lengths are in {unit}."] if unit else [])])

@@ -65,7 +65,11 @@ class Tab:
         return self.settle()
 
     def choose(self, label, option):
-        self.page.get_by_role("combobox", name=label).first.click()
+        box = self.page.get_by_role("combobox", name=label).first
+        # A list closes when the page scrolls.
+        box.scroll_into_view_if_needed()
+        box.hover()
+        box.click()
         self.page.get_by_role("option", name=option).first.click()
         return self.settle()
 

@@ -34,6 +34,7 @@ SAMPLES = {
     "pipe": Sample("Pipe", "A tube of radius 0.2 that unrolls to one strip.", shapes.pipe),
     "moebius": Sample("Möbius strip", "A surface with only one side.", shapes.moebius),
     "spiral": Sample("Spiral", "An open curve in the plane.", shapes.spiral, 3_000, 0.005),
+    "circle": Sample("Circle", "A noisy unit circle in the plane.", shapes.circle, 10_000, 0.01),
     "knot": Sample("Trefoil knot", "A closed curve in space.", shapes.knot, 5_000, 0.005),
     "rotating-shape": Sample(
         "Rotating shape", "Pictures of one shape at every angle: a closed curve.", collections.rotating_shape, 720

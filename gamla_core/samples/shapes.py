@@ -81,6 +81,11 @@ def spiral(rng: Generator, count: int) -> Dataset:
     return Dataset(0.03 * np.column_stack([turn * cos(turn), turn * sin(turn)]), ("x", "y"))
 
 
+def circle(rng: Generator, count: int) -> Dataset:
+    angle = rng.uniform(0, 2 * pi, count)
+    return Dataset(np.column_stack([cos(angle), sin(angle)]), ("x", "y"))
+
+
 def knot(rng: Generator, count: int) -> Dataset:
     t = rng.uniform(0, 2 * pi, count)
     return Dataset(np.column_stack([sin(t) + 2 * sin(2 * t), cos(t) - 2 * cos(2 * t), -sin(3 * t)]) / 6, tuple("xyz"))

@@ -15,7 +15,7 @@ from gamla_core.ui.current import remember
 _MOST_ROWS = 20_000
 _MOST_VALUES = 20_000_000
 _COARSE_MESH = 5_000
-_TOWARDS_THE_EYE = np.array([0.47, -0.79, 0.39])
+_TOWARDS_THE_EYE = np.array([0.46, -0.77, 0.44])
 
 
 @dataclass(frozen=True, eq=False)

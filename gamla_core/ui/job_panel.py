@@ -27,7 +27,9 @@ def job_panel(kind: str, about: str | None = None, detail: Callable[[Job], None]
     if job.active:
         _follow(job, detail)
     elif job.state == "failed":
-        st.error(f"{text(job.label)} failed\\. {text(job.message)}", icon=":material/error:")
+        with st.container(horizontal=True, vertical_alignment="center"):
+            st.error(f"{text(job.label)} failed. {text(job.message)}", icon=":material/error:")
+            st.button("Dismiss", key=f"dismiss/{job.id}", on_click=runner.dismiss, args=(job,), type="tertiary")
     elif job.state == "cancelled":
         st.caption(f"{text(job.label)} was cancelled.")
     return job if job.state == "done" else None

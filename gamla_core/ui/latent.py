@@ -17,7 +17,7 @@ OUTSIDE = "outside the data"
 
 _STOPS = (7, 49)
 _VALUES_SENT = 1_500_000
-_CURVE_POINTS = 80
+_CURVE_POINTS = 64
 _CURVE_COLORS = ("#d6336c", "#1c7ed6")
 _PATH_COLOR = "#7048e8"
 _MOST_BARS = 30
@@ -126,12 +126,13 @@ def _place(
     fitted: ModelEntry, spans: dict[str, tuple[float, float]], latent: np.ndarray, moving: int | None = None
 ) -> Places:
     """The grid curve along the `moving` coordinate stays as it is, and is left out."""
-    curves = {}
+    # Curves cost far more than points, so they get fewer stops; along R they move in straight lines.
+    curves, fewer = {}, latent[:: max(1, len(latent) - 1) if moving == 2 else 2]
     for axis in {0, 1} - {moving} if is_surface(fitted) else ():
-        along = np.repeat(latent[:, None], _CURVE_POINTS, axis=1)
+        along = np.repeat(fewer[:, None], _CURVE_POINTS, axis=1)
         along[..., axis] = np.linspace(*spans[f"z{axis + 1}"], _CURVE_POINTS)
         points, supported = _decode(fitted, along.reshape(-1, latent.shape[1]))
-        curves[axis] = np.where(supported[:, None], points, np.nan).reshape(len(latent), _CURVE_POINTS, -1)
+        curves[axis] = np.where(supported[:, None], points, np.nan).reshape(len(fewer), _CURVE_POINTS, -1)
     return Places(latent, *_decode(fitted, latent), curves)
 
 

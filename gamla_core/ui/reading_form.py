@@ -14,6 +14,7 @@ from gamla_core.ui.current import choose_data, remember
 from gamla_core.ui.widgets import friendly, text
 
 _MOST_VALUES_LISTED = 60
+_GROUND = 2
 _KINDS = {
     "coordinates": "One length unit for all. They are never standardized.",
     "measurements": "Each has its own unit. They are standardized for a fit.",
@@ -100,6 +101,14 @@ def choose_rows(entry: DataEntry) -> None:
     if st.button("Keep these rows", type="primary", disabled=unchanged):
         with friendly():
             _reread(entry, changes)
+
+
+def offer_ground(entry: DataEntry) -> None:
+    """A shortcut for the usual first step with airborne lidar."""
+    classes = entry.dataset.attributes.get("classification")
+    mixed = entry.dataset.las_header is not None and classes is not None and 0 < (classes == _GROUND).mean() < 1
+    if mixed and st.button("Keep only the ground class", icon=":material/filter_alt:", width="stretch"):
+        _reread(entry, {"keep": entry.reading.get("keep", {}) | {"classification": [_GROUND]}})
 
 
 def _optional(slot: Any, label: str, options: list[str], chosen: str | None, help: str | None = None) -> str:

@@ -16,8 +16,10 @@ def take_upload(label: str, key: str, **options: Any) -> Any:
     turn = st.session_state.setdefault(f"{key}/turn", 0)
 
     def arrive() -> None:
-        st.session_state[f"{key}/file"] = st.session_state[f"{key}/{turn}"]
-        st.session_state[f"{key}/turn"] += 1
+        # A click while the page is still busy with the file reports that file again.
+        if st.session_state[f"{key}/turn"] == turn:
+            st.session_state[f"{key}/file"] = st.session_state[f"{key}/{turn}"]
+            st.session_state[f"{key}/turn"] += 1
 
     st.file_uploader(label, key=f"{key}/{turn}", on_change=arrive, **options)
     return st.session_state.pop(f"{key}/file", None)
@@ -27,15 +29,15 @@ def store_upload(upload: Any) -> DataEntry:
     """Keep an uploaded file as a data set. One that no choice of options would make readable is refused."""
     from gamla_core.io import AmbiguousError
 
-    entry = store.add_file(upload.name, upload)
-    try:
-        with st.spinner("Reading"):
+    with st.spinner("Reading"):
+        entry = store.add_file(upload.name, upload)
+        try:
             len(entry.dataset)
-    except AmbiguousError:
-        pass
-    except InputError:
-        entry.delete()
-        raise
+        except AmbiguousError:
+            pass
+        except InputError:
+            entry.delete()
+            raise
     return entry
 
 

@@ -1,8 +1,16 @@
 // The browser half of viewer.py. It draws what Python sent and computes nothing but blends between frames.
 
 const ARRAYS = { u1: Uint8Array, f4: Float32Array, f8: Float64Array };
-const FIRST_CAMERA = { eye: { x: 1.25, y: -2.1, z: 1.05 }, center: { x: 0, y: 0, z: -0.08 } };
+// For each axis that can be up: the directions to the right, upwards and towards the eye in the first view.
+const VIEWS = {
+  z: [[0.86, 0.51, 0], [-0.23, 0.38, 0.9], [0.46, -0.77, 0.44]],
+  y: [[0.94, 0, -0.34], [-0.09, 0.97, -0.24], [0.33, 0.26, 0.91]],
+};
+const HALF_VIEW = Math.tan(Math.PI / 8);
+const LETTER_Y = { width: 16, height: 16, path: "M2 1h3l3 5 3-5h3L9.3 9v6H6.7V9z" };
+const FLAT_BUTTONS = ["toImage", "zoom2d", "pan2d", "resetScale2d"];
 const LIVE_PATIENCE_MS = 1000;
+const CAMERA_LAG_MS = 60;
 const CLICK_SLOP_PX = 4;
 
 function loadPlotly(route) {
@@ -70,7 +78,27 @@ function template(root) {
 
 // The camera in the layout can lag behind the one on screen.
 const liveCamera = (view) => view._fullLayout?.scene?._scene?.getCamera();
-const storedCamera = (name) => JSON.parse(sessionStorage.getItem(`gamla camera ${name}`)) ?? FIRST_CAMERA;
+const storedCamera = (name) => JSON.parse(sessionStorage.getItem(`gamla camera ${name}`));
+
+// Plotly's turntable only knows z as up.
+const cameraUpdate = (camera) => ({
+  "scene.dragmode": camera.up.z > 0.999 ? "turntable" : "orbit",
+  "scene.camera": structuredClone(camera),
+});
+
+// From as near as lets the scene's box fill the view.
+function firstCamera(view, scene, upAxis = "z") {
+  const [right, up, back] = VIEWS[upAxis];
+  const { x = 1, y = 1, z = 1 } = scene?.aspectratio ?? {};
+  const corners = [-x, x].flatMap((a) => [-y, y].flatMap((b) => [-z, z].map((c) => [a / 2, b / 2, c / 2])));
+  const wide = Math.max(view.clientWidth - 90, 100) / view.clientHeight;
+  const distance = Math.max(...corners.map((corner) => {
+    const [across, high, near] = [right, up, back].map((axis) => axis.reduce((sum, v, i) => sum + v * corner[i], 0));
+    return near + Math.max(Math.abs(across) / wide, 0.92 * Math.abs(high)) / HALF_VIEW;
+  }));
+  const point = (values) => Object.fromEntries(values.map((value, i) => ["xyz"[i], value]));
+  return { eye: point(back.map((v) => v * distance)), center: point([0, 0, 0]), up: { x: 0, y: 0, z: 0, [upAxis]: 1 } };
+}
 
 class Panel {
   constructor(viewer, index, isPicture) {
@@ -85,6 +113,16 @@ class Panel {
       if (off > 2 && this.view.offsetParent) viewer.Plotly.Plots.resize(this.view);
     });
     this.watcher.observe(this.view);
+    this.solidButtons = [
+      ...["toImage", "zoom3d", "pan3d", "orbitRotation", "tableRotation"],
+      { name: "Reset the view, with y up", icon: LETTER_Y, click: () => this.resetCamera("y") },
+      { name: "Reset the view", icon: viewer.Plotly.Icons.home, click: () => this.resetCamera("z") },
+    ];
+  }
+
+  resetCamera(upAxis) {
+    const camera = firstCamera(this.view, this.view.layout.scene, upAxis);
+    this.viewer.Plotly.relayout(this.view, cameraUpdate(camera));
   }
 
   arrange(spec) {
@@ -108,8 +146,8 @@ class Panel {
     if (this.wasSelected && !data.selected) this.cleared = Date.now();
     layout.selectionrevision = `${layout.uirevision} ${this.cleared}`;
     if (solid) {
-      const camera = (spec.camera === this.camera && liveCamera(this.view)) || storedCamera(spec.camera);
-      layout.scene = { ...layout.scene, camera: structuredClone(camera) };
+      const kept = (spec.camera === this.camera && liveCamera(this.view)) || storedCamera(spec.camera);
+      layout.scene = { ...layout.scene, camera: structuredClone(kept ?? firstCamera(this.view, layout.scene)) };
     } else if (data.select) {
       layout.dragmode = "lasso";
     }
@@ -119,7 +157,7 @@ class Panel {
       showSendToCloud: false,
       displaylogo: false,
       scrollZoom: solid || isMap,
-      modeBarButtonsToRemove: ["resetCameraLastSave3d", "autoScale2d", ...(data.select ? [] : ["lasso2d", "select2d"])],
+      modeBarButtons: [solid ? this.solidButtons : data.select ? [...FLAT_BUTTONS, "select2d", "lasso2d"] : FLAT_BUTTONS],
       toImageButtonOptions: { filename: "gamla", scale: 2 },
     });
     if (first) this.listen();
@@ -154,7 +192,14 @@ class Panel {
   listen() {
     const { view, viewer } = this;
     view.on("plotly_relayouting", () => this.shareCamera());
-    view.on("plotly_relayout", () => this.shareCamera());
+    // Plotly reports before the camera has taken the last move of a drag or of the wheel.
+    const shareWhenStill = () => {
+      clearTimeout(this.stillness);
+      this.stillness = setTimeout(() => this.shareCamera(), CAMERA_LAG_MS);
+    };
+    view.on("plotly_relayout", () => this.following || shareWhenStill());
+    view.addEventListener("pointerleave", (event) => event.buttons && shareWhenStill());
+    view.addEventListener("pointerup", shareWhenStill);
     const rowOf = (point) => point.customdata?.[0] ?? point.customdata ?? null;
     view.on("plotly_selected", (event) => {
       const rows = event?.points.map(rowOf).filter(Number.isInteger);
@@ -187,7 +232,7 @@ class Panel {
     for (const { gamlaPanel: other } of document.querySelectorAll(".gamla-view")) {
       if (other === this || other.camera !== this.camera || !liveCamera(other.view)) continue;
       other.following = true;
-      const turned = this.viewer.Plotly.relayout(other.view, { "scene.camera": structuredClone(camera) });
+      const turned = this.viewer.Plotly.relayout(other.view, cameraUpdate(camera));
       turned.finally(() => (other.following = false));
     }
   }

@@ -76,7 +76,7 @@ def test_three_tabs_queue_their_fits_and_stay_usable(tab, server):
     worker.suspend()
     try:
         for each in tabs:
-            each.page.get_by_role("button", name="play_arrow Fit").click()
+            each.page.get_by_test_id("stBaseButton-primary").click()
             each.page.get_by_role("button", name="Cancel").wait_for()
         tabs[2].page.get_by_text("Waiting for 2 other jobs").wait_for()
         tabs[1].page.get_by_role("button", name="Cancel").click()
