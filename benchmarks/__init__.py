@@ -1,0 +1,1 @@
+"""Times, peak memory and accuracy of every feature, beside its peers: `python -m benchmarks`."""

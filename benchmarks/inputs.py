@@ -1,0 +1,56 @@
+"""Generated inputs whose truth is known."""
+
+import numpy as np
+
+import gamla_core as gc
+from gamla_core import samples
+
+NOISE = 0.005
+
+
+def rms(values: np.ndarray) -> float:
+    """Of scalars, or of the lengths of rows."""
+    return float(np.sqrt(np.square(values).sum() / len(values)))
+
+
+def pebble(count: int, noise: float = 0.0, seed: int = 0) -> np.ndarray:
+    """A closed, lumpy surface of radius about 1."""
+    rng = np.random.default_rng(seed)
+    directions = _unit(rng.normal(size=(count, 3)))
+    return directions * _radius(directions)[:, None] + rng.normal(0, noise, (count, 3))
+
+
+def pebble_distance(points: np.ndarray) -> np.ndarray:
+    """Signed, and exact to first order."""
+    return _level(points) / np.linalg.norm(_slope(points), axis=1)
+
+
+def pebble_normals(points: np.ndarray) -> np.ndarray:
+    return _unit(_slope(points))
+
+
+def digits(count: int | None = None) -> tuple[np.ndarray, np.ndarray]:
+    """The MNIST sample in 0..1: six sevenths to fit, and the rest to judge by."""
+    rows = np.random.default_rng(0).permutation(samples.make("mnist").points)[:count] / 255
+    return rows[len(rows) // 7 :], rows[: len(rows) // 7]
+
+
+def round_trip_error(model: gc.Gamla, rows: np.ndarray) -> float:
+    return rms(model.inverse_transform(model.transform(rows)) - rows) ** 2
+
+
+def _unit(rows: np.ndarray) -> np.ndarray:
+    return rows / np.linalg.norm(rows, axis=1, keepdims=True)
+
+
+def _radius(directions: np.ndarray) -> np.ndarray:
+    x, y, z = directions.T
+    return 1 + 0.18 * np.sin(4 * x) * np.cos(3 * y) + 0.1 * np.sin(5 * z + 2 * x) + 0.02 * np.cos(11 * y)
+
+
+def _level(points: np.ndarray) -> np.ndarray:
+    return np.linalg.norm(points, axis=1) - _radius(_unit(points))
+
+
+def _slope(points: np.ndarray) -> np.ndarray:
+    return np.column_stack([_level(points + step) - _level(points - step) for step in 1e-5 * np.eye(3)]) / 2e-5
