@@ -9,7 +9,8 @@ from torch import Tensor
 
 from gamla_core.blocks import in_blocks
 from gamla_core.geometry.projection import project
-from gamla_core.manifold import Equation, Manifold
+from gamla_core.manifold import Manifold
+from gamla_core.networks.protocols import Equation
 
 _BLOCK = 4_096
 

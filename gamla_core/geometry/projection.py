@@ -5,8 +5,9 @@ import torch
 from torch import Tensor
 
 from gamla_core.blocks import in_blocks
-from gamla_core.manifold import Equation, Manifold
+from gamla_core.manifold import Manifold
 from gamla_core.meshes.measures import length
+from gamla_core.networks.protocols import Equation
 from gamla_core.skeleton import Skeleton
 
 # In skeleton spacings.

@@ -77,7 +77,7 @@ class Spline:
         return found[:, 0], found[:, 1:]
 
     def invert(self, points: Tensor, start: Tensor, steps: int = 10) -> Tensor:
-        """Coordinates of the foot points, by Gauss-Newton `steps` at most from a `start` within about a cell of them."""
+        """Coordinates of the foot points, by at most so many Gauss-Newton steps from a `start` near them."""
 
         def walk(points: Tensor, coordinates: Tensor) -> tuple[Tensor]:
             coordinates, active = coordinates.clone(), torch.arange(len(points), device=points.device)

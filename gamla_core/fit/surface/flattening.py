@@ -106,9 +106,9 @@ class Flattener:
         turn = (span[a].conj() * span[b]).imag + 1e-300
         on_a, on_b = (((start[b] - start[a]).conj() * span[other]).imag / turn for other in (b, a))
         crossing = (np.abs(on_a - 0.5) < 0.5) & (np.abs(on_b - 0.5) < 0.5)
-        # Rims that touch in space too may touch in the chart.
+        # Rims that nearly touch in space too may cross in the chart: one decoder serves both.
         first, second = (
             np.einsum("ck,ckn->cn", np.c_[1 - share, share][crossing], self.vertices[rim[edge[crossing]]])
             for edge, share in ((a, on_a), (b, on_b))
         )
-        return bool((length(first - second) > clearance / 8).any())
+        return bool((length(first - second) > clearance / 3).any())

@@ -15,6 +15,7 @@ _BARE_RADIUS = 1.4
 _FLATTEST_RIM_CORNER = np.radians(125)
 _PROBES = np.array([[1 / 3, 1 / 3, 1 / 3], [0.5, 0.5, 0], [0, 0.5, 0.5], [0.5, 0, 0.5]])
 _RIM_NEIGHBOURS = 32
+_REGION_RINGS = 8
 _NARROWEST_HOLE = 0.8
 
 
@@ -24,16 +25,24 @@ def carve(vertices: np.ndarray, faces: np.ndarray, gaps: np.ndarray, cloud: Clou
     distances, nearest = cloud.tree.query(probes, workers=2)
     # A chord across a ridge is far from the data in height only.
     sideways = length(tangential(probes - cloud.points[nearest], cloud.normals[nearest]))
-    emptiness = np.maximum(sideways, 0.5 * distances).max(axis=1) / gaps[faces].max(axis=1)
+    emptiness = np.maximum(sideways, 0.5 * distances).max(axis=1)
     topology = Topology(faces)
-    bare = emptiness > _BARE_RADIUS
-    certain = emptiness > _HOLE_RADIUS
+    bare = distances.max(axis=1) > _bare_radii(topology, gaps)[faces].max(axis=1)
+    certain = emptiness > _HOLE_RADIUS * gaps[faces].max(axis=1)
     certain[topology.open_sides // 3] = True
     region = component_labels(topology.joined_faces[bare[topology.joined_faces].all(axis=1)], len(faces))
     faces = faces[~(bare & (np.bincount(region, certain) > 0)[region])]
     for _ in range(3):
         faces = _without_slivers(vertices, faces[without_pinches(faces)])
     return faces[without_pinches(faces)]
+
+
+def _bare_radii(topology: Topology, gaps: np.ndarray) -> np.ndarray:
+    """(V,) how far from data counts as bare. A scan's thin fringe is held to the density of what lies behind it."""
+    average, density = neighbour_mean(topology.edges, len(gaps)), gaps**-2
+    for _ in range(_REGION_RINGS):
+        density = average @ density
+    return _BARE_RADIUS * np.minimum(gaps, 1.25 * density**-0.5)
 
 
 def _without_slivers(vertices: np.ndarray, faces: np.ndarray) -> np.ndarray:
@@ -89,7 +98,10 @@ def push_rims(
         smoothed = along_rim @ smoothed
     wobble = dot((smoothed - vertices - moves)[rim], outward)
     moves[rim] += (wobble * np.exp(-np.square(wobble / gaps[rim]) * np.where(wobble < 0, 2, 0.5)))[:, None] * outward
+    allowed = 1.2 * _bare_radii(topology, gaps)[topology.rim].max(axis=1)
     for _ in range(6):
+        adrift = cloud.tree.query((vertices + moves)[topology.rim].mean(axis=1))[0] > allowed
+        moves[topology.rim[adrift]] *= 0.5
         squashed = dot(area_vectors(vertices + moves, faces), face_normals) < 0.3 * length(
             area_vectors(vertices, faces)
         )

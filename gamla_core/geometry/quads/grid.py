@@ -29,8 +29,10 @@ class ChartGrid:
         """Chart coordinates (V, 2) and quads (F, 4); none if the chart is narrower than a cell."""
         nodes, cells = self._lattice(cell)
         centres = nodes[cells[:, 0]] + [cell / 2, cell / 2, 0]
-        inside = self._inside(centres).distance < 1e-6 * cell
-        cells, depth = cells[inside], self._rim.distance(centres[inside])
+        # From outside, the nearest point of the chart is on its rim.
+        depth = self._rim.distance(centres)
+        inside = self._inside(centres).distance < 0.5 * depth
+        cells, depth = cells[inside], depth[inside]
         vertices, quads = self._plain(nodes, cells) or self._framed(nodes, cells[depth > _FRAME_WIDTH * cell])
         turned = as_complex(vertices) * self._turn
         return np.c_[turned.real, turned.imag], quads
