@@ -48,12 +48,14 @@ def smooth(
     *,
     queries: Tensor | None = None,
     found: Survey | None = None,
+    rough: bool = False,
     seed: int = 0,
     on_step: OnStep = ignore_step,
 ) -> Smoothed:
     """The points (N, n), or the queries, moved onto the manifold that the points lie near. Remove strays first.
 
-    Queries are served with half as many patches, and from the points near them alone.
+    Queries are served with half as many patches, and from the points near them alone. `rough` stops after one
+    round of quadrics, for a caller that goes on to fit the measured points itself.
     """
     found = found or survey(points, dim, seed=seed)
     centre, length = unit_frame(points.double())
@@ -67,7 +69,7 @@ def smooth(
     noise = max(found.noise, 1e-3 * found.spacing) / length
     rows = exact.float() if float(exact.abs().max()) < 3e5 * noise else exact
     problem = Problem(rows, dim, noise, found.spacing / length, found.resolving)
-    estimate = _estimate(problem, found, _OVERLAP if asked is None else _OVERLAP // 2, on_step)
+    estimate = _estimate(problem, found, _OVERLAP if asked is None else _OVERLAP // 2, rough, on_step)
     moves = estimate.points - rows
     if asked is None:
         source = order.argsort()[copies]
@@ -79,7 +81,7 @@ def smooth(
     return Smoothed(start + moves.to(start) * length, normals.to(start), errors.to(start))
 
 
-def _estimate(problem: Problem, found: Survey, overlap: int, on_step: OnStep) -> Estimate:
+def _estimate(problem: Problem, found: Survey, overlap: int, rough: bool, on_step: OnStep) -> Estimate:
     count, fewest = len(problem.rows), fewest_neighbours(problem.dim)
 
     def sizes(*factors: float) -> list[int]:
@@ -94,6 +96,8 @@ def _estimate(problem: Problem, found: Survey, overlap: int, on_step: OnStep) ->
     plain = found.neighbours > max(2 * found.resolving, 20 * fewest)
     overlap = min(overlap, 5) if plain else overlap
     estimate = first_estimate(problem, min(count, found.resolving), max(4, overlap - 2))
+    if rough:
+        return better_estimate(problem, estimate, sizes(1.0), 4, 2)
     on_step(Step("Fitting patches", 0.25))
     estimate = better_estimate(problem, estimate, sizes(1.0) if plain else sizes(*_QUADRIC_SIZES), overlap, 2)
     on_step(Step("Fitting detail", 0.5))

@@ -26,6 +26,7 @@ _WIDEST = 1024
 _RESOLVED = 3.3
 _NEGLIGIBLE = 1e-3
 _CLEAR_GAP = 0.15
+_FAIR_GAP = 0.25
 _FAINT_GAP = 0.5
 
 
@@ -37,12 +38,14 @@ class Survey:
     spacing: side of the cube of manifold that holds one point, where the density is typical.
     neighbours: the size of the local fit that best predicts held-out points.
     resolving: the smallest neighbourhood that is much wider than the noise is thick.
+    wall: the cloud is mostly a thin wall seen from both sides, whose thickness is not noise.
     """
 
     noise: float
     spacing: float
     neighbours: int
     resolving: int
+    wall: bool = False
 
 
 def _some_rows(points: Tensor, seed: int) -> tuple[Tensor, float, float]:
@@ -56,15 +59,18 @@ def _some_rows(points: Tensor, seed: int) -> tuple[Tensor, float, float]:
 def estimate_dimension(points: Tensor, *, seed: int = 0) -> int | None:
     """The first clear gap in local variances as neighbourhoods outgrow the noise; None if the points fill space."""
     rows = _some_rows(points, seed)[0]
-    size = min(len(rows), max(24, min(4 * rows.shape[1], 96)))
+    size = min(len(rows), max(24, min(4 * rows.shape[1], 96, len(rows) // 24)))
     probes, best, found = rows[:_PROBES], _FAINT_GAP, None
+    fair: list[int] = []
     while rows.shape[1] > 1 and size >= 4:
         around = gather(rows, NeighbourIndex(rows).query(probes, size)[1])
         variances = torch.linalg.svdvals(around - around.mean(2, keepdim=True)).square()[:, : size // 4 + 1]
         floor = 1e-8 * variances[:, :1] + 1e-30
         gaps = ((variances[:, 1:] + floor) / (variances[:, :-1] + floor)).median(0).values.tolist()
+        # A curve that winds before it outgrows its noise shows a fair gap, and only then the clear one of its plane.
+        fair += [dim for dim, gap in enumerate(gaps, 1) if gap < _FAIR_GAP]
         if min(gaps) < _CLEAR_GAP:
-            return next(dim for dim, gap in enumerate(gaps, 1) if gap < _CLEAR_GAP)
+            return min(fair)
         if min(gaps) < best:
             best, found = min(gaps), 1 + gaps.index(min(gaps))
         if len(rows) < 8 * size:
@@ -96,8 +102,9 @@ def survey(points: Tensor, dim: int, *, seed: int = 0) -> Survey:
     index = NeighbourIndex(rows[: len(rows) >> dropped]) if halvings else resolved
     probes = around[:_PROBES, :, : max(1, size // 4)].mean(2)
     best = _best_size(index, probes, dim, min(first, len(index.points))) * 2**dropped
-    if rows.shape[1] == dim + 1 and radius**2 < 64 * variance:
-        variance = min(variance, _variance_in_a_wall(resolved, dim, 3 * size))
+    thick = rows.shape[1] == dim + 1 and radius**2 < 64 * variance
+    in_a_wall = _variance_in_a_wall(resolved, dim, 3 * size) if thick else math.inf
+    variance = min(variance, in_a_wall)
     if variance < (_NEGLIGIBLE * spacing) ** 2:
         variance = 0.0
     return Survey(
@@ -105,6 +112,7 @@ def survey(points: Tensor, dim: int, *, seed: int = 0) -> Survey:
         spacing=spacing * length,
         neighbours=min(len(points), round(best * (stands_for if variance else 1))),
         resolving=round(min(resolving, max(fewest, len(points) / 8))),
+        wall=in_a_wall < math.inf,
     )
 
 

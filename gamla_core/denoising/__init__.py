@@ -1,0 +1,62 @@
+"""Move noisy points onto the manifold that they lie near."""
+
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from gamla_core.denoising.result import Denoised, Generator, load_record
+from gamla_core.denoising.settings import METHODS, Settings
+from gamla_core.progress import OnStep, ignore_step
+
+if TYPE_CHECKING:
+    from gamla_core.rows import Rows
+
+__all__ = ["METHODS", "Denoised", "Generator", "denoise", "load_record", "run"]
+
+
+def denoise(X: "Rows", method: str = "auto", **settings: Any) -> np.ndarray:
+    """The rows of X, (N, n), moved onto their manifold. `run` has the settings, and tells more."""
+    points = run(X, method, **settings).points
+    return points.reshape(X.shape) if isinstance(X, np.ndarray) else points
+
+
+def run(
+    X: "Rows",
+    method: str = "auto",
+    *,
+    dim: int | None = None,
+    noise: float | None = None,
+    radius: float | None = None,
+    taper: bool = False,
+    steps: int | None = None,
+    model: Any = None,
+    standardize: bool | None = None,
+    device: str = "auto",
+    random_state: int = 0,
+    on_step: OnStep = ignore_step,
+) -> Denoised:
+    """Denoise an array, a DataFrame or a Dataset by one of `METHODS`. What is not given is estimated.
+
+    dim: the manifold's dimension.
+    noise: for ysl23 and cyclegan, the standard deviation of one coordinate.
+    radius: for yx19 and cf18, of the ball that is averaged over.
+    taper: for ysl23, the slides' tapered cylinder in place of the released flat one.
+    steps: for cyclegan, how long it trains.
+    model: for gamla, a fitted `Gamla` to project onto; without it one is fitted.
+    standardize: divide each column by its spread first; by default for a Dataset of measurements only.
+    """
+    # Pages and `gamla generate --help` import this package, and should not wait for torch.
+    from gamla_core.denoising.pipeline import denoise_rows
+    from gamla_core.rows import as_dataset
+
+    data = as_dataset(X)
+    return denoise_rows(
+        data,
+        Settings(method, noise, radius, taper, steps),
+        dim=dim,
+        model=model,
+        standardize=data is X and data.kind == "measurements" if standardize is None else standardize,
+        device=device,
+        random_state=random_state,
+        on_step=on_step,
+    )

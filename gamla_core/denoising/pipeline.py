@@ -1,0 +1,152 @@
+"""From the user's rows to a `Denoised`: the frame, the noise and the strays are found here for every method."""
+
+import time
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from gamla_core.dataset import Dataset
+from gamla_core.denoising.methods import MOVERS, Work, train_cyclegan
+from gamla_core.denoising.result import Denoised, Generator
+from gamla_core.denoising.settings import Settings
+from gamla_core.denoising.subspace import signal_subspace
+from gamla_core.devices import choose_device, explaining_memory
+from gamla_core.errors import InputError
+from gamla_core.fit.dimension import local_spread
+from gamla_core.fit.local_fits import distinct_rows, fewest_neighbours, shuffled
+from gamla_core.fit.preparation import frame_for
+from gamla_core.fit.settings import asked_dimension, check_settings
+from gamla_core.fit.smoothing import Survey, find_strays, survey
+from gamla_core.manifold import Frame
+from gamla_core.networks.perceptron import Network
+from gamla_core.progress import OnStep, Step
+
+_LOOKING = 0.15
+
+
+def denoise_rows(
+    data: Dataset,
+    settings: Settings,
+    *,
+    dim: int | None,
+    model: Any,
+    standardize: bool,
+    device: str,
+    random_state: int,
+    on_step: OnStep,
+) -> Denoised:
+    started = time.perf_counter()
+    check_settings({"dim": dim, "standardize": standardize, "device": device, "random_state": random_state})
+    dim = asked_dimension(dim, "auto", None, data.points.shape[1])
+    on_step(Step("Looking at the data", 0.02))
+    with explaining_memory():
+        if model is None:
+            result = _denoise(data, settings, dim, standardize, choose_device(device), random_state or 0, on_step)
+        else:
+            result = _project(data, settings, model)
+    displacement = np.where(data.valid, np.linalg.norm(result.points - data.points, axis=1), np.nan)
+    on_step(Step("Done", 1.0))
+    return replace(result, displacement=displacement, seconds=time.perf_counter() - started)
+
+
+def _project(data: Dataset, settings: Settings, model: Any) -> Denoised:
+    """Rows that the model's data does not support are the outliers."""
+    if settings.method != "gamla":
+        raise InputError(f"model is a setting of gamla, not of {settings.method}: leave it out.")
+    names = model.manifold_.names
+    if names and data.names and names != data.names:
+        raise InputError(f"The model's columns are {', '.join(names)}: read the data with those, in that order.")
+    feet, described = model.project(data.points), model.describe(data.points)
+    flags = described["stray"] if "stray" in described else described["anomaly"]
+    outliers = flags.fillna(False).to_numpy(bool) & data.valid
+    points = np.where((outliers | ~data.valid)[:, None], data.points, feet)
+    return Denoised(points, np.empty(0), outliers, "gamla", model.dim_, model.report_.noise, 0.0)
+
+
+def _denoise(
+    data: Dataset,
+    settings: Settings,
+    dim: int | None,
+    standardize: bool,
+    device: torch.device,
+    seed: int,
+    on_step: OnStep,
+) -> Denoised:
+    complete = np.flatnonzero(data.valid)
+    _check_count(len(complete), "complete", dim)
+    frame = frame_for(data.points[complete], standardize)
+    entered = torch.from_numpy(frame.enter(data.points[complete])).to(device)
+    space = signal_subspace(entered, dim)
+    rows = entered @ space.axes.T
+    dim = _dimension(rows, dim, seed)
+    found = survey(rows, dim, seed=seed)
+    if space.noise:
+        found = replace(found, noise=min(found.noise, 1.2 * space.noise) or space.noise)
+    strays = find_strays(rows, dim, found=found, seed=seed) | space.odd
+    rows, dropped, kept = rows[~strays], space.dropped[~strays], complete[~strays.cpu().numpy()]
+    # Strays must not set the size of the shape, by which the radii of ysl23 go.
+    middle = rows.mean(0)
+    size = float((rows - middle).square().sum(1).mean().sqrt())
+    rows, scale = (rows - middle) / size, size * frame.scale
+    found = replace(found, noise=found.noise / size, spacing=found.spacing / size)
+    noise = found.noise if settings.noise is None else settings.noise / scale
+
+    def report(step: Step) -> None:
+        on_step(Step(step.stage, _LOOKING + (0.99 - _LOOKING) * step.fraction))
+
+    work, generator = Work(rows, dim, found, noise, scale, settings, seed, report), None
+    if settings.method == "cyclegan":
+        decoder, codes, moved = train_cyclegan(work)
+        decoder = decoder.followed_by(size * space.axes, middle @ space.axes)
+        generator = _generator(decoder, codes, frame, kept, len(data))
+    elif _is_clean(found, settings):
+        moved = rows
+        work.notes.append("No noise was found, so the points were left where they are.")
+    else:
+        moved = MOVERS[settings.method](work)
+    points, outliers = data.points.copy(), data.valid.copy()
+    points[kept] += (size * (moved - rows) @ space.axes - dropped).cpu().numpy() * (frame.scale * frame.spread)
+    outliers[kept] = False
+    if standardize:
+        work.notes.append("Columns were standardized, so the noise is in units of each one's spread.")
+    return Denoised(
+        points, np.empty(0), outliers, settings.method, dim, noise * scale, 0.0, tuple(work.notes), generator
+    )
+
+
+def _is_clean(found: Survey, settings: Settings) -> bool:
+    return not found.noise and settings.noise is None and settings.radius is None
+
+
+def _dimension(rows: Tensor, dim: int | None, seed: int) -> int:
+    """`dim`, or an estimate, once there are rows enough for it."""
+    some = rows[shuffled(len(rows), seed, rows.device, 200_000)]
+    some = some[distinct_rows(some)[0].sort().values]
+    _check_count(len(some), "distinct", dim)
+    dim = dim or local_spread(some, seed).evident
+    if dim is None:
+        raise InputError(
+            "The points show no thin manifold: they fill their space, or are too few or too noisy. "
+            "Give dim to move them onto one all the same."
+        )
+    _check_count(len(some), "distinct", dim)
+    return dim
+
+
+def _check_count(count: int, which: str, dim: int | None) -> None:
+    least = 2 * fewest_neighbours(dim or 1)
+    if count < least:
+        asked = f" in dimension {dim}" if dim else ""
+        raise InputError(f"Denoising{asked} needs at least {least} {which} rows, but the data has {count}.")
+
+
+def _generator(decoder: Network, codes: Tensor, frame: Frame, kept: np.ndarray, count: int) -> Generator:
+    """With the frame folded into the decoder's last layer."""
+    weights, biases = ([each.cpu().numpy() for each in part] for part in (decoder.weights, decoder.biases))
+    weights[-1], biases[-1] = weights[-1] * (frame.scale * frame.spread), frame.leave(biases[-1])
+    every = np.full((count, codes.shape[1]), np.nan)
+    every[kept] = codes.cpu().numpy()
+    return Generator(every, tuple(weights), tuple(biases))

@@ -1,0 +1,141 @@
+"""What denoising gives, and its file."""
+
+import json
+import os
+import zipfile
+from dataclasses import dataclass, replace
+from functools import cached_property
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from gamla_core.atomic import replacing
+from gamla_core.dataset import Dataset
+from gamla_core.errors import InputError
+from gamla_core.wording import length
+
+if TYPE_CHECKING:
+    from scipy.spatial import cKDTree
+
+RECORD_SUFFIX = ".denoised"
+_FORMAT = 1
+_FACTS = ("method", "dim", "noise", "seconds", "notes")
+
+
+@dataclass(frozen=True, eq=False)
+class Generator:
+    """A trained CycleGAN's G_Z, in the user's frame and units.
+
+    codes: (N, m), G_Y of each row; NaN for rows that were left out.
+    weights, biases: the decoder's layers.
+    """
+
+    codes: np.ndarray
+    weights: tuple[np.ndarray, ...]
+    biases: tuple[np.ndarray, ...]
+
+    def decode(self, codes: np.ndarray) -> np.ndarray:
+        """(K, m) -> (K, n)."""
+        from gamla_core.denoising.cyclegan import decode_with
+
+        return decode_with(self.weights, self.biases, codes)
+
+    def sample(self, count: int = 10_000, seed: int = 0) -> np.ndarray:
+        """(count, n) new points of the estimated manifold, from codes between those of neighbouring rows."""
+        if count < 1:
+            raise InputError(f"count={count} cannot be used: give at least 1.")
+        rng, known = np.random.default_rng(seed), self._known
+        starts = known.data[np.resize(rng.permutation(known.n), count)]
+        others = known.query(starts, min(2 + 2 * known.m, known.n))[1]
+        ends = known.data[others[np.arange(count), rng.integers(1, others.shape[1], count)]]
+        return self.decode(starts + rng.random((count, 1)) * (ends - starts))
+
+    def interpolate(self, start: int, end: int, steps: int = 9) -> np.ndarray:
+        """(steps, n) along the straight line between two rows' codes; where that leaves the data, the nearest code."""
+        for row in (start, end):
+            if not 0 <= row < len(self.codes) or np.isnan(self.codes[row]).any():
+                last = len(self.codes) - 1
+                raise InputError(f"Row {row} has no code: give a number from 0 to {last} that is no outlier or gap.")
+        if steps < 2:
+            raise InputError(f"steps={steps} cannot be used: give at least 2.")
+        known, line = self._known, np.linspace(self.codes[start], self.codes[end], steps)
+        gaps, nearest = known.query(line)
+        usual = np.median(known.query(known.data[:: known.n // 500 + 1], [min(12, known.n)])[0])
+        return self.decode(np.where((gaps > 2 * usual)[:, None], known.data[nearest], line))
+
+    @cached_property
+    def _known(self) -> "cKDTree":
+        from scipy.spatial import cKDTree
+
+        return cKDTree(self.codes[np.isfinite(self.codes).all(axis=1)])
+
+
+@dataclass(frozen=True, eq=False)
+class Denoised:
+    """Row for row with the input, in its frame and units.
+
+    points: (N, n). Outliers and rows with NaN are as they were.
+    displacement: (N,) how far each row moved.
+    outliers: (N,) bool, rows that lie on no part of the manifold.
+    noise: the standard deviation of one coordinate, as given or estimated; in spreads for standardized columns.
+    """
+
+    points: np.ndarray
+    displacement: np.ndarray
+    outliers: np.ndarray
+    method: str
+    dim: int | None
+    noise: float
+    seconds: float
+    notes: tuple[str, ...] = ()
+    generator: Generator | None = None
+
+    def applied_to(self, data: Dataset, drop_outliers: bool = False) -> Dataset:
+        """`data` with these points, and with the attributes `displacement` and `outlier` beside its own."""
+        moved = replace(data, points=self.points, notes=())
+        moved = moved.with_results({"displacement": self.displacement, "outlier": self.outliers})
+        return moved.take(~self.outliers) if drop_outliers and self.outliers.any() else moved
+
+    def figures(self, unit: str | None = None) -> dict[str, str]:
+        """By name, as the command and the page show them."""
+        return {
+            "Noise": length(self.noise, unit),
+            "RMS displacement": length(float(np.sqrt(np.nanmean(self.displacement**2))), unit),
+            "Outliers": f"{self.outliers.sum():,}",
+            **({"Dimension": str(self.dim)} if self.dim else {}),
+            "Time": f"{self.seconds:.1f} s",
+        }
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        arrays = {"points": self.points, "displacement": self.displacement, "outliers": self.outliers}
+        facts = {"format": _FORMAT, **{name: getattr(self, name) for name in _FACTS}}
+        if generator := self.generator:
+            facts["layers"], arrays["codes"] = len(generator.weights), generator.codes
+            arrays |= {f"weights{i}": each for i, each in enumerate(generator.weights)}
+            arrays |= {f"biases{i}": each for i, each in enumerate(generator.biases)}
+        with replacing(path) as draft, draft.open("wb") as file:
+            np.savez(file, allow_pickle=False, facts=json.dumps(facts), **arrays)
+
+
+def load_record(path: str | os.PathLike[str]) -> Denoised:
+    """Open what `Denoised.save` wrote."""
+    try:
+        with np.load(path) as stored:
+            facts = json.loads(str(stored["facts"]))
+            newer, layers = facts["format"] > _FORMAT, range(facts.get("layers", 0))
+            weights, biases = (tuple(stored[f"{part}{i}"] for i in layers) for part in ("weights", "biases"))
+            result = Denoised(
+                stored["points"],
+                stored["displacement"],
+                stored["outliers"],
+                generator=Generator(stored["codes"], weights, biases) if layers else None,
+                **{name: facts[name] for name in _FACTS},
+            )
+    except OSError as error:
+        raise InputError(f"{Path(path).name} could not be read: {error.strerror or error}.") from error
+    except (ValueError, KeyError, TypeError, EOFError, zipfile.BadZipFile) as error:
+        raise InputError(f"{Path(path).name} is damaged, or was not written by `gamla denoise --record`.") from error
+    if newer:
+        raise InputError(f"{Path(path).name} was written by a newer GAMLA Explorer. Upgrade to read it.")
+    return replace(result, notes=tuple(result.notes))

@@ -1,0 +1,49 @@
+"""The few principal axes of wide rows that stand above the noise. Local fitting works along those alone."""
+
+import math
+from dataclasses import dataclass
+
+import torch
+from torch import Tensor
+
+_NARROW = 8
+_MOST_AXES = 40
+
+
+@dataclass(frozen=True)
+class Subspace:
+    """axes: (k, n) to work along. dropped: (N, n), each row's part that is noise. noise: zero if none was found."""
+
+    axes: Tensor
+    dropped: Tensor
+    noise: float
+
+    @property
+    def odd(self) -> Tensor:
+        """(N,) rows that have more outside the axes than noise explains."""
+        lengths = self.dropped.norm(dim=1)
+        freedom = max(1, self.axes.shape[1] - self.axes.shape[0])
+        return lengths > (1.5 + 6 / freedom**0.5) * lengths.median()
+
+
+def signal_subspace(rows: Tensor, dim: int | None) -> Subspace:
+    """For centred rows (N, n). Axes are dropped only if they hold white noise and nothing else."""
+    count, width = rows.shape
+    if width <= _NARROW:
+        return Subspace(torch.eye(width).to(rows), torch.zeros_like(rows), 0.0)
+    tall = count > width
+    squares, vectors = torch.linalg.eigh(rows.T @ rows if tall else rows @ rows.T)
+    # Centring takes one direction from a wide table.
+    lengths = squares.flip(0).clamp_min(0).sqrt()[: min(count - 1, width)]
+    short, long = sorted((count, width))
+    # Under white noise the singular values follow Marchenko and Pastur's law: here its median and its two ends.
+    noise = float(lengths.median()) / math.sqrt(long - short / 3)
+    if lengths[-1] < 0.7 * noise * (long**0.5 - short**0.5) or lengths.median() < 1e-6 * lengths[0]:
+        noise = 0.0
+    above = int((lengths > max(1.03 * noise * (long**0.5 + short**0.5), 1e-6 * float(lengths[0]))).sum())
+    # One axis beyond the manifold's own lets later steps see the noise.
+    kept = min(len(lengths), max(above + 1, (dim or 1) + 1))
+    vectors = vectors.flip(1)[:, :kept]
+    axes = (vectors if tall else torch.linalg.qr(rows.T @ vectors).Q).T
+    worked = max(_MOST_AXES, 2 * (dim or 1))
+    return Subspace(axes[:worked], rows - rows @ axes.T @ axes if noise else torch.zeros_like(rows), noise)

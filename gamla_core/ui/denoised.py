@@ -1,0 +1,149 @@
+"""Pictures of a denoised data set: before and after, a slice, and what a CycleGAN generates."""
+
+import numpy as np
+import streamlit as st
+
+import gamla_core as gc
+from gamla_core import figures
+from gamla_core.dataset import Dataset
+from gamla_core.denoising import Denoised, Generator
+from gamla_core.figures import Coloring, Scene
+from gamla_core.ui import viewer
+from gamla_core.ui.widgets import download, friendly, notes
+
+_SHEET, _SHEET_COLUMNS = 24, 6
+_PATH_STEPS, _PICTURE_STEPS = 200, 48
+_IN_A_SLICE = 1_500
+
+
+class Space:
+    """Where a data set's rows are drawn: in their own coordinates, or along their first three principal axes."""
+
+    def __init__(self, data: Dataset) -> None:
+        self.data, self.rows = data, figures.sample_rows(len(data))
+        self.rows = self.rows[np.isfinite(data.points[self.rows]).all(axis=1)]
+        self.names, self.unit, self._axes = data.column_names, data.unit, None
+        if data.points.shape[1] > 3:
+            some = data.points[self.rows[:: len(self.rows) // 500 + 1]]
+            self._centre = some.mean(axis=0)
+            spread = np.where(some.std(axis=0) > 0, some.std(axis=0), 1) if data.kind == "measurements" else 1.0
+            self._axes = (np.linalg.svd((some - self._centre) / spread, full_matrices=False)[2][:3] / spread).T
+            self.names, self.unit = ("PC 1", "PC 2", "PC 3"), None
+
+    def __call__(self, points: np.ndarray) -> np.ndarray:
+        return points if self._axes is None else (points - self._centre) @ self._axes
+
+    def scene(self) -> Scene:
+        true_aspect = self._axes is not None or self.data.kind == "coordinates"
+        return Scene(self(self.data.points[self.rows]), self.names, self.unit, true_aspect=true_aspect)
+
+    def cloud(self, scene: Scene, points: np.ndarray, color: Coloring | str, bar: bool = True) -> int:
+        """`points` has a row for each of the data's; `color` has one for each of `rows`."""
+        return scene.points(self(points[self.rows]), color, rows=self.rows, bar=bar, total=len(self.data))
+
+    def displacement(self, result: Denoised, limits: tuple[float, float] | None = None) -> Coloring:
+        title = f"displacement ({self.data.unit})" if self.data.unit else "displacement"
+        return Coloring(result.displacement[self.rows], title, "magnitude", limits)
+
+
+def sheet(data: Dataset, rows: np.ndarray) -> np.ndarray:
+    """An even share of the rows as one picture."""
+    chosen = np.linspace(0, len(rows) - 1, min(_SHEET, len(rows))).astype(int)
+    return figures.contact_sheet(figures.pictures_of(data, rows[chosen]), _SHEET_COLUMNS)
+
+
+def before_and_after(space: Space, result: Denoised, colored: bool) -> None:
+    data, blend = space.data, viewer.state("denoised").sliders.get("blend", 1.0)
+    panels: list[viewer.Panel]
+    if data.image_shape:
+        ends = np.stack([sheet(data, data.points), sheet(data, result.points)])
+        panels = [
+            viewer.Picture(ends[0]),
+            viewer.Picture(np.rint(ends[0] * (1 - blend) + ends[1] * blend).astype("u1")),
+        ]
+        frames = viewer.Frames(0, {"pixels": ends}, panel=1)
+    else:
+        before, after = space.scene(), space.scene()
+        ends = np.stack([space(data.points[space.rows]), space(result.points[space.rows])])
+        color = space.displacement(result) if colored else figures.ACCENT
+        space.cloud(before, data.points, color, bar=False)
+        trace = after.points(ends[0] + blend * (ends[1] - ends[0]), color, rows=space.rows, total=len(data))
+        if len(strays := np.flatnonzero(result.outliers)):
+            strays = strays[figures.sample_rows(len(strays), 5_000)]
+            after.points(space(data.points[strays]), figures.HIGHLIGHT, rows=strays, name="outlier", size=2.5)
+        panels, frames = [before, after], viewer.Frames(trace, after.coordinates(ends), panel=1)
+    slider = viewer.Slider("blend", "From before to after", 0, 1, blend, [frames])
+    viewer.show(*panels, key="denoised", height=420, titles=["Before", "After"], sliders=[slider])
+
+
+def cross_section(space: Space, result: Denoised) -> None:
+    """The rows that end in a thin slab, where they were and where they are."""
+    kept = np.flatnonzero(space.data.valid & ~result.outliers)
+    kept = kept[figures.sample_rows(len(kept), 1_000_000)]
+    before, after = space(space.data.points[kept]), space(result.points[kept])
+    shown = [0, 1]
+    if after.shape[1] == 3:
+        with st.container(horizontal=True, vertical_alignment="bottom", gap="medium"):
+            widest = int(np.ptp(after, axis=0).argmax())
+            axis = st.selectbox("Cut across", range(3), widest, format_func=space.names.__getitem__, width=160)
+            place = st.slider("At", 0, 100, 50, format="%d%%", key="denoise/cut")
+        low, high = after[:, axis].min(), after[:, axis].max()
+        level = low + place / 100 * (high - low)
+        gaps, shown = np.abs(after[:, axis] - level), [other for other in range(3) if other != axis]
+        inside = gaps <= min(0.01 * (high - low), np.quantile(gaps, min(1, _IN_A_SLICE / len(gaps))))
+    else:
+        inside = np.ones(len(after), dtype=bool)
+    scene = Scene(before[:, shown], [space.names[i] for i in shown], space.unit)
+    for points, color, name in ((before, figures.MUTED, "before"), (after, figures.ACCENT, "after")):
+        scene.points(points[inside][:, shown], color, rows=kept[inside], name=name, size=1.8)
+    viewer.show(scene, key="denoised_slice", height=430)
+    notes(["Scroll to zoom in on the noise."])
+
+
+def estimated_manifold(space: Space, generator: Generator, name: str) -> None:
+    data = space.data
+    made = generator.sample(_SHEET if data.image_shape else 10_000)
+    if data.image_shape:
+        panels: list[viewer.Panel] = [viewer.Picture(sheet(data, rows)) for rows in (data.points, made)]
+    else:
+        panels = [given := space.scene(), new := space.scene()]
+        space.cloud(given, data.points, figures.MUTED)
+        new.points(space(made))
+    viewer.show(*panels, key="generated", height=420, titles=["The data", "New points, decoded from random codes"])
+    file = f"{name} generated.{'npz' if data.image_shape else 'csv'}"
+    count = 500 if data.image_shape else 10_000
+    download("Generated points", file, lambda path: gc.write(path, _like(data, generator.sample(count))))
+
+
+def interpolation(space: Space, generator: Generator, name: str) -> None:
+    data, coded = space.data, np.flatnonzero(np.isfinite(generator.codes[:, 0]))
+    middle = np.median(generator.codes[coded], axis=0)
+    targets = (np.r_[first, middle[1:]] for first in np.quantile(generator.codes[coded, 0], [0.3, 0.65]))
+    suggested = [int(coded[np.square(generator.codes[coded] - target).sum(axis=1).argmin()]) for target in targets]
+    with st.container(horizontal=True):
+        start = st.number_input("From row", 0, len(data) - 1, suggested[0], width=160)
+        end = st.number_input("To row", 0, len(data) - 1, suggested[1], width=160)
+    with friendly():
+        path = generator.interpolate(start, end, _PICTURE_STEPS if data.image_shape else _PATH_STEPS)
+        straight = np.linspace(data.points[start], data.points[end], len(path))
+        along = viewer.state("generated_path").sliders.get("along", 0.5)
+        now = round(along * (len(path) - 1))
+        if data.image_shape:
+            films = [figures.pictures_of(data, rows) for rows in (path, straight)]
+            panels: list[viewer.Panel] = [viewer.Picture(film[now]) for film in films]
+            frames = [viewer.Frames(0, {"pixels": film}, panel) for panel, film in enumerate(films)]
+            titles = ["Along the manifold", "Straight blend of the pixels"]
+        else:
+            panels, titles = [scene := space.scene()], []
+            space.cloud(scene, data.points, figures.MUTED)
+            scene.path(space(straight), figures.INK, name="straight", width=1.5, dash="dash")
+            scene.path(space(path), name="along the manifold")
+            frames = [viewer.Frames(scene.markers(space(path[now])), scene.coordinates(space(path)[:, None]))]
+        slider = viewer.Slider("along", "Along the path", 0, 1, along, frames)
+        viewer.show(*panels, key="generated_path", height=380, titles=titles, sliders=[slider])
+        file = f"{name} path.{'npz' if data.image_shape else 'csv'}"
+        download("The path", file, lambda target: gc.write(target, _like(data, path)))
+
+
+def _like(data: Dataset, points: np.ndarray) -> Dataset:
+    return Dataset(points, data.names, image_shape=data.image_shape, kind=data.kind, unit=data.unit)
