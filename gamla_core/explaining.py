@@ -1,12 +1,16 @@
 """Anomalies as tables: each row's score, type and causes, and what each type has in common."""
 
+import os
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 import pandas as pd
+import torch
 
+from gamla_core.atomic import replacing
 from gamla_core.dataset import default_names
+from gamla_core.fit.dimension import principal_axes
 from gamla_core.geometry import anomalies, scoring
 from gamla_core.geometry.describing import Columns, causes, has_causes
 from gamla_core.manifold import Manifold
@@ -20,7 +24,8 @@ class Anomalies:
     """One entry for each input row, in the user's units.
 
     table: by ID, `score`, `p_value`, `anomaly`, `type` (0 for normal rows), `r_squared` (|R|^2); in codimension one
-        also `R` and the paper's `side`, its sign; for tables the three leading causes of each anomaly.
+        also `R` and the paper's `side`, its sign, or else `R_leading`, the component along which the anomalies differ
+        most; for tables the three leading causes of each anomaly.
     expected, deviations: (N, n), the nearest normal point, and the row less that point.
     types: by type, its number of `rows` and its leading columns.
     profiles: by type, the mean deviation of each column.
@@ -34,10 +39,31 @@ class Anomalies:
     profiles: pd.DataFrame
     threshold: float
 
-    def ids(self, of_type: int) -> list[str]:
-        """The distinct IDs of one type, the most unusual first."""
-        rows = self.table[self.table["type"] == of_type].sort_values("score", ascending=False)
-        return rows.index.astype(str).unique().tolist()
+    def summary(self, false_alarm_rate: float) -> dict[str, str]:
+        """Counts by name."""
+        table, scored = self.table, int(self.table["score"].notna().sum())
+        counts = {"Rows scored": scored, "Anomalies": table["anomaly"].sum()}
+        counts["Expected by chance"] = round(scored * false_alarm_rate)
+        if "side" in table:
+            counts |= {"With R > 0": (table["side"] > 0).sum(), "With R < 0": (table["side"] < 0).sum()}
+        if scored < len(table):
+            counts["Incomplete rows"] = len(table) - scored
+        return {name: f"{count:,}" for name, count in counts.items()}
+
+    def to_frame(self) -> pd.DataFrame:
+        """`table` with the IDs as its first column."""
+        name = self.table.index.name or "row"
+        return self.table.reset_index(names=f"input_{name}" if name in self.table else name)
+
+    def ids(self, of_type: int | None = None) -> list[str]:
+        """The distinct IDs of one type, or of all scored rows, the most unusual first."""
+        rows = self.table[self.table["score"].notna() if of_type is None else self.table["type"] == of_type]
+        return rows.sort_values("score", ascending=False).index.dropna().astype(str).unique().tolist()
+
+    def write_ids(self, path: str | os.PathLike[str], of_type: int | None = None) -> None:
+        """One ID a line, as enrichment tools read them."""
+        with replacing(path) as draft:
+            draft.write_text("".join(f"{' '.join(name.split())}\n" for name in self.ids(of_type)), encoding="utf-8")
 
 
 def explain(manifold: Manifold, rows: np.ndarray, ids: pd.Index, false_alarm_rate: float, n_types: int) -> Anomalies:
@@ -56,6 +82,10 @@ def explain(manifold: Manifold, rows: np.ndarray, ids: pd.Index, false_alarm_rat
     }
     if equation.shape[1] == 1 and (manifold.skeleton is None or manifold.skeleton.sided):
         columns |= {"R": equation[:, 0], "side": np.sign(equation[:, 0]) * flagged + 0.0}
+    elif equation.shape[1] == 1:
+        columns["R_leading"] = np.abs(equation[:, 0])
+    else:
+        columns["R_leading"] = equation @ _leading_direction(equation[flagged] if flagged.sum() > 1 else equation)
     if has_causes(manifold):
         for name, values in causes(manifold, entered, found.expected, _CAUSES).items():
             columns[name] = np.where(flagged, values, _BLANKS[values.dtype.kind])
@@ -72,6 +102,13 @@ def in_their_places(columns: Columns, finite: np.ndarray) -> pd.DataFrame:
     for name, values in columns.items():
         table[name][finite] = values
     return pd.DataFrame(table, copy=False)
+
+
+def _leading_direction(rows: np.ndarray) -> np.ndarray:
+    if len(rows) < 2:
+        return np.eye(1, rows.shape[1])[0]
+    axis = principal_axes(torch.from_numpy(rows - rows.mean(axis=0)), 1)[0][0].numpy()
+    return axis * np.sign(axis[np.abs(axis).argmax()])
 
 
 def _summaries(manifold: Manifold, table: pd.DataFrame, deviations: np.ndarray) -> tuple[pd.DataFrame, pd.DataFrame]:

@@ -4,38 +4,16 @@ Charts and equations take and give float64 tensors in the model's frame, on the 
 """
 
 from dataclasses import dataclass
-from typing import Literal, Protocol
+from typing import Literal
 
 import numpy as np
 import torch
 from torch import Tensor
 
 from gamla_core.networks.baseline import Baseline
+from gamla_core.networks.protocols import Chart, Equation
 from gamla_core.report import Report
 from gamla_core.skeleton import Skeleton
-
-
-class Chart(Protocol):
-    """Round one: every chart of the atlas, laid side by side."""
-
-    def encode(self, points: Tensor) -> Tensor:
-        """G(x), GAMLA section 2.2: (N, n) -> (N, m)."""
-
-    def decode(self, coordinates: Tensor) -> Tensor:
-        """(N, m) -> (N, n)."""
-
-    def jet(self, coordinates: Tensor) -> tuple[Tensor, Tensor]:
-        """The decoded points, and the tangents (N, m, n) along each coordinate."""
-
-
-class Equation(Protocol):
-    """Round two."""
-
-    def __call__(self, points: Tensor) -> Tensor:
-        """R(x), GAMLA section 2.3: (N, n) -> (N, n - m), differentiable."""
-
-    def linearize(self, points: Tensor) -> tuple[Tensor, Tensor]:
-        """R, and a Jacobian (N, n - m, n) that is close enough for Newton steps."""
 
 
 @dataclass(frozen=True, eq=False)

@@ -19,6 +19,7 @@ class Report:
     sided: False for a one-sided surface such as a Möbius strip.
     rounded_share: share of the surface at sharp edges that the model has rounded.
     explained, linear_explained: share of the held-out rows' variance that the model keeps, and that PCA would.
+    closed, length: a curve's closed pieces, and its whole length.
     dim_estimated: whether the dimension was taken from the data.
     """
 
@@ -45,4 +46,6 @@ class Report:
     rounded_share: float | None = None
     explained: float | None = None
     linear_explained: float | None = None
+    closed: int | None = None
+    length: float | None = None
     dim_estimated: bool = False

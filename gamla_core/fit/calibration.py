@@ -15,7 +15,7 @@ from gamla_core.networks.baseline import Baseline, Crowd
 _QUANTILES = 200_000
 _MOST_QUANTILES = 1_000
 _SUPPORT_MARGIN = 1.25
-_MISS_MARGIN = 2.0
+_USUAL_SCORES, _USUAL_MISSES = 0.99, 0.995
 # Below this, in the model's frame, a miss is the rounding of a stored number.
 _ROUNDING = 1e-6
 
@@ -35,8 +35,8 @@ def calibrated(manifold: Manifold, held: Tensor, sample: Tensor) -> Manifold:
     remoteness = scoring.remoteness(crowd, held, misses, crowd.near(feet.cpu().numpy()))
     crowd = replace(
         crowd,
-        usual_score=max(float(np.quantile(remoteness, 0.95)), 1e-12),
-        usual_miss=max(_MISS_MARGIN * float(np.quantile(misses, 0.99)), _ROUNDING),
+        usual_score=max(float(np.quantile(remoteness, _USUAL_SCORES)), 1e-12),
+        usual_miss=max(float(np.quantile(misses, _USUAL_MISSES)), _ROUNDING),
     )
     baseline = Baseline(np.empty(0), _ranges(crowd.coordinates.cpu().numpy()), crowd)
     found = np.sort(scoring.scores(replace(manifold, baseline=baseline), held, feet)[0])

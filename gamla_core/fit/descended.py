@@ -17,7 +17,7 @@ from gamla_core.networks.perceptron import Network
 _COMPONENTS = 128
 _WIDTHS = (64, 256)
 _BATCH = 128
-_STEPS = (100, 2_000)
+_STEPS_A_ROW, _MOST_STEPS = 8, 2_000
 _RATE = 8e-3
 _DECAY = 0.4
 # The spread of the leading components as the networks see them; at this size SiLU bends within the data.
@@ -37,7 +37,7 @@ def fit_descended(task: Task, dim: int, spread: Spread) -> Manifold:
     return Manifold(task.frame, dim, chart, NormalOffsets.about(chart, reference), device=task.seen.device)
 
 
-def train_autoencoder(task: Task, dim: int, spread: Spread) -> Autoencoder:
+def train_autoencoder(task: Task, dim: int, spread: Spread, most_steps: int = _MOST_STEPS) -> Autoencoder:
     """Round one (GAMLA section 2.2), on the rows' leading principal components."""
     generator = torch.Generator(task.seen.device).manual_seed(task.seed)
     basis, deviations = principal_axes(task.seen, max(_COMPONENTS, 2 * dim))
@@ -74,12 +74,18 @@ def train_autoencoder(task: Task, dim: int, spread: Spread) -> Autoencoder:
         encoder.parameters + decoder.parameters,
         draw,
         loss,
-        steps=int(np.clip(8 * len(rows), *_STEPS)),
+        steps=min(_STEPS_A_ROW * len(rows), most_steps),
         rate=_RATE,
         decay=_DECAY,
         report=lambda done: task.tell("Round one: training", 0.1 + 0.7 * done, misses(trained(0), task.probe)),
     )
-    chart = at_true_scale(trained(_POLISHING_STEPS), task.seen[:_SAMPLED])
+    chart = trained(_POLISHING_STEPS)
+    matrix, centre = true_scale(chart, task.seen[:_SAMPLED])
+    chart = replace(
+        chart,
+        encoder=chart.encoder.followed_by(matrix, -centre @ matrix),
+        decoder=chart.decoder.fed_by(torch.linalg.inv(matrix), centre),
+    )
     return min(_flat(chart), _resolved(chart, task.seen), chart, key=lambda each: misses(each, task.held).mean())
 
 
@@ -87,19 +93,14 @@ def misses(chart: Autoencoder, points: Tensor) -> np.ndarray:
     return (chart.decode(chart.encode(points)) - points).norm(dim=1).cpu().numpy()
 
 
-def at_true_scale(chart: Autoencoder, points: Tensor) -> Autoencoder:
-    """The same manifold, in centred coordinates whose lengths are true on average, the widest first."""
+def true_scale(chart: Autoencoder, points: Tensor) -> tuple[Tensor, Tensor]:
+    """A matrix and a centre, such that lengths in (z - centre) @ matrix are true on average, the widest axis first."""
     coordinates = chart.encoder(points @ chart.basis.T)
     tangents = chart.decoder.jet(coordinates)[1]
     sizes, axes = torch.linalg.eigh((tangents @ tangents.mT).mean(0))
     matrix, centre = axes * sizes.clamp(min=1e-12 * float(sizes[-1])).sqrt(), coordinates.mean(0, keepdim=True)
     level = (coordinates - centre) @ matrix
-    matrix = matrix @ torch.linalg.eigh(level.T @ level).eigenvectors.flip(1)
-    return replace(
-        chart,
-        encoder=chart.encoder.followed_by(matrix, -centre @ matrix),
-        decoder=chart.decoder.fed_by(torch.linalg.inv(matrix), centre),
-    )
+    return matrix @ torch.linalg.eigh(level.T @ level).eigenvectors.flip(1), centre
 
 
 def _unfolded(rows: Tensor, dim: int) -> Tensor | None:

@@ -30,7 +30,7 @@ class Spread:
     @property
     def evident(self) -> int | None:
         """The dimension, where the rows plainly show one. Noise only adds to `growth`, so a gap above it is false."""
-        if self.gap is not None and self.gap <= self.growth + 1:
+        if self.gap is not None and self.gap <= 1.25 * self.growth + 0.2:
             return self.gap
         return 1 if self.growth < 1.3 else None
 

@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from dataclasses import replace
 
 import numpy as np
+from scipy.special import chdtri
 
 from gamla_core.fit.dimension import Spread, principal_axes
 from gamla_core.fit.task import Task
@@ -24,9 +25,6 @@ def measure(task: Task, manifold: Manifold, rows: int) -> Report:
     misses = (projection.project(manifold, held) - held).norm(dim=1).cpu().numpy()
     axes = principal_axes(task.seen, manifold.dim)[0]
     variance = max(float(held.square().sum(1).mean()), 1e-300)
-    across = manifold.ambient_dim - manifold.dim
-    # The median of a chi distribution, by Wilson and Hilferty's cube.
-    median_length = (across * (1 - 2 / (9 * across)) ** 3) ** 0.5
     return Report(
         verdict="good",
         findings=(),
@@ -34,7 +32,7 @@ def measure(task: Task, manifold: Manifold, rows: int) -> Report:
         rms=float(np.sqrt(np.square(misses).mean())) * scale,
         p95=float(np.quantile(misses, 0.95)) * scale,
         maximum=float(misses.max()) * scale,
-        noise=float(np.median(misses)) / median_length * scale,
+        noise=noise_of(misses, manifold.ambient_dim - manifold.dim) * scale,
         coverage=float((misses <= max(5 * np.median(misses), _NEGLIGIBLE)).mean()),
         seconds=0.0,
         device=manifold.device.type,
@@ -43,6 +41,11 @@ def measure(task: Task, manifold: Manifold, rows: int) -> Report:
         explained=1 - float(np.square(misses).mean()) / variance,
         linear_explained=float((held @ axes.T).square().sum(1).mean()) / variance,
     )
+
+
+def noise_of(misses: np.ndarray, directions: int) -> float:
+    """The standard deviation in each of so many directions that gives the median of these lengths."""
+    return float(np.median(misses) / chdtri(directions, 0.5) ** 0.5)
 
 
 def judge_descended(task: Task, manifold: Manifold, rows: int, spread: Spread) -> Report:
@@ -68,6 +71,8 @@ def judge_descended(task: Task, manifold: Manifold, rows: int, spread: Spread) -
     remarks = {
         f"The rows show no sharp dimension, so {dim} is a rough estimate: the dimension test gives a second "
         "opinion.": task.dim is None and spread.evident is None,
+        f"Only {len(task.held)} rows were held out, so the threshold for {100 * task.false_alarm_rate:g}% false alarms "
+        "is extrapolated, and tends to flag too few.": (len(task.held) + 1) * task.false_alarm_rate < 1,
     }
     return with_findings(report, faults, doubts, remarks)
 

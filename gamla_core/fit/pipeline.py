@@ -1,6 +1,7 @@
 """From a data set to a manifold with its report, by whichever recipe suits."""
 
 import time
+from contextlib import suppress
 from dataclasses import replace
 from typing import Any
 
@@ -13,19 +14,22 @@ from gamla_core.devices import choose_device, explaining_memory
 from gamla_core.errors import InputError
 from gamla_core.fit.assessment import assess
 from gamla_core.fit.calibration import calibrated
+from gamla_core.fit.curve import fit_curve
 from gamla_core.fit.descended import fit_descended
 from gamla_core.fit.dimension import Spread, local_spread, principal_axes
 from gamla_core.fit.judging import judge_descended
+from gamla_core.fit.paper import fit_paper
 from gamla_core.fit.preparation import distinct_rows, frame_for, held_count, training_rows
 from gamla_core.fit.settings import asked_dimension, check_settings
 from gamla_core.fit.smoothing import find_strays, survey
-from gamla_core.fit.surface import fit_surface
+from gamla_core.fit.surface import find_skeleton, fit_surface
 from gamla_core.fit.task import Task
 from gamla_core.manifold import Manifold
 from gamla_core.progress import OnStep, Step
 
 _FEWEST_ROWS = 5
-_FEWEST_FOR_A_SHAPE = {1: 40, 2: 100}
+_FEWEST_FOR_A_CURVE, _FEWEST_FOR_A_SURFACE = 40, 100
+_MOST_CURVES = 8
 # A table's false alarms are set on its held-out rows, so it spares more of them; images need theirs to learn from.
 _HELD_OF_SHAPES, _HELD_OF_TABLES, _HELD_OF_WIDE_ROWS = 0.04, 0.25, 0.08
 _WIDE = 64
@@ -39,14 +43,14 @@ def fit_manifold(data: Dataset, on_step: OnStep, **settings: Any) -> Manifold:
     on_step(Step("Looking at the data", 0.02))
     with explaining_memory():
         task, rows = prepare(data, on_step, **settings)
-        manifold = replace(_solve(task, len(rows), settings["standardize"]), names=data.names)
+        manifold = _solve(task, len(rows), settings["standardize"], is_mesh=data.faces is not None)
         count = _CROWD_OF_WIDE_ROWS if rows.shape[1] > _WIDE else _CROWD_OF_TABLES
         sample = rows[np.random.default_rng(task.seed).choice(len(rows), min(count, len(rows)), replace=False)]
         manifold = calibrated(manifold, _held_by(manifold, task), manifold.tensor(task.frame.enter(sample)))
     assert manifold.report is not None
     report = replace(manifold.report, seconds=time.perf_counter() - started, dim_estimated=task.dim is None)
     on_step(Step("Done", 1.0, report.rms))
-    return replace(manifold, report=report, image_shape=data.image_shape, unit=data.unit)
+    return replace(manifold, report=report, names=data.names, image_shape=data.image_shape, unit=data.unit)
 
 
 def prepare(data: Dataset, on_step: OnStep, **settings: Any) -> tuple[Task, np.ndarray]:
@@ -65,30 +69,43 @@ def prepare(data: Dataset, on_step: OnStep, **settings: Any) -> tuple[Task, np.n
     return Task(points[:-held], points[-held:], frame, seed=seed, on_step=on_step, **settings), rows
 
 
-def _solve(task: Task, rows: int, standardized: bool) -> Manifold:
+def _solve(task: Task, rows: int, standardized: bool, is_mesh: bool) -> Manifold:
     size, count = task.seen.shape[1], len(task.seen) + len(task.held)
-    is_geometry = size <= 3 and not standardized
-    if is_geometry and task.dim == 2 and count >= _FEWEST_FOR_A_SHAPE[2]:
+    is_geometry, could_be_surface = size <= 3 and not standardized, size == 3 and count >= _FEWEST_FOR_A_SURFACE
+    if is_geometry and could_be_surface and (task.dim or 2 * is_mesh) == 2:
         _checked_dimension(task, 2)
         return _solve_surface(_as_shape(task), rows)
     spread = local_spread(task.seen, task.seed)
     dim = _checked_dimension(task, task.dim or spread.best_guess(size))
-    is_shape = (is_geometry or spread.evident == dim) and count >= _FEWEST_FOR_A_SHAPE.get(dim, np.inf)
-    if is_shape and (dim, size) == (2, 3):
+    is_shape = is_geometry or spread.evident == dim
+    if is_shape and dim == 2 and could_be_surface:
         return _solve_surface(_as_shape(task), rows)
-    return _descend(task, rows, dim, spread)
+    could_be_curve = is_shape and dim == 1 and count >= _FEWEST_FOR_A_CURVE and task.recipe == "auto"
+    curve = fit_curve(_as_shape(task), rows, spread) if could_be_curve else None
+    if curve is None:
+        return _descend(task, rows, dim, spread)
+    if task.dim is None and could_be_surface and curve.report and curve.report.pieces > _MOST_CURVES:
+        # A line scanner covers a surface with many separate profiles.
+        with suppress(InputError):
+            surface = _solve_surface(_as_shape(task), rows)
+            return surface if surface.report and surface.report.verdict != "bad" else curve
+    return curve
 
 
 def _solve_surface(task: Task, rows: int) -> Manifold:
     both = torch.cat([task.seen, task.held])
     found = survey(both, 2, seed=task.seed)
     suspects = find_strays(both, 2, found=found, seed=task.seed)
-    manifold = fit_surface(task, task.seen[~suspects[: len(task.seen)]], found)
+    points = task.seen[~suspects[: len(task.seen)]]
+    if task.recipe == "paper":
+        manifold = fit_paper(replace(task, seen=points), 2, find_skeleton(replace(task, charts=1), points, found)[1])
+    else:
+        manifold = fit_surface(task, points, found)
     return replace(manifold, report=assess(task, manifold, rows, found.noise, both, suspects))
 
 
 def _descend(task: Task, rows: int, dim: int, spread: Spread) -> Manifold:
-    manifold = fit_descended(task, dim, spread)
+    manifold = fit_paper(task, dim) if task.recipe == "paper" else fit_descended(task, dim, spread)
     return replace(manifold, report=judge_descended(task, manifold, rows, spread))
 
 

@@ -13,7 +13,8 @@ from gamla_core.manifold import Manifold
 from gamla_core.meshes.measures import dot, length, unit
 
 _SPARE_COLUMNS = 3
-_REWEIGHTINGS = 8
+_REWEIGHTINGS = 9
+_RIDGE = 0.005
 _ROWS_A_TYPE = 5
 _MOST_GROUPED = 5_000
 # A foot may lie this many usual gaps from the middle of its neighbours before it is pulled back.
@@ -59,14 +60,20 @@ def expected_points(manifold: Manifold, points: Tensor, feet: Tensor) -> np.ndar
 
 def _trusting_most_columns(manifold: Manifold, points: Tensor, noise: float) -> Tensor:
     """A foot that ignores the few columns that are far off. The nearest point would spread their fault over all."""
-    coordinates = manifold.chart.encode(points)
-    for _ in range(_REWEIGHTINGS):
+    coordinates, ridge = manifold.chart.encode(points), _RIDGE * torch.eye(manifold.dim).to(points)
+    for step in range(_REWEIGHTINGS):
         feet, tangents = manifold.chart.jet(coordinates)
         misses = points - feet
-        scale = misses.abs().median(dim=1, keepdim=True).values.clamp(min=2 * noise)
-        weighted = tangents / (1 + (misses / scale).square())[:, None]
-        gram = weighted @ tangents.mT + 0.02 * torch.eye(manifold.dim).to(points)
-        coordinates = coordinates + torch.linalg.solve_ex(gram, weighted @ misses[..., None]).result[..., 0]
+        if step == 0:
+            # Begin without the one column that explains most. Its own miss may be small, as it drags the foot along.
+            leverage = (tangents * torch.linalg.solve_ex(tangents @ tangents.mT + ridge, tangents).result).sum(1)
+            worst = (misses.square() / (1 - leverage).clamp(min=1e-3)).argmax(1, keepdim=True)
+            weights = torch.ones_like(points).scatter(1, worst, 0.0)
+        elif step > 2:
+            weights = 1 / (1 + (misses / misses.abs().median(1, keepdim=True).values.clamp(min=2 * noise)).square())
+        weighted = tangents * weights[:, None]
+        moves = torch.linalg.solve_ex(weighted @ tangents.mT + ridge, weighted @ misses[..., None]).result
+        coordinates = coordinates + moves[..., 0]
     return manifold.chart.decode(coordinates)
 
 

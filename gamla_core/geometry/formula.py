@@ -46,12 +46,14 @@ def written(manifold: Manifold) -> Written:
     equation, network = manifold.equation, _in_user_frame(manifold)
     if isinstance(equation, Patches):
         return Written(
-            r"R(x) = \frac{\sum_i w_i f_i}{\sum_i w_i},\quad f_i = \frac{h_i - g_i(u_i, v_i)}{\sqrt{1 + |\nabla g_i|^2}},"
+            r"R(x) = \frac{\sum_i w_i f_i}{\sum_i w_i},"
+            r"\quad f_i = \frac{h_i - g_i(u_i, v_i)}{\sqrt{1 + |\nabla g_i|^2}},"
             r"\quad w_i = e^{-|x - c_i|^2 / 2s^2 - f_i^2 / 2t^2}",
-            f"R blends {len(equation.centres):,} local networks, about {equation.spacing * manifold.frame.scale:.3g} apart. "
+            f"R blends {len(equation.centres):,} local networks, "
+            f"about {equation.spacing * manifold.frame.scale:.3g} apart. "
             f"Each is a height function g over its tangent plane (u, v): a quadric and {UNITS**2} Gaussian units, "
-            f"{equation.coefficients.numel():,} coefficients in all. The nearest {BLENDED} act at any point, and near the "
-            "data R is the signed distance.",
+            f"{equation.coefficients.numel():,} coefficients in all. The nearest {BLENDED} act at any point, and near "
+            "the data R is the signed distance.",
         )
     if network is None:
         return Written(
@@ -60,7 +62,7 @@ def written(manifold: Manifold) -> Written:
             f"{manifold.ambient_dim - manifold.dim:,} directions across the manifold.",
         )
     widths = " → ".join(str(width) for width in (manifold.ambient_dim, *(len(bias.T) for bias in network.biases)))
-    summary = f"R is a tanh network with layers {widths}. Its value is the network's raw output, not a distance."
+    summary = f"R is a tanh network with layers {widths}. Its value is a distance only on average, near the data."
     if len(network.weights) > 2 or network.weights[1].shape[1] > 1:
         layers = len(network.weights)
         return Written(
@@ -73,7 +75,8 @@ def written(manifold: Manifold) -> Written:
     table = table.assign(c_i=network.biases[0][0].tolist(), omega_i=outer[:, 0]).set_axis(
         pd.RangeIndex(1, len(table) + 1, name="i")
     )
-    latex = rf"R(x) = \sum_{{i=1}}^{{{len(table)}}} \omega_i \tanh\Bigl(\sum_{{j=1}}^{{{len(inner)}}} a_{{ij}} x_j + c_i\Bigr)"
+    argument = rf"\sum_{{j=1}}^{{{len(inner)}}} a_{{ij}} x_j + c_i"
+    latex = rf"R(x) = \sum_{{i=1}}^{{{len(table)}}} \omega_i \tanh\Bigl({argument}\Bigr)"
     return Written(f"{latex} {float(network.biases[1]):+.8g}", summary, table)
 
 

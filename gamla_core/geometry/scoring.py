@@ -30,8 +30,12 @@ def scores(manifold: Manifold, points: Tensor, feet: Tensor) -> tuple[np.ndarray
     if crowd is None:
         return misses * manifold.frame.scale, None
     nearby = crowd.near(feet.cpu().numpy())
-    # On thin data a broken relation is far smaller than the gaps between rows, so the miss also counts alone.
-    return np.maximum(remoteness(crowd, points, misses, nearby) / crowd.usual_score, misses / crowd.usual_miss), nearby
+    # On thin data a broken relation is far smaller than the gaps between rows, so an unusual miss counts alone.
+    # An ordinary one says little, and the cube keeps it out of the ranking.
+    alone = misses / crowd.usual_miss
+    return np.maximum(
+        remoteness(crowd, points, misses, nearby) / crowd.usual_score, alone * alone.clip(max=1) ** 2
+    ), nearby
 
 
 def remoteness(crowd: Crowd, points: Tensor, misses: np.ndarray, nearby: Nearby) -> np.ndarray:

@@ -30,7 +30,7 @@ class Crowd:
     coordinates: (K, m) of a sample of them. gaps: (K,) from each one's foot to the closest others.
     quantiles: (n, Q) evenly spaced quantiles of each column.
     widest: the largest relative gap that still counts as on the data.
-    usual_score, usual_miss: the units of the score's two parts.
+    usual_score, usual_miss: the units of the score's two parts, which few normal rows exceed.
     """
 
     chart: Autoencoder

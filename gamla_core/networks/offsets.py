@@ -12,7 +12,7 @@ import torch
 from torch import Tensor
 
 from gamla_core.blocks import in_blocks
-from gamla_core.manifold import Chart
+from gamla_core.networks.protocols import Chart
 
 _NUMBERS_AT_ONCE = 2_000_000
 

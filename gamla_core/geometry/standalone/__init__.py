@@ -50,9 +50,9 @@ def numpy_module(manifold: Manifold, chart_ranges: np.ndarray) -> str:
     lines = base64.b85encode(stored.getvalue()).decode()
     literal = "".join(f'    "{lines[start : start + 4000]}"\n' for start in range(0, len(lines), 4000))
     heading = (
-        f"A manifold of dimension {manifold.dim} in {manifold.ambient_dim}, fitted by GAMLA Explorer. Needs only NumPy.",
-        "encode(X) gives chart coordinates G(x), decode(Z) maps them back, and equation(X) gives R(x), which is zero on "
-        "the manifold. All are in the units of the data that was fitted.",
+        f"A manifold of dimension {manifold.dim} in {manifold.ambient_dim}, fitted by GAMLA Explorer.",
+        "encode(X) gives chart coordinates G(x), decode(Z) maps them back, and equation(X) gives R(x), which is zero "
+        "on the manifold. All are in the units of the data that was fitted.",
         f"Valid region: {region}; is_valid(X) tests it. Elsewhere R can vanish where there is no data.",
         f"Distance of held-out rows from the manifold: RMS {report.rms:.3g}, 95th percentile {report.p95:.3g}, "
         f"maximum {report.maximum:.3g}. Verdict: {report.verdict}.",
@@ -75,7 +75,7 @@ def _starts(skeleton: Skeleton) -> dict[str, np.ndarray]:
 
 
 def _plain(value: Any, arrays: dict[str, Any]) -> Any:
-    """JSON values, with each array moved into `arrays`. Skeletons are left out, and so is a chart inside an equation."""
+    """JSON values, with each array moved into `arrays`. Skeletons and an equation's own chart are left out."""
     if isinstance(value, torch.Tensor | np.ndarray):
         arrays[key := f"a{len(arrays)}"] = value.cpu().numpy() if isinstance(value, torch.Tensor) else value
         return {"array": key}

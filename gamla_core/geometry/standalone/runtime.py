@@ -147,9 +147,18 @@ def _network(network: Any, values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
 
 def _jet(chart: Any, coordinates: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     if chart["kind"] != "Autoencoder":
-        return _spline(chart["decoder"], coordinates)
+        return _spline(chart["decoder"], _within(chart, coordinates))
     points, tangents = _network(chart["decoder"], coordinates)
     return points @ chart["basis"], tangents @ chart["basis"]
+
+
+def _within(chart: Any, coordinates: np.ndarray) -> np.ndarray:
+    """A curve's coordinates wrap round a closed piece, and stop at the ends of an open one."""
+    if chart["kind"] != "CurveChart":
+        return coordinates
+    piece = np.searchsorted((chart["spans"][1:, 0] + chart["spans"][:-1, 1]) / 2, coordinates)
+    low, high = chart["spans"][piece, 0], chart["spans"][piece, 1]
+    return np.where(chart["closed"][piece], low + (coordinates - low) % (high - low), coordinates.clip(low, high))
 
 
 def _towards(tangents: np.ndarray, misses: np.ndarray, damping: Any = 1e-12) -> np.ndarray:
@@ -163,7 +172,7 @@ def _encode(chart: Any, points: np.ndarray) -> np.ndarray:
     coordinates = _MODEL["start_coordinates"][_nearest(points, _MODEL["start_points"], 1)[:, 0]]
     for _ in range(6):
         decoded, tangents = _jet(chart, coordinates)
-        coordinates = coordinates + _towards(tangents, points - decoded)
+        coordinates = _within(chart, coordinates + _towards(tangents, points - decoded))
     return coordinates
 
 

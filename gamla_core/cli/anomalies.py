@@ -1,0 +1,47 @@
+"""Score rows against a model of normal ones."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+import gamla_core as gc
+from gamla_core.cli.console import check_output, print_figures, printable, progress, write
+from gamla_core.cli.models import DataFile, Device, ModelFile, output_option
+from gamla_core.cli.reading import Reading, reading_options
+from gamla_core.progress import Step
+
+commands = typer.Typer()
+
+
+@commands.command()
+@reading_options
+def anomalies(
+    model: ModelFile,
+    file: DataFile,
+    reading: Reading,
+    output: Annotated[Path, output_option("The table by ID: CSV, TSV or Parquet.")],
+    false_alarm_rate: Annotated[float | None, typer.Option(help="By default, that of the fit.")] = None,
+    types: Annotated[int, typer.Option(min=1, help="How many types to sort the anomalies into.")] = 2,
+    lists: Annotated[bool, typer.Option("--lists", help="Also write each type's IDs, beside the table.")] = False,
+    device: Device = "auto",
+) -> None:
+    """Flag unusual rows, with a type and the causes of each."""
+    from gamla_core import io
+
+    check_output(output, io.TABLE_FORMATS, file)
+    with progress("Reading") as on_step:
+        fitted, data = gc.load(model, device), gc.read(file, **reading)
+        if false_alarm_rate is not None:
+            fitted.set_params(false_alarm_rate=false_alarm_rate)
+        on_step(Step("Scoring", 0.3))
+        found = fitted.explain(data, types)
+    print_figures(found.summary(fitted.false_alarm_rate))
+    for kind, row in found.types.iterrows():
+        typer.echo(printable(f"Type {kind}: {row['rows']:,} rows. {row.get('leading columns', '')}".strip()))
+    write(output, found.to_frame())
+    for kind in [*found.types.index, None] if lists else ():
+        path = output.with_name(f"{output.stem}_{f'type_{kind}' if kind else 'background'}.txt")
+        check_output(path, [".txt"], file)
+        found.write_ids(path, kind)
+        typer.echo(f"Wrote {path}.")

@@ -1,0 +1,229 @@
+"""The solved recipe for curves, open or closed, in any number of pieces and of dimensions."""
+
+from dataclasses import replace
+
+import numpy as np
+import torch
+from scipy.interpolate import CubicSpline, make_interp_spline
+from torch import Tensor
+
+from gamla_core.fit.curve.tracing import Polyline, trace
+from gamla_core.fit.dimension import Spread, principal_axes
+from gamla_core.fit.judging import measure, noise_of, with_findings
+from gamla_core.fit.smoothing import find_strays, survey
+from gamla_core.fit.splines import blank_spline, solve_spline
+from gamla_core.fit.task import Task
+from gamla_core.fit.trend import fit_trend, unbiased
+from gamla_core.geometry import projection
+from gamla_core.geometry.describing import stray_distance
+from gamla_core.manifold import Manifold
+from gamla_core.meshes.locate import Locator
+from gamla_core.meshes.measures import length
+from gamla_core.meshes.topology import compact
+from gamla_core.networks.curve import CurveChart
+from gamla_core.networks.offsets import NormalOffsets
+from gamla_core.networks.spline import Spline
+from gamla_core.report import Report
+from gamla_core.skeleton import Skeleton
+
+_TRACED_IN = 12
+_MOST_NUMBERS = 10_000_000
+_FEWEST_IN_A_PIECE = 8
+_POINTS_A_CELL = 3
+_MOST_CELLS = 300
+_SEGMENTS = 600
+_SAMPLES = 4_000
+# The share of a closed piece that is fitted twice, on either side of its seam.
+_OVERLAP = 0.15
+# In skeleton spacings.
+_GUTTER = 24
+_PADDING = 6
+_LEAST_NOISE = 1e-6
+
+
+def fit_curve(task: Task, rows: int, spread: Spread) -> Manifold | None:
+    """The manifold with its report, or None if the points trace no curve."""
+    points = task.seen[: _MOST_NUMBERS // max(task.seen.shape[1], 25)]
+    axes = principal_axes(points, _TRACED_IN)[0]
+    found = survey(points @ axes.T, 1, seed=task.seed)
+    kept = points[~find_strays(points @ axes.T, 1, found=found, seed=task.seed)]
+    task.tell("Putting the points in order", 0.2)
+    leading = (kept @ axes.T).cpu().numpy()
+    lines = trace(leading, found.noise * (len(axes) - 1) ** 0.5)
+    task.tell("Round one: the decoder", 0.5)
+    if not lines:
+        return None
+    owners, along, scatter = _places(lines, leading)
+    # The survey takes separate turns of a sparse curve for noise, and the polylines' corners count as scatter.
+    noise = max(min(found.noise, 1.2 * scatter), scatter if scatter < 3 * found.noise else 0, _LEAST_NOISE)
+    stiffness = task.stiffness and task.stiffness / task.frame.scale
+    pieces = [
+        _smoothed(kept[torch.from_numpy(owners == number)], along[owners == number], line, noise, stiffness)
+        for number, line in enumerate(lines)
+        if (owners == number).sum() >= max(_FEWEST_IN_A_PIECE, len(kept) / 500)
+    ]
+    if not pieces:
+        return None
+    chart = _by_arc_length(pieces, points.device)
+    task.tell("Round two: the equation", 0.85)
+    manifold = Manifold(task.frame, 1, chart, _equation(chart), chart.skeleton, device=points.device)
+    return replace(manifold, report=_judged(task, manifold, chart, rows, 1 - len(kept) / len(points), spread))
+
+
+def _arcs(vertices: np.ndarray) -> np.ndarray:
+    return np.r_[0, np.cumsum(length(np.diff(vertices, axis=0)))]
+
+
+def _places(lines: list[Polyline], points: np.ndarray) -> tuple[np.ndarray, np.ndarray, float]:
+    """Each point's line, or -1, and its share of the way along it; and the scatter of one coordinate about them."""
+    paths = [np.r_[line.vertices, line.vertices[:1]] if line.closed else line.vertices for line in lines]
+    # Landmarks are means, so they stop short of the ends. Even steps keep the search for the nearest segment exact.
+    paths = [
+        path if line.closed else np.r_[[2.5 * path[0] - 1.5 * path[1]], path, [2.5 * path[-1] - 1.5 * path[-2]]]
+        for line, path in zip(lines, paths, strict=True)
+    ]
+    step = sum(_arcs(path)[-1] for path in paths) / _SAMPLES
+    shares = [np.linspace(0, 1, int(_arcs(path)[-1] / step) + 2) for path in paths]
+    vertices = np.concatenate([_resampled(path, each) for path, each in zip(paths, shares, strict=True)])
+    owners = np.repeat(np.arange(len(lines)), [len(each) for each in shares])
+    starts = np.flatnonzero(owners[:-1] == owners[1:])
+    cells = np.c_[starts, starts + 1]
+    found = Locator(vertices, cells)(points)
+    strides = np.quantile(np.concatenate([np.diff(_arcs(path)) for path in paths]), 0.9)
+    is_near = found.distance < 6 * np.median(found.distance) + strides
+    along = found.blend(np.concatenate(shares), cells)
+    return np.where(is_near, owners[starts[found.cell]], -1), along, noise_of(found.distance, points.shape[1] - 1)
+
+
+def _resampled(path: np.ndarray, shares: np.ndarray) -> np.ndarray:
+    arcs = _arcs(path)
+    return make_interp_spline(arcs / arcs[-1], path, k=1)(shares)
+
+
+def _smoothed(points: Tensor, along: np.ndarray, line: Polyline, noise: float, stiffness: float | None) -> Polyline:
+    """Close-set points of the smoothest curve that explains `points`."""
+    size = float(_arcs(line.vertices)[-1])
+    places = points.new_tensor(along)[:, None]
+    if line.closed:
+        early, late = places[:, 0] < _OVERLAP, places[:, 0] > 1 - _OVERLAP
+        places = torch.cat([places, places[early] + 1, places[late] - 1])
+        points = torch.cat([points, points[early], points[late]])
+    # With cells as fine as the noise, the curve would zigzag through it; finer than a gap, it would swing out.
+    widest = float(places[:, 0].sort().values.diff().max())
+    cells = int(np.clip(min(size / (3 * noise), 3 / widest), 4, _MOST_CELLS))
+    trend, places = fit_trend(points, places * size, noise, stiffness, per_cell=_POINTS_A_CELL, most_cells=cells)
+    shares = torch.linspace(0, 1, _SAMPLES).to(points)[:, None]
+    if not line.closed:
+        ends = trend.origin, trend.origin + trend.step * (len(trend.weights) - 3)
+        first, last = places.clamp(*ends).aminmax()
+        return Polyline(unbiased(trend, first.lerp(last, shares), noise).cpu().numpy(), False)
+    # Across the seam the fit fades into its own copy from one turn later, and so closes exactly.
+    places = (shares[:-1] - _OVERLAP / 2) * size
+    fade = (shares[:-1] / _OVERLAP).clamp(max=1)
+    fade = fade**3 * (10 - 15 * fade + 6 * fade**2)
+    return Polyline(
+        unbiased(trend, places + size, noise).lerp(unbiased(trend, places, noise), fade).cpu().numpy(), True
+    )
+
+
+def _by_arc_length(pieces: list[Polyline], device: torch.device) -> CurveChart:
+    """One spline through all the pieces, laid end to end, and its skeleton."""
+    paths = [_oriented(piece) for piece in pieces]
+    sizes = np.array([_arcs(path)[-1] for path in paths])
+    spacing = float(sizes.sum() / _SEGMENTS)
+    starts = np.r_[0, np.cumsum(sizes + _GUTTER * spacing)[:-1]]
+    places, targets, stops = [], [], []
+    for piece, path, size, start in zip(pieces, paths, sizes, starts, strict=True):
+        along = np.arange(-_PADDING * spacing, size + _PADDING * spacing, spacing / 5)
+        smooth = CubicSpline(_arcs(path), path, bc_type="periodic" if piece.closed else "not-a-knot")
+        inside = along if piece.closed else along.clip(0, size)
+        beyond = (along - inside)[:, None]
+        places.append(start + along)
+        targets.append(smooth(inside) + beyond * smooth(inside, 1) + beyond**2 / 2 * smooth(inside, 2))
+        stops.append(start + np.linspace(0, size, max(round(size / spacing), 4) + 1))
+    coordinates = np.concatenate(places)[:, None]
+    blank = blank_spline(coordinates, spacing, paths[0].shape[1], margin=0.1)
+    decoder = replace(blank, weights=solve_spline(blank, coordinates, np.concatenate(targets), 1e-9))
+    closed = np.array([piece.closed for piece in pieces])
+    spans = torch.from_numpy(np.c_[starts, starts + sizes]).to(device)
+    on_device = Spline(decoder.weights.to(device), decoder.origin.to(device), spacing)
+    return CurveChart(on_device, _skeleton(decoder, stops, closed), spans, torch.from_numpy(closed).to(device))
+
+
+def _oriented(piece: Polyline) -> np.ndarray:
+    """A closed piece runs counter-clockwise from its farthest point along x; an open one rises on its widest axis."""
+    path = piece.vertices
+    if not piece.closed:
+        span = path[-1] - path[0]
+        return path if span[np.abs(span).argmax()] > 0 else path[::-1]
+    path = np.roll(path, -path[:, 0].argmax(), axis=0)
+    path = np.r_[path, path[:1]]
+    return path if path[:-1, 0] @ path[1:, 1] > path[1:, 0] @ path[:-1, 1] else path[::-1]
+
+
+def _skeleton(decoder: Spline, stops: list[np.ndarray], closed: np.ndarray) -> Skeleton:
+    counts = np.array([len(each) for each in stops])
+    coordinates, charts, lasts = (
+        np.concatenate(stops)[:, None],
+        np.repeat(np.arange(len(stops)), counts),
+        counts.cumsum() - 1,
+    )
+    starts = np.flatnonzero(charts[:-1] == charts[1:])
+    corners, sources = np.c_[starts, starts + 1], np.arange(len(coordinates))
+    sources[lasts[closed]] -= counts[closed] - 1
+    used, cells = compact(sources[corners])
+    vertices = decoder(torch.from_numpy(coordinates[used])).numpy()
+    return Skeleton(vertices, cells, coordinates, corners, charts[starts], decoder.step)
+
+
+def _equation(chart: CurveChart) -> NormalOffsets:
+    """R's frame refers to the direction that the tangents avoid most. In the plane, R grows to the right of the way."""
+    feet, tangents = chart.jet(chart.spans.new_tensor(chart.skeleton.coordinates))
+    tried = torch.randn(64, feet.shape[1], generator=torch.Generator().manual_seed(0)).to(feet)
+    tried = torch.nn.functional.normalize(tried, dim=1)
+    equation = NormalOffsets.about(chart, tried[(tangents[:, 0] @ tried.T).min(0).values.argmax()][None])
+    if feet.shape[1] > 2:
+        return equation
+    across = equation.beside(chart.spans[:1, :1], feet.new_ones(1, 1))[0] - feet[0]
+    return replace(equation, side=float(torch.linalg.det(torch.stack([across, tangents[0, 0]])).sign()))
+
+
+def _judged(task: Task, manifold: Manifold, chart: CurveChart, rows: int, stray_share: float, spread: Spread) -> Report:
+    misses = (projection.project(manifold, task.held) - task.held).norm(dim=1)
+    usual = 2 * float(misses.median())
+    is_near = misses <= max(stray_distance(chart.skeleton, usual), 2 * chart.skeleton.spacing)
+    coverage = min(float(is_near.double().mean()) / (1 - stray_share), 1)
+    pieces, strays = len(chart.spans), round(rows * min(stray_share, 1 - float(is_near.double().mean())))
+    speeds = chart.jet(manifold.tensor(chart.skeleton.coordinates))[1].norm(dim=2)
+    report = replace(
+        measure(replace(task, held=task.held[is_near]), manifold, rows),
+        coverage=coverage,
+        charts=pieces,
+        pieces=pieces,
+        strays=strays,
+        stretch=float(speeds.log().abs().mean()),
+        closed=int(chart.closed.sum()),
+        length=float((chart.spans[:, 1] - chart.spans[:, 0]).sum()) * task.frame.scale,
+    )
+    thickness = report.p95 / task.frame.scale
+    return with_findings(
+        report,
+        faults={
+            f"Only {coverage:.0%} of the points lie on the fitted curve: crop away clutter, or check that the points "
+            "form a curve.": coverage < 0.8,
+            "The points lie far from any one curve: try a higher dimension.": thickness
+            > (0.5 if spread.evident == 1 else 0.1),
+            f"The curve fell apart into {pieces} pieces: the points are too sparse or too scattered, or have a higher "
+            "dimension.": pieces >= 20,
+        },
+        doubts={
+            f"{1 - coverage:.0%} of the points lie off the fitted curve, on branches or on parts too sparse to follow: "
+            "colour by distance to see them.": 0.8 <= coverage < 0.95,
+            "The curve kinks or doubles back, so its arc length is unsure: set a stiffness, or try a higher "
+            "dimension.": (report.stretch or 0) > 0.01,
+        },
+        remarks={
+            f"The curve has {pieces} pieces, laid end to end in the chart.": 1 < pieces < 20,
+            f"About {strays:,} stray points were left out.": strays > 0,
+        },
+    )

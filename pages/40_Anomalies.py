@@ -1,0 +1,126 @@
+"""Score rows against the fitted ones: which are unusual, of what type, and why."""
+
+from copy import copy
+from functools import partial
+
+import numpy as np
+import pandas as pd
+import streamlit as st
+
+import gamla_core as gc
+from gamla_core import figures, store, ui, wording
+from gamla_core.dataset import Dataset
+from gamla_core.explaining import Anomalies
+from gamla_core.figures import anomalies as drawn
+
+ICON = "troubleshoot"
+RATES = (0.001, 0.005, 0.01, 0.02, 0.05, 0.1)
+MOST_LISTED = 1_000
+PICTURES = 12
+
+
+@ui.remember("Scoring", most=2)
+def scored(fitted: store.ModelEntry, entry: store.DataEntry, rate: float, types: int) -> tuple[Dataset, Anomalies]:
+    data = entry.dataset.aligned_to(fitted.model.manifold_.names)
+    return data, copy(fitted.model).set_params(false_alarm_rate=rate).explain(data, types)
+
+
+def in_space(data: Dataset, found: Anomalies) -> figures.Scene:
+    scene, kinds = ui.scene_of(data), found.table["type"].to_numpy()
+    for kind in np.unique(kinds):
+        rows = np.flatnonzero((kinds == kind) & data.valid)
+        look = {"size": 4} if kind else {"size": 2, "opacity": 0.4}
+        scene.points(data.points[rows], drawn.type_color(kind), rows=rows, name=drawn.type_name(kind), **look)
+    return scene
+
+
+def overview(fitted: store.ModelEntry, data: Dataset, found: Anomalies) -> None:
+    panels: dict[str, ui.viewer.Panel] = {
+        "R by type": drawn.r_by_type(found.table),
+        "|R|² by group": drawn.r_squared_by_group(found.table, data.labels),
+    }
+    if fitted.model.manifold_.is_shape:
+        panels["Where they are"] = in_space(data, found)
+    elif "cause" in found.table and len(found.profiles):
+        unit = "in standard deviations" if fitted.model.standardize else "in the columns' units"
+        panels["What each type has in common"] = drawn.type_profiles(
+            found.profiles, fitted.model.manifold_.frame.spread, unit
+        )
+    ui.viewer.show(*panels.values(), key="anomalies/overview", titles=list(panels), height=330)
+
+
+def listed(found: Anomalies, worst: np.ndarray) -> int:
+    """Show the anomalies, and return the place in `worst` of the one that is picked."""
+    table = found.table.iloc[worst].drop(columns=["anomaly", "r_squared", "R_leading"], errors="ignore")
+    numbers = {name: st.column_config.NumberColumn(format="%.3g") for name in table.select_dtypes("float")}
+    event = st.dataframe(
+        table, height=330, column_config=numbers, on_select="rerun", selection_mode="single-row", key="anomalies/list"
+    )
+    return next((place for place in event.selection.rows if place < len(worst)), 0)
+
+
+def causes(fitted: store.ModelEntry, data: Dataset, found: Anomalies, row: int) -> None:
+    order = np.argsort(-np.abs(found.deviations[row] / fitted.model.manifold_.frame.spread))
+    values = {"value": data.points[row], "expected": found.expected[row], "excess": found.deviations[row]}
+    table = pd.DataFrame(values, pd.Index(data.column_names, name="column")).iloc[order]
+    digits = {"value": "%.6g", "expected": "%.6g" if fitted.model.manifold_.is_shape else "%.4g", "excess": "%+.3g"}
+    st.dataframe(
+        table, height=330, column_config={n: st.column_config.NumberColumn(format=f) for n, f in digits.items()}
+    )
+
+
+def pictures(data: Dataset, found: Anomalies, rows: np.ndarray) -> None:
+    assert data.image_shape
+    pairs = figures.pictures_of(data, np.r_[data.points[rows], found.expected[rows]])
+    colored = np.broadcast_to(pairs[..., :3] if pairs.shape[-1] > 2 else pairs[..., :1], (*pairs.shape[:3], 3))
+    residuals = drawn.residual_pixels(found.deviations[rows], data.image_shape, np.abs(found.deviations[rows]).max())
+    sheet = figures.contact_sheet(np.r_[colored, residuals], len(rows))
+    ui.viewer.show(ui.viewer.Picture(sheet), key="anomalies/pictures", height=300)
+    st.caption("From the picked row on: the picture, what was expected, and the rest (red brighter, blue darker).")
+
+
+def downloads(name: str, found: Anomalies) -> None:
+    with st.container(horizontal=True):
+        ui.download("Table by ID", f"{name}_anomalies.csv", lambda path: gc.write(path, found.to_frame()))
+        for kind in found.types.index:
+            ui.download(f"Type {kind} IDs", f"{name}_type_{kind}.txt", partial(found.write_ids, of_type=kind))
+        ui.download("All IDs", f"{name}_background.txt", found.write_ids, help="The background for an enrichment test.")
+
+
+fitted = ui.require_model()
+choosing, rating, typing = st.columns([2, 1.6, 1], gap="medium")
+with choosing:
+    entry = ui.upload_data("Rows to score", key="anomalies/rows", none="The fitted rows") or fitted.data
+own = fitted.model.false_alarm_rate
+rate = rating.select_slider(
+    "False-alarm rate",
+    sorted({*RATES, own}),
+    own,
+    wording.percent,
+    key=f"anomalies/rate/{fitted.id}",
+    help="The share of normal rows that are flagged, as measured on rows held out of the fit.",
+    persist_state="session",
+)
+types = typing.number_input("Types", 1, 12, 2, key="anomalies/types", persist_state="session")
+
+data, found = scored(fitted, entry, rate, types)
+hint = "How many rows would be flagged if all were normal."
+ui.metrics(found.summary(rate), {"Expected by chance": hint})
+if entry.id == fitted.data.id:
+    ui.notes(["These are the rows that the model was fitted on. Choose or upload others to score them against these."])
+overview(fitted, data, found)
+flagged = np.flatnonzero(found.table["anomaly"])
+worst = flagged[np.argsort(-found.table["score"].to_numpy()[flagged])][:MOST_LISTED]
+if not len(worst):
+    st.success("No row is unusual at this false-alarm rate.", icon=":material/check_circle:")
+elif data.image_shape:
+    pictures(data, found, worst[listed(found, worst) :][:PICTURES])
+else:
+    left, right = st.columns([3, 2])
+    with left:
+        st.caption(f"The {len(worst):,} most unusual rows. Pick one to see its columns.")
+        row = worst[listed(found, worst)]
+    with right:
+        st.caption(f"{ui.text(found.table.index[row])}, by how far each column is off")
+        causes(fitted, data, found, row)
+downloads(entry.name, found)
