@@ -12,7 +12,7 @@ from scipy.spatial import cKDTree
 from torch import Tensor
 
 from gamla_core.fit.smoothing import Survey, smooth
-from gamla_core.fit.surface.cloud import Cloud
+from gamla_core.fit.surface.cloud import Cloud, is_plain
 from gamla_core.fit.trend import fit_trend, unbiased
 from gamla_core.meshes.measures import dot, unit
 from gamla_core.meshes.topology import neighbour_mean
@@ -53,11 +53,11 @@ def calm(
         ):
             coordinates = trend.invert(points.new_tensor(target[where]), starts[owner])
             target[where] = unbiased(trend, coordinates, noise).cpu().numpy()
-    detailed = has_trend & (shares < 0.999)
+    detailed = (has_trend | is_plain(found)) & (shares < 0.999)
     local = cloud.points.copy()
     if detailed[owners].sum() >= _FEWEST_POINTS and detailed[cloud_owners].any():
         # The cloud was smoothed at the scale that suits the whole; small features want their own.
-        core = int((has_trend & (shares < 0.01))[owners].sum())
+        core = int((detailed & (shares < 0.01))[owners].sum())
         finer = replace(found, neighbours=min(found.neighbours, max(found.resolving, core // 2)))
         queries = points.new_tensor(local[detailed[cloud_owners]])
         local[detailed[cloud_owners]] = (

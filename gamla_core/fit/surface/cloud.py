@@ -48,16 +48,22 @@ class Cloud:
 
 def is_noisy(found: Survey) -> bool:
     """Whether noise rather than detail limits the fit, so that points need averaging before they are used."""
-    return found.neighbours > 40
+    return found.neighbours > 40 and not (found.wall and found.noise < 0.5 * found.spacing)
+
+
+def is_plain(found: Survey) -> bool:
+    """Whether the surface is so smooth that a rough cloud will do until the trend replaces it."""
+    return found.neighbours > 300 and not found.wall
 
 
 def build_cloud(points: Tensor, found: Survey, rng: np.random.Generator) -> Cloud:
     """`points` are shuffled. Noise leaves less detail to resolve, so fewer of them are kept."""
-    patches = np.clip(len(points) / max(POINTS_PER_PATCH, found.neighbours / 10), _FEWEST_PATCHES, _MOST_PATCHES)
+    each = max(POINTS_PER_PATCH, found.neighbours / 10 if is_noisy(found) and not found.wall else 0)
+    patches = np.clip(len(points) / each, _FEWEST_PATCHES, _MOST_PATCHES)
     chosen = even_sample(points, int(patches * POINTS_PER_PATCH), rng)
     normals = None
     if is_noisy(found):
-        smoothed = smooth(points, 2, queries=chosen, found=found, seed=int(rng.integers(2**31)))
+        smoothed = smooth(points, 2, queries=chosen, found=found, rough=is_plain(found), seed=int(rng.integers(2**31)))
         chosen, normals = smoothed.points, smoothed.normals
     distances, near, variances, planes = _planes(chosen)
     for _ in range(_MOST_HALVINGS):

@@ -26,7 +26,7 @@ from gamla_core.meshes.topology import Topology, laplacian, neighbour_mean, sum_
 _ALIGNMENT = 6.0
 _RIM_ALIGNMENT = 1.0
 _CROSS_INERTIA = 0.01
-_SIZE_STIFFNESS = 0.03
+_SIZE_STIFFNESS = 0.1
 _STRIPE_INERTIA = 0.02
 _ADAPTIVITY = 0.5
 _SIZE_RANGE = (0.6, 1.4)

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from gamla_core.geometry.quads.relaxing import Rim, relax_near_rim
+from gamla_core.geometry.quads.relaxing import Rim, relax_near_rim, untangle
 from gamla_core.meshes.locate import Locator
 from gamla_core.meshes.measures import area_vectors, as_complex, corner_angles
 from gamla_core.meshes.topology import Topology, compact, neighbour_mean, without_pinches
@@ -12,7 +12,6 @@ _FRAME_WIDTH = 0.9
 _FLATTEST_CORNER = np.radians(140)
 _RINGS = 2
 _SMALLEST_ISLAND = 6
-_UNTANGLINGS = 20
 
 
 class ChartGrid:
@@ -76,27 +75,10 @@ class ChartGrid:
             outer = self._rim.nearest(along @ outer)[0]
         quads = np.r_[quads, np.c_[steps[sides[:, ::-1]], len(vertices) + sides]]
         vertices = relax_near_rim(np.r_[vertices, outer], quads, self._rim, _RINGS)
-        vertices = self._untangled(vertices, quads)
+        vertices = untangle(vertices, quads, np.broadcast_to([0.0, 0, 1], vertices.shape))
         quads = quads[_upright(vertices, quads)]
         used, quads = compact(quads[without_pinches(quads)])
         return vertices[used], quads
-
-    def _untangled(self, vertices: np.ndarray, quads: np.ndarray) -> np.ndarray:
-        """Where the rim is too intricate for the cells, let them leave it rather than fold."""
-        topology = Topology(quads)
-        near_rim = quads[topology.on_rim[quads].any(axis=1)]
-        average = neighbour_mean(topology.sides, len(vertices), own_weight=2)
-        for _ in range(_UNTANGLINGS):
-            tangled = np.unique(near_rim[~_convex(vertices, near_rim)])
-            if not len(tangled):
-                break
-            vertices[tangled] = average[tangled] @ vertices
-        return vertices
-
-
-def _convex(vertices: np.ndarray, quads: np.ndarray) -> np.ndarray:
-    sides = as_complex(vertices[np.roll(quads, -1, axis=1)] - vertices[quads])
-    return ((sides.conj() * np.roll(sides, -1, axis=1)).imag > 0).all(axis=1)
 
 
 def _upright(vertices: np.ndarray, quads: np.ndarray) -> np.ndarray:

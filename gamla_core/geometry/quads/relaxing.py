@@ -10,11 +10,12 @@ from scipy.spatial import cKDTree
 from gamla_core.meshes.locate import Locator
 from gamla_core.meshes.measures import dot, length, tangential, unit, vertex_normals
 from gamla_core.meshes.solving import factorize
-from gamla_core.meshes.topology import Topology, compact, laplacian
+from gamla_core.meshes.topology import Topology, compact, laplacian, neighbour_mean
 
 _CORNER_TURN = np.radians(50)
 _SQUARING = 0.15
 _INERTIA = 0.5
+_UNTANGLINGS = 20
 
 
 class Rim:
@@ -96,6 +97,21 @@ def relax_near_rim(vertices: np.ndarray, quads: np.ndarray, rim: Rim, rings: int
     used, band = compact(quads[free[quads].any(axis=1)])
     vertices = vertices.copy()
     vertices[used] = relax(vertices[used], band, rim, fixed=~free[used])
+    return vertices
+
+
+def untangle(vertices: np.ndarray, quads: np.ndarray, normals: np.ndarray) -> np.ndarray:
+    """Draw the corners of folded quads towards their neighbours. At an intricate rim they leave it rather than fold."""
+    vertices, suspects = vertices.copy(), quads
+    average = neighbour_mean(Topology(quads).sides, len(vertices), own_weight=2)
+    for _ in range(_UNTANGLINGS):
+        sides = vertices[np.roll(suspects, -1, axis=1)] - vertices[suspects]
+        turns = dot(np.cross(np.roll(sides, 1, axis=1), sides), normals[suspects].sum(axis=1, keepdims=True))
+        tangled = np.unique(suspects[(turns <= 0).any(axis=1)])
+        if not len(tangled):
+            break
+        vertices[tangled] += tangential(average[tangled] @ vertices - vertices[tangled], normals[tangled])
+        suspects = quads[np.isin(quads, tangled, kind="table").any(axis=1)]
     return vertices
 
 

@@ -8,10 +8,10 @@ from gamla_core.geometry.canvas import Canvas
 from gamla_core.geometry.quads.counting import closest_count
 from gamla_core.geometry.quads.extraction import extract_quads, subdivide
 from gamla_core.geometry.quads.fields import Fields
-from gamla_core.geometry.quads.relaxing import Rim, relax
+from gamla_core.geometry.quads.relaxing import Rim, relax, untangle
 from gamla_core.meshes.editing import flip_to_delaunay, split_long_edges
-from gamla_core.meshes.measures import dot, length, vertex_normals
-from gamla_core.meshes.topology import Topology
+from gamla_core.meshes.measures import dot, length, unit, vertex_normals
+from gamla_core.meshes.topology import Topology, neighbour_mean
 
 _MOST_LAID_OUT = 24_000
 _MOST_RELAXED = 100_000
@@ -30,6 +30,10 @@ def seamless_quads(canvas: Canvas, faces: float) -> tuple[np.ndarray, np.ndarray
     vertices, quads = closest_count(lambda size: extract_quads(points, topology, fields.lattice(size)), cell, wanted)
     rim = Rim(canvas.vertices, Topology(canvas.faces))
     vertices = relax(canvas.settle(vertices), quads, rim, settle=canvas.settle)
+    normals = unit(neighbour_mean(Topology(quads).edges, len(vertices)) @ vertex_normals(vertices, quads))
+    untangled = untangle(vertices, quads, normals)
+    moved = (untangled != vertices).any(axis=1)
+    vertices[moved] = canvas.settle(untangled[moved])
     for _ in range(halvings):
         vertices, quads = subdivide(vertices, quads)
         vertices = canvas.settle(vertices)
