@@ -26,6 +26,7 @@ if TYPE_CHECKING:
     from gamla_core.estimator import Gamla
 
 _COARSE_MESH = 20_000
+_SAMPLED = "The mesh has few vertices, so the rows are points spread over its faces."
 _FEWEST_ROWS = 3
 _NOISES_IN_TOLERANCE = 3
 _DRAWN_VERTICES = 12_000
@@ -158,7 +159,7 @@ def describe_scan(
     seen, frame = training_rows(scan, np.random.default_rng(model.report_.seed)), model.manifold_.frame
     fitted_to_it = np.abs(frame_for(seen, False).centre - frame.centre).max() < 1e-7 * frame.scale
     if scan.faces is not None and len(scan) < _COARSE_MESH:
-        scan = Dataset(seen, scan.names, unit=scan.unit, crs=scan.crs)
+        scan = Dataset(seen, scan.names, notes=(_SAMPLED,), unit=scan.unit, crs=scan.crs)
     return results.describe(model, scan, flip, on_step), bool(fitted_to_it)
 
 
@@ -177,9 +178,10 @@ def against_reference(
     values = np.full(len(scan), np.nan)
     values[over] = scan.attributes["distance"][over]
     if stiff:
-        values[over] = stiff.distance(scan.points[over], *_normals_and_feet(scan, over))
+        normals, feet = _normals_and_feet(scan, over)
+        values[over] += stiff.heights(feet, normals)
 
-    notes = []
+    notes = [note for note in scan.notes if note == _SAMPLED]
     if beyond := int(scan.valid.sum()) - len(over):
         notes.append(f"{beyond:,} rows lie beyond the surface's edge or over a hole in it, and are not measured.")
     if not stiff and fitted_to_it:

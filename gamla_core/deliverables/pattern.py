@@ -50,12 +50,11 @@ class Pattern:
 
     def figures(self) -> dict[str, str]:
         """The pattern in a few figures, by name."""
-        square = self.unit and f"{self.unit}²"
         flat, formed = self.flat_areas.sum(), self.areas.sum()
         width, height = np.ptp(self.shape.fields["z"], axis=0)
         return {
-            "3D area": f"{formed:.5g} {square or ''}".strip(),
-            "Flat area": f"{flat:.5g} {square or ''}".strip(),
+            "3D area": _area(formed, self.unit),
+            "Flat area": _area(flat, self.unit),
             "Flat against 3D": f"{flat / formed - 1:+.2%}",
             "Mean strain": percent(float(np.average(np.abs(self.strain), weights=self.areas))),
             "95th percentile": percent(_high_strain(self.strain, self.areas)),
@@ -97,6 +96,11 @@ def flat_pattern(model: "Gamla", unit: str | None = None) -> Pattern:
         notes.append("The pattern overlaps itself in places. Fit again with automatic charts, which cuts it further.")
     fields = {"z": z, "strain": mean_by(faces.ravel(), np.repeat(strain, 3)[:, None], len(z))[:, 0]}
     return Pattern(tuple(pieces), Shape(surface.vertices, faces, fields), strain, flat_areas, areas, unit, tuple(notes))
+
+
+def _area(value: float, unit: str | None) -> str:
+    digits = f"{value:,.0f}" if value >= 1e4 else f"{value:.5g}"
+    return f"{digits} {unit}²" if unit else digits
 
 
 def _enclosed(loops: np.ndarray) -> np.ndarray:

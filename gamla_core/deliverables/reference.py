@@ -30,7 +30,7 @@ _ROUNDS, _TRIMMED_ROUNDS = 9, 4
 _TRIMMED_SHARE = 0.6
 _OUTLYING = 5.0  # median residuals
 _FLANK = 0.1  # of a disc's radius
-_STRONGEST_PULL = 0.02
+_STRONGEST_PULL = 0.3
 _MOST_OF_IT = 80  # the percentile of the gaps by which a stiffness is judged
 _MUCH_BETTER, _NEGLIGIBLE = 1.6, 0.2
 _ROWS_A_STEP = 500_000
@@ -51,13 +51,13 @@ class Reference:
         """(S,) between the fitted surface and this one."""
         return np.abs(_to_zero(self.values, self.gradients, self.hessians))
 
-    def distance(self, points: np.ndarray, normals: np.ndarray, feet: np.ndarray) -> np.ndarray:
-        """(N,) signed as the fitted surface's `normals` at the points' `feet` on it."""
-        tree, found = cKDTree(self.samples), np.empty(len(points))
-        for start in range(0, len(points), _ROWS_A_STEP):
+    def heights(self, feet: np.ndarray, normals: np.ndarray) -> np.ndarray:
+        """(N,) how far points of the fitted surface stand above this one, along their `normals`."""
+        tree, found = cKDTree(self.samples), np.empty(len(feet))
+        for start in range(0, len(feet), _ROWS_A_STEP):
             rows = slice(start, start + _ROWS_A_STEP)
             near = tree.query(feet[rows], workers=-1)[1]
-            offsets, hessians = points[rows] - self.samples[near], self.hessians[near]
+            offsets, hessians = feet[rows] - self.samples[near], self.hessians[near]
             bend = np.einsum("nij,nj->ni", hessians, offsets)
             values = self.values[near] + dot(self.gradients[near] + bend / 2, offsets)
             found[rows] = _to_zero(values, self.gradients[near] + bend, hessians)
@@ -91,17 +91,16 @@ def stiffen(model: "Gamla", stiffness: float) -> Reference:
     offsets, floor = (samples[members] - samples[centres, None]) / size, 0.02 * _noise(model) / size
     disc, rows, places = np.nonzero(present)[0], members[present], offsets[present]
     nearness = np.clip(1 - reach[present] / stiffness, 1e-3, 1) ** 4
-    nearness /= np.bincount(rows, nearness)[rows]
     monomials = _derivative(offsets)
     slopes = np.sum([_derivative(offsets, axis) * normals[members, axis, None] for axis in range(3)], axis=0)
 
     def blend(used: np.ndarray) -> Reference:
-        # Each disc's function, expanded about each of its samples and given a gradient of 1 there, can be averaged.
+        # Each disc's cubic is expanded about each of its samples, and counts for little where it is flat or folds back.
         terms = _fit_discs(monomials, slopes, used, floor)[disc]
         orders = (axes for order in range(3) for axes in product(range(3), repeat=order))
         local = np.column_stack([dot(_derivative(places, *axes), terms) for axes in orders])
-        shares = nearness * np.sign(dot(local[:, 1:4], normals[rows])) / np.maximum(length(local[:, 1:4]), 1e-6)
-        mean = sum_by(rows, shares[:, None] * local, len(samples))
+        shares = nearness * np.clip(dot(local[:, 1:4], normals[rows]), 1e-3, 1) ** 2
+        mean = sum_by(rows, (shares / np.bincount(rows, shares)[rows])[:, None] * local, len(samples))
         return Reference(stiffness, samples, mean[:, 0] * size, mean[:, 1:4], mean[:, 4:].reshape(-1, 3, 3) / size)
 
     # The flanks of a dent are too shallow to be outliers, yet draw the surface in; so all near a dent is left out.
@@ -169,7 +168,7 @@ def _fit_discs(values: np.ndarray, slopes: np.ndarray, present: np.ndarray, floo
         # Without the slope, F would shrink towards 0 everywhere; with too much of it, a cone would become a cylinder.
         pull = np.square(np.minimum(20 * spread, _STRONGEST_PULL)) * (slopes * weights[..., None]).mT
         system = (values * weights[..., None]).mT @ values + pull @ slopes
-        system += 1e-2 * np.square(spread) * np.diag(np.where(_POWERS.sum(axis=1) > 1, 1, 1e-6))
+        system += np.square(spread) * np.diag(np.where(_POWERS.sum(axis=1) > 1, 1, 1e-6))
         terms = np.linalg.solve(system, pull.sum(axis=2, keepdims=True))
         misses = np.abs(values @ terms)[..., 0] / np.maximum((slopes @ terms)[..., 0], 0.05)
         ranked = np.sort(np.where(present, misses, np.inf), axis=1)

@@ -82,6 +82,12 @@ def test_a_second_scan_shows_what_changed_and_nothing_beyond_the_edge(dented):
     assert np.isnan(found.values[~(along < 0.55)]).all() and np.isfinite(found.values[along < 0.47]).all()
 
 
+def test_rows_far_from_a_stiff_reference_keep_their_true_distance(dented):
+    offsets = (dented.data.points[:500] - ORIGIN) * [0.8, 1.4, 1.4]
+    found = deviation_map(dented.model, ORIGIN + offsets, stiffness=1.0)
+    np.testing.assert_allclose(found.values, np.linalg.norm(offsets[:, 1:], axis=1) - 0.5, atol=0.001)
+
+
 def test_a_scan_in_another_frame_and_bad_settings_are_refused(dented):
     with pytest.raises(InputError, match="same frame"):
         deviation_map(dented.model, pipe(200, 1) - ORIGIN)
