@@ -2,6 +2,7 @@
 
 from functools import cached_property
 
+import numpy as np
 import torch
 from scipy.spatial import cKDTree
 from torch import Tensor
@@ -11,6 +12,7 @@ _PAIRS_AT_ONCE = 2**28
 _PAIRS_PER_TREE_STEP = 2_000
 # Below this many answers, starting threads costs more than it saves.
 _THREADED_FROM = 8_000
+_SORTED_FROM = 30_000
 
 
 class NeighbourIndex:
@@ -29,7 +31,19 @@ class NeighbourIndex:
         if self.points.is_cuda and len(queries) and len(self.points) < _PAIRS_PER_TREE_STEP * (k + 8):
             return self._compare(queries, k)
         workers = torch.get_num_threads() if len(queries) * k >= _THREADED_FROM else 1
-        distances, indices = self._tree.query(queries.detach().cpu().numpy(), k, workers=workers)
+        rows = queries.detach().cpu().numpy()
+        if len(rows) < _SORTED_FROM or len(self.points) < _SORTED_FROM or rows.shape[1] > 3:
+            distances, indices = self._tree.query(rows, k, workers=workers)
+        else:
+            # A large tree outgrows the cache, unless each query lies near the one before.
+            cells = ((rows - self._tree.mins) * (31.99 / (self._tree.maxes - self._tree.mins).max())).clip(0, 31)
+            order = np.argsort(
+                cells.astype(np.uint16) @ (32 ** np.arange(rows.shape[1])).astype(np.uint16), kind="stable"
+            )
+            distances, indices = np.empty((len(rows), k)), np.empty((len(rows), k), dtype=np.int64)
+            distances[order], indices[order] = (
+                part.reshape(-1, k) for part in self._tree.query(rows[order], k, workers=workers)
+            )
         return (
             torch.from_numpy(distances.reshape(-1, k)).to(queries),
             torch.from_numpy(indices.reshape(-1, k)).to(queries.device),

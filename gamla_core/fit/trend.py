@@ -16,7 +16,6 @@ from torch import Tensor
 from gamla_core.fit.splines import blank_spline, design_matrix
 from gamla_core.networks.spline import Spline
 
-_ROUNDS = 2
 _SUPPLE = 3
 _PRICE = 3.0
 _CHOSEN_ON = 50_000
@@ -41,13 +40,14 @@ def fit_trend(
     trend = Spline(blank.weights.to(points), blank.origin.to(points), step)
     lengths = tuple(round(np.log(size / 2) / np.log(_LENGTH_RATIO)) for size in trend.weights.shape[:-1])
     trust = np.ones(len(points))
-    for _ in range(_ROUNDS + (2 if stiffness else 0)):
-        problem = _Problem(trend, coordinates, points, trust, noise)
+    # The first round only improves the coordinates, for which some of the points are enough.
+    for rows in [slice(_CHOSEN_ON), *[slice(None)] * (3 if stiffness else 1)]:
+        problem = _Problem(trend, coordinates[rows], points[rows], trust[rows], noise)
         lengths = problem.best_lengths(lengths)
         trend = replace(trend, weights=torch.from_numpy(problem.solve(lengths)[0]).view_as(trend.weights).to(points))
-        coordinates = trend.invert(points, coordinates, steps=2)
+        coordinates = trend.invert(points, coordinates, steps=2 if rows.stop else 1)
         misses = (points - trend(coordinates)).norm(dim=1).cpu().numpy()
-        trust = 1 / (1 + (misses / (_OUTLYING * max(1.5 * np.median(misses), noise))) ** 8)
+        trust = 1 / (1 + np.square(np.square(np.square(misses / (_OUTLYING * max(1.5 * np.median(misses), noise))))))
     return trend, coordinates
 
 

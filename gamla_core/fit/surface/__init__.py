@@ -3,6 +3,7 @@
 from dataclasses import replace
 
 import numpy as np
+from threadpoolctl import threadpool_limits
 from torch import Tensor
 
 from gamla_core.fit.smoothing import Survey
@@ -20,6 +21,8 @@ from gamla_core.networks.spline import SplineAtlas
 from gamla_core.skeleton import Skeleton
 
 
+# The host's solves are small, and the threads of its BLAS only get in the way of torch's.
+@threadpool_limits.wrap(limits=1, user_api="blas")
 def fit_surface(task: Task, points: Tensor, found: Survey) -> Manifold:
     """`points` are the task's rows, less the strays."""
     cloud, skeleton = find_skeleton(task, points, found)

@@ -8,7 +8,6 @@ from dataclasses import replace
 
 import numpy as np
 import torch
-from scipy.spatial import cKDTree
 from torch import Tensor
 
 from gamla_core.fit.smoothing import Survey, smooth
@@ -16,6 +15,7 @@ from gamla_core.fit.surface.cloud import Cloud, is_plain
 from gamla_core.fit.trend import fit_trend, unbiased
 from gamla_core.meshes.measures import dot, unit
 from gamla_core.meshes.topology import neighbour_mean
+from gamla_core.neighbours import NeighbourIndex
 from gamla_core.networks.spline import SplineAtlas
 
 _FEWEST_POINTS = 100
@@ -28,8 +28,10 @@ def calm(
 ) -> tuple[Cloud, np.ndarray]:
     """The cloud and the skeleton's vertices, moved."""
     skeleton, noise = atlas.skeleton, max(found.noise, 1e-6)
-    tree = cKDTree(skeleton.vertices[skeleton.sources])
-    owners, cloud_owners = (tree.query(rows, workers=2)[1] for rows in (points.cpu().numpy(), cloud.points))
+    index = NeighbourIndex(points.new_tensor(skeleton.vertices[skeleton.sources]))
+    owners, cloud_owners = (
+        index.query(rows, 1)[1][:, 0].cpu().numpy() for rows in (points, points.new_tensor(cloud.points))
+    )
     starts = torch.from_numpy(skeleton.coordinates).to(points)
     shares, feet = np.zeros(len(skeleton.sources)), (cloud.points.copy(), skeleton.vertices[skeleton.sources])
     has_trend = np.zeros(len(shares), dtype=bool)
@@ -39,7 +41,7 @@ def calm(
         if len(rows) < _FEWEST_POINTS:
             continue
         own = points[rows]
-        trend, coordinates = fit_trend(own, atlas.decoder.invert(own, starts[owners[rows]], steps=2), noise, stiffness)
+        trend, coordinates = fit_trend(own, atlas.decoder.invert(own, starts[owners[rows]], steps=1), noise, stiffness)
         share = np.ones(len(in_chart))
         if stiffness is None:
             decoded, tangents = (part.cpu().numpy() for part in trend.jet(coordinates))

@@ -1,6 +1,6 @@
 """The points that a surface is built from: evenly spread, thin, and each with its tangent plane."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
@@ -63,7 +63,21 @@ def build_cloud(points: Tensor, found: Survey, rng: np.random.Generator) -> Clou
     chosen = even_sample(points, int(patches * POINTS_PER_PATCH), rng)
     normals = None
     if is_noisy(found):
-        smoothed = smooth(points, 2, queries=chosen, found=found, rough=is_plain(found), seed=int(rng.integers(2**31)))
+        # A rough cloud needs no more than a few hundred points to each local fit.
+        step = (
+            max(1, min(found.neighbours // 400, found.resolving // 40, len(points) // len(chosen)))
+            if is_plain(found)
+            else 1
+        )
+        fewer = replace(
+            found,
+            spacing=found.spacing * step**0.5,
+            neighbours=found.neighbours // step,
+            resolving=found.resolving // step,
+        )
+        smoothed = smooth(
+            points[::step], 2, queries=chosen, found=fewer, rough=is_plain(found), seed=int(rng.integers(2**31))
+        )
         chosen, normals = smoothed.points, smoothed.normals
     distances, near, variances, planes = _planes(chosen)
     for _ in range(_MOST_HALVINGS):
