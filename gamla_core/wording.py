@@ -41,6 +41,8 @@ def report_figures(report: Report, dim: int, unit: str | None = None) -> dict[st
         "Stretch": None if report.stretch is None else percent(report.stretch),
         "Folds": report.folds,
         "Pieces": report.pieces if report.pieces > 1 else None,
+        "Length": None if report.length is None else length(report.length, unit),
+        "Closed pieces": report.closed,
         "Genus": report.genus,
         "Rims": report.rims,
         "Sides": 1 if report.sided is False and dim == 2 else None,

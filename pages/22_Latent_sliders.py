@@ -1,4 +1,4 @@
-"""Drag a coordinate and watch the decoded point follow. Click two points to travel between them."""
+"""Drag a coordinate, or click two points and travel between them."""
 
 from functools import partial
 from pathlib import Path

@@ -9,7 +9,7 @@ from gamla_core import figures, results, samples, store, ui, wording
 from gamla_core.dataset import NORMAL_NAMES
 from gamla_core.figures import Coloring
 from gamla_core.samples.comparison import angle_errors, open3d_normals
-from gamla_core.ui.described import described, is_surface, level_set, space_scene
+from gamla_core.ui.described import described, level_set, space_scene
 
 ICON = "north_east"
 NORMALS, ERROR = "Normal direction", "Normal error, beside Open3D"
@@ -78,7 +78,7 @@ def compare(truth: np.ndarray, neighbours: int) -> None:
         color = Coloring(values, "error (degrees)", limits=limits)
         scene.points(seen.data.points, color, rows=seen.rows, bar=scene is scenes[-1], total=len(seen.whole))
     ui.viewer.show(*scenes, key="normal_errors", height=460, titles=list(errors))
-    ui.metrics({f"{name}: mean error": f"{values.mean():.3g}°" for name, values in errors.items()})
+    ui.metrics({f"{name}: mean error": f"{wording.length(values.mean())}°" for name, values in errors.items()})
 
 
 def summarize(values: np.ndarray, title: str, limits: tuple[float, float], truth: np.ndarray | None = None) -> None:
@@ -144,9 +144,10 @@ def show_curve() -> None:
     offer_rows(flip=False)
 
 
-fitted = ui.require_model("curvature")
+fitted = ui.require_model()
 seen, model = described(fitted), fitted.model
-if is_surface(fitted):
-    show_surface()
-else:
+if model.manifold_.kind == "curve":
     show_curve()
+else:
+    ui.require_model("curvature")
+    show_surface()

@@ -183,11 +183,17 @@ class Scene:
         return index
 
     def note(self, text: str) -> None:
-        """A small line of text in the lower left corner."""
-        place = {"xref": "paper", "yref": "paper", "x": 0, "y": 0, "xanchor": "left", "yanchor": "bottom"}
-        font, line = {"size": 11, "color": MUTED}, len(self.figure.layout.annotations)
-        if plain(text) not in (note.text for note in self.figure.layout.annotations):
-            self.figure.add_annotation(text=plain(text), showarrow=False, font=font, yshift=15 * line, **place)
+        """A small line of text in a lower corner."""
+        notes = self.figure.layout.annotations
+        if plain(text) not in (note.text for note in notes):
+            place = {"x": 0, "xanchor": "left"} if self._solid else {"x": 1, "xanchor": "right"}
+            self.figure.add_annotation(
+                text=plain(text),
+                showarrow=False,
+                font={"size": 11, "color": MUTED},
+                **place | {"xref": "paper", "yref": "paper", "y": 0, "yanchor": "bottom"},
+                yshift=15 * len(notes) if self._solid else -36 - 12 * len(notes),
+            )
 
     def _scatter(self, points: np.ndarray, name: str, **style: Any) -> int:
         # WebGL traces cover SVG ones, so after the first they all are.

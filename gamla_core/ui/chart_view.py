@@ -123,15 +123,9 @@ def _space(fitted: ModelEntry, look: Look, selected: np.ndarray) -> Scene:
         lift = normals * max(scene.size * 0.002, fitted.model.report_.noise)
         for side in (1,) if fitted.model.report_.rims == 0 else (1, -1):
             scene.segments(lines.vertices + side * lift, lines.faces, _LINE_COLOR)
-    elif look.grid and seen.dim == 1:
-        scene.path(_curve(fitted), width=1.5)
+    elif fitted.model.manifold_.kind == "curve":
+        scene.mesh(fitted.model.curve(), figures.HIGHLIGHT, name="fitted curve")
     return scene
-
-
-def _curve(fitted: ModelEntry) -> np.ndarray:
-    z = described(fitted).z
-    along = np.linspace(z.min(axis=0), z.max(axis=0), 1_000)
-    return np.where(fitted.model.supports(along)[:, None], fitted.model.inverse_transform(along), np.nan)
 
 
 @remember("Drawing")

@@ -18,8 +18,11 @@ Function = TypeVar("Function", bound=Callable[..., Any])
 
 
 def current_data() -> DataEntry | None:
-    entries = store.datasets()
-    return next((entry for entry in entries if entry.id == _choice().get("data")), entries[0] if entries else None)
+    """The chosen data set; else the newest, which then stays chosen whatever another tab adds."""
+    entries = {entry.id: entry for entry in store.datasets()}
+    if entries and _choice().get("data") not in entries:
+        st.session_state["choice"] = {"data": next(iter(entries))}
+    return entries.get(_choice().get("data", ""))
 
 
 def current_model() -> ModelEntry | None:

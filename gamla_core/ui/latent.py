@@ -164,7 +164,9 @@ class _Drawing:
         if is_surface(self.fitted):
             scene.mesh(surface(self.fitted), opacity=0.6, pickable=True)
         else:
-            scene.points(seen.data.points, figures.SURFACE, rows=seen.rows, limit=4_000, total=len(seen.whole))
+            scene.points(
+                seen.data.points, figures.MUTED, rows=seen.rows, size=2, opacity=0.3, limit=4_000, total=len(seen.whole)
+            )
         if self.path and self.blend is not None and self.blended is not None:
             scene.path(self.blend, figures.MUTED, name="straight blend", width=1.5, dash="dash")
             scene.path(self.path.points, _PATH_COLOR, name="path on the manifold")

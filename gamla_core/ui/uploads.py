@@ -7,7 +7,6 @@ import streamlit as st
 from gamla_core import store
 from gamla_core.errors import InputError
 from gamla_core.store import DataEntry
-from gamla_core.ui.current import choose_data, current_data
 from gamla_core.ui.widgets import friendly
 
 
@@ -43,16 +42,12 @@ def store_upload(upload: Any) -> DataEntry:
 
 def upload_data(label: str, key: str, *, none: str = "Choose a data set") -> DataEntry | None:
     """Let the user pick another stored data set, or upload one. The current data set stays as it is."""
-    current = current_data()
     chooser = st.container()
     with friendly():
         if upload := take_upload("Or upload a file", f"{key}/upload"):
-            if current:
-                choose_data(current)
             st.session_state[key] = store_upload(upload).id
     entries = {entry.id: entry for entry in store.datasets()}
-    names = {entry.id: entry.name for entry in entries.values()}
     chosen = chooser.selectbox(
-        label, list(names), None, lambda id: names[id], key=key, placeholder=none, persist_state="session"
+        label, list(entries), None, lambda id: entries[id].name, key=key, placeholder=none, persist_state="session"
     )
     return entries.get(chosen or "")

@@ -102,7 +102,7 @@ function firstCamera(view, scene, upAxis = "z") {
 
 class Panel {
   constructor(viewer, index, isPicture) {
-    Object.assign(this, { viewer, index, isPicture });
+    Object.assign(this, { viewer, index, isPicture, dots: new Map() });
     this.box = element(viewer.row, "div", "gamla-panel");
     this.title = element(this.box, "div", "gamla-title");
     this.view = element(this.box, isPicture ? "canvas" : "div", "gamla-view");
@@ -151,6 +151,8 @@ class Panel {
     } else if (data.select) {
       layout.dragmode = "lasso";
     }
+    this.dots.forEach((dot) => dot.remove());
+    this.dots.clear();
     const first = !this.figure;
     Object.assign(this, { figure: spec.figure, look, camera: spec.camera, moved: false, wasSelected: data.selected });
     await Plotly.react(this.view, traces, layout, {
@@ -178,6 +180,10 @@ class Panel {
   move(allFrames, share) {
     if (this.isPicture) return this.paint(blend(allFrames[0], share));
     const traces = [...new Set(allFrames.map((frames) => frames.trace))];
+    const isDot = (frames) => "xy".includes(frames.name) && unpack(frames.values).length === frames.stops;
+    if (this.view._fullLayout.xaxis && !liveCamera(this.view) && allFrames.every(isDot) && allFrames.length === 2 * traces.length) {
+      return Promise.all(traces.map((trace) => this.moveDot(trace, allFrames, share)));
+    }
     const update = {};
     for (const frames of allFrames) {
       update[frames.name] ??= traces.map(() => undefined);
@@ -187,6 +193,21 @@ class Panel {
     const camera = liveCamera(this.view);
     if (camera) this.view.layout.scene.camera = camera;
     return this.viewer.Plotly.restyle(this.view, update, traces);
+  }
+
+  // Moving one marker of a flat figure would redraw the whole cloud, so an element stands in for it during a drag.
+  moveDot(trace, allFrames, share) {
+    const isNew = !this.dots.has(trace);
+    if (isNew) this.dots.set(trace, element(this.box, "div", "gamla-dot"));
+    const { color, size } = this.view.data[trace].marker;
+    const [left, top] = ["x", "y"].map((name) => {
+      const axis = this.view._fullLayout[`${name}axis`];
+      const [value] = blend(allFrames.find((frames) => frames.trace === trace && frames.name === name), share);
+      return axis._offset + axis.l2p(value) + (name === "y" ? this.view.offsetTop : 0);
+    });
+    Object.assign(this.dots.get(trace).style, { background: color, width: `${size}px`, left: `${left}px`, top: `${top}px` });
+    this.moved = true;
+    return isNew && this.viewer.Plotly.restyle(this.view, { opacity: 0 }, [trace]);
   }
 
   listen() {

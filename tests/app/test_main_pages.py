@@ -4,8 +4,9 @@ import numpy as np
 import pytest
 
 from gamla_core import store
+from gamla_core.ui import navigation
 
-ANY_MODEL = ["Data", "Fit", "Chart", "Latent sliders", "Equation"]
+ANY_MODEL = ["Fit", "Chart", "Latent sliders", "Equation"]
 SURFACES_ONLY = ["Level sets", "Quad mesh"]
 
 
@@ -45,8 +46,9 @@ def test_a_page_without_a_model_says_so(open_page):
 def test_every_page_draws_or_says_why_not(open_page, stock, name):
     stock(name)
     is_surface = name in ("holed-sheet", "sphere")
+    app = open_page("Data")
     for title in ANY_MODEL + SURFACES_ONLY:
-        app = open_page(title)
+        assert not app.switch_page(str(navigation.pages()[title].path)).run().exception, title
         assert not [error.value for error in app.error if "fit is bad" not in error.value], title
         if title in SURFACES_ONLY and not is_surface:
             assert "needs a surface" in app.info[0].value
@@ -70,6 +72,12 @@ def test_curvature_of_a_sphere_and_its_flip(open_page, stock):
         )
     app.radio[0].set_value("Normal error, beside Open3D").run()
     assert float(figure(app, "GAMLA").rstrip("°")) < 0.1
+
+
+def test_curvature_of_a_curve(open_page, stock):
+    stock("spiral")
+    # The spiral r = 0.03 t bends by about 1 / r, and half its length lies beyond r = 0.37.
+    assert abs(float(figure(open_page("Normals and curvature"), "Median"))) == pytest.approx(1 / 0.37, rel=0.15)
 
 
 def test_a_typed_probe_gives_its_distance(open_page, stock):
