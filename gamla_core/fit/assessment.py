@@ -99,7 +99,7 @@ def _doubts(report: Report, manifold: Manifold, skeleton: Skeleton, misses: np.n
         "Some parts are thinner or sharper than the spacing of the points, so the number of holes and handles may be "
         "wrong: scan them more densely.": _is_unresolved(manifold, skeleton),
         "The surface is rough at the scale of the points' spacing, so it may be following noise, or two sheets at "
-        "once: set a stiffness, or denoise first.": (report.rounded_share or 0) > 0.25,
+        "once: denoise it first, or crop to one sheet.": (report.rounded_share or 0) > 0.25,
         "The points seem to lie on two sheets, too close to tell apart, and the fit runs between them: scan more "
         "densely, or crop to one side.": bool(is_double),
     }

@@ -32,8 +32,8 @@ def bending(grid: tuple[int, ...]) -> sparse.csr_array:
     """The thin-plate energy of a grid of weights, as a matrix."""
 
     def differences(size: int, order: int) -> sparse.csr_array:
-        steps = sparse.csr_array(np.diff(np.eye(size), order, axis=0))
-        return steps.T @ steps
+        steps = np.diff(np.eye(size), order, axis=0)
+        return sparse.csr_array(steps.T @ steps)
 
     terms = [((2,), 1)] if len(grid) == 1 else [((2, 0), 1), ((1, 1), 2), ((0, 2), 1)]
     kron = partial(sparse.kron, format="csr")

@@ -24,24 +24,18 @@ _OUTLYING = 3.5
 
 
 def fit_trend(
-    points: Tensor,
-    coordinates: Tensor,
-    noise: float,
-    stiffness: float | None,
-    *,
-    per_cell: float = 10,
-    most_cells: int = 400,
+    points: Tensor, coordinates: Tensor, noise: float, *, per_cell: float = 10, most_cells: int = 400
 ) -> tuple[Spline, Tensor]:
-    """A decoder for one chart, and the coordinates of the points' feet on it. It bends over `stiffness` at least."""
+    """A decoder for one chart, and the coordinates of the points' feet on it."""
     extents = (coordinates.max(0).values - coordinates.min(0).values).cpu().numpy() + noise
     cells = min(most_cells, len(points) / per_cell)
-    step = max((extents.prod() / cells) ** (1 / len(extents)), extents.max() / cells, stiffness or 0)
+    step = max((extents.prod() / cells) ** (1 / len(extents)), extents.max() / cells)
     blank = blank_spline(coordinates.cpu().numpy(), step, points.shape[1], margin=0.1)
     trend = Spline(blank.weights.to(points), blank.origin.to(points), step)
     lengths = tuple(round(np.log(size / 2) / np.log(_LENGTH_RATIO)) for size in trend.weights.shape[:-1])
     trust = np.ones(len(points))
     # The first round only improves the coordinates, for which some of the points are enough.
-    for rows in [slice(_CHOSEN_ON), *[slice(None)] * (3 if stiffness else 1)]:
+    for rows in (slice(_CHOSEN_ON), slice(None)):
         problem = _Problem(trend, coordinates[rows], points[rows], trust[rows], noise)
         lengths = problem.best_lengths(lengths)
         trend = replace(trend, weights=torch.from_numpy(problem.solve(lengths)[0]).view_as(trend.weights).to(points))

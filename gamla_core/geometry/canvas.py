@@ -10,7 +10,7 @@ from gamla_core.geometry.projection import land
 from gamla_core.manifold import Manifold
 from gamla_core.meshes.holes import hole_vertices, spanned
 from gamla_core.meshes.locate import Locator
-from gamla_core.meshes.measures import face_areas
+from gamla_core.meshes.measures import dot, face_areas
 from gamla_core.meshes.topology import Topology, reverse_faces
 from gamla_core.skeleton import Skeleton
 
@@ -65,6 +65,13 @@ class Canvas:
         near = np.isfinite(self._spanning.query(points, distance_upper_bound=3 * self.spacing)[0])
         share[near] = self.locator(points[near]).blend(np.arange(len(self.values)) >= self.measured, self.faces)
         return share
+
+    def offsets(self, points: np.ndarray) -> np.ndarray:
+        """To the surface from points very near it, in one step; nothing over a hole."""
+        value, slope = (
+            part[:, 0].cpu().numpy() for part in self.manifold.equation.linearize(self.manifold.tensor(points))
+        )
+        return -slope * (value * (1 - self.guessed(points)) / np.maximum(dot(slope, slope), 1e-24))[:, None]
 
     def settle(self, points: np.ndarray) -> np.ndarray:
         """Onto R = 0; or over a hole, where R knows little, onto the span."""

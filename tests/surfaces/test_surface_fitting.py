@@ -33,13 +33,11 @@ def test_noise_is_measured_and_averaged_away():
     assert rms(model.distance(roll(*square(1_000, seed=3)))) < 1e-3
 
 
-def test_a_dent_survives_smoothing_unless_the_surface_is_made_stiff():
+def test_a_dent_survives_smoothing():
     points = saddle(*square(15_000))
     points[:, 2] -= 0.02 * np.exp(-np.square(points[:, :2]).sum(axis=1) / (2 * 0.05**2))
     points = noisy(points, 0.003)
-    bottom = [[0, 0, -0.02]]
-    assert abs(gc.Gamla(dim=2).fit(points).distance(bottom)[0]) < 0.005
-    assert abs(gc.Gamla(dim=2, stiffness=0.6).fit(points).distance(bottom)[0]) == pytest.approx(0.02, abs=0.002)
+    assert abs(gc.Gamla(dim=2).fit(points).distance([[0, 0, -0.02]])[0]) < 0.005
 
 
 def test_scan_lines_make_one_surface():

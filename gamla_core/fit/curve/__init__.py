@@ -39,6 +39,8 @@ _OVERLAP = 0.15
 _GUTTER = 24
 _PADDING = 6
 _LEAST_NOISE = 1e-6
+# On average, a true curve's pieces are at least this many times as long as its noise.
+_SLENDER = 18
 
 
 def fit_curve(task: Task, rows: int, spread: Spread) -> Manifold | None:
@@ -67,7 +69,10 @@ def fit_curve(task: Task, rows: int, spread: Spread) -> Manifold | None:
     chart = _by_arc_length(pieces, points.device)
     task.tell("Round two: the equation", 0.85)
     manifold = Manifold(task.frame, 1, chart, _equation(chart), chart.skeleton, device=points.device)
-    return replace(manifold, report=_judged(task, manifold, chart, rows, 1 - len(kept) / len(points), spread))
+    is_stubby = float(chart.spans.diff().mean()) < _SLENDER * max(found.noise, scatter)
+    return replace(
+        manifold, report=_judged(task, manifold, chart, rows, 1 - len(kept) / len(points), spread, is_stubby)
+    )
 
 
 def _arcs(vertices: np.ndarray) -> np.ndarray:
@@ -111,7 +116,7 @@ def _smoothed(points: Tensor, along: np.ndarray, line: Polyline, noise: float, s
     # With cells as fine as the noise, the curve would zigzag through it; finer than a gap, it would swing out.
     widest = float(places[:, 0].sort().values.diff().max())
     cells = int(np.clip(min(size / (3 * noise), 3 / widest), 4, _MOST_CELLS))
-    trend, places = fit_trend(points, places * size, noise, stiffness, per_cell=_POINTS_A_CELL, most_cells=cells)
+    trend, places = fit_trend(points, places * size, noise, per_cell=_POINTS_A_CELL, most_cells=cells)
     shares = torch.linspace(0, 1, _SAMPLES).to(points)[:, None]
     if not line.closed:
         ends = trend.origin, trend.origin + trend.step * (len(trend.weights) - 3)
@@ -188,10 +193,14 @@ def _equation(chart: CurveChart) -> NormalOffsets:
     return replace(equation, side=float(torch.linalg.det(torch.stack([across, tangents[0, 0]])).sign()))
 
 
-def _judged(task: Task, manifold: Manifold, chart: CurveChart, rows: int, stray_share: float, spread: Spread) -> Report:
+def _judged(
+    task: Task, manifold: Manifold, chart: CurveChart, rows: int, stray_share: float, spread: Spread, is_stubby: bool
+) -> Report:
     misses = (projection.project(manifold, task.held) - task.held).norm(dim=1)
     usual = 2 * float(misses.median())
-    is_near = misses <= max(stray_distance(chart.skeleton, usual), 2 * chart.skeleton.spacing)
+    # A held-out row may lie a few steps past an end.
+    step = float(chart.spans.diff().sum()) / len(task.seen)
+    is_near = misses <= max(stray_distance(chart.skeleton, usual), 2 * chart.skeleton.spacing, 3 * step)
     coverage = min(float(is_near.double().mean()) / (1 - stray_share), 1)
     pieces, strays = len(chart.spans), round(rows * min(stray_share, 1 - float(is_near.double().mean())))
     speeds = chart.jet(manifold.tensor(chart.skeleton.coordinates))[1].norm(dim=2)
@@ -205,14 +214,13 @@ def _judged(task: Task, manifold: Manifold, chart: CurveChart, rows: int, stray_
         closed=int(chart.closed.sum()),
         length=float((chart.spans[:, 1] - chart.spans[:, 0]).sum()) * task.frame.scale,
     )
-    thickness = report.p95 / task.frame.scale
+    is_thick = is_stubby or report.p95 / task.frame.scale > (0.5 if spread.evident == 1 else 0.1)
     return with_findings(
         report,
         faults={
             f"Only {coverage:.0%} of the points lie on the fitted curve: crop away clutter, or check that the points "
             "form a curve.": coverage < 0.8,
-            "The points lie far from any one curve: try a higher dimension.": thickness
-            > (0.5 if spread.evident == 1 else 0.1),
+            "The points lie far from any one curve: try a higher dimension.": is_thick,
             f"The curve fell apart into {pieces} pieces: the points are too sparse or too scattered, or have a higher "
             "dimension.": pieces >= 20,
         },

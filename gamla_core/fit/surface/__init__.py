@@ -29,9 +29,8 @@ def fit_surface(task: Task, points: Tensor, found: Survey) -> Manifold:
     task.tell("Round one: the decoder", 0.6)
     atlas = SplineAtlas(fit_decoder(skeleton, points.device), skeleton)
     task.tell("Round one: the decoder", 0.65, _decoder_error(atlas, task.probe))
-    if is_noisy(found) or task.stiffness:
-        stiffness = task.stiffness and task.stiffness / task.frame.scale
-        cloud, vertices = calm(atlas, points, cloud, found, stiffness)
+    if is_noisy(found):
+        cloud, vertices = calm(atlas, points, cloud, found)
         skeleton = reflattened(skeleton, vertices)
         atlas = SplineAtlas(fit_decoder(skeleton, points.device), skeleton)
     task.tell("Round two: the equation", 0.8, _decoder_error(atlas, task.probe))

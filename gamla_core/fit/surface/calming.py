@@ -23,9 +23,7 @@ _SURPRISE = 4.7
 _MOSTLY_DETAIL = 0.6
 
 
-def calm(
-    atlas: SplineAtlas, points: Tensor, cloud: Cloud, found: Survey, stiffness: float | None
-) -> tuple[Cloud, np.ndarray]:
+def calm(atlas: SplineAtlas, points: Tensor, cloud: Cloud, found: Survey) -> tuple[Cloud, np.ndarray]:
     """The cloud and the skeleton's vertices, moved."""
     skeleton, noise = atlas.skeleton, max(found.noise, 1e-6)
     index = NeighbourIndex(points.new_tensor(skeleton.vertices[skeleton.sources]))
@@ -41,14 +39,12 @@ def calm(
         if len(rows) < _FEWEST_POINTS:
             continue
         own = points[rows]
-        trend, coordinates = fit_trend(own, atlas.decoder.invert(own, starts[owners[rows]], steps=1), noise, stiffness)
-        share = np.ones(len(in_chart))
-        if stiffness is None:
-            decoded, tangents = (part.cpu().numpy() for part in trend.jet(coordinates))
-            residuals = dot(own.cpu().numpy() - decoded, unit(np.cross(tangents[:, 0], tangents[:, 1])))
-            share -= _detail(skeleton.corners[skeleton.charts == chart], owners[rows], residuals, noise, len(share))
-            if share[in_chart].mean() < 1 - _MOSTLY_DETAIL:
-                continue
+        trend, coordinates = fit_trend(own, atlas.decoder.invert(own, starts[owners[rows]], steps=1), noise)
+        decoded, tangents = (part.cpu().numpy() for part in trend.jet(coordinates))
+        residuals = dot(own.cpu().numpy() - decoded, unit(np.cross(tangents[:, 0], tangents[:, 1])))
+        share = 1 - _detail(skeleton.corners[skeleton.charts == chart], owners[rows], residuals, noise, len(in_chart))
+        if share[in_chart].mean() < 1 - _MOSTLY_DETAIL:
+            continue
         shares[in_chart], has_trend[in_chart] = share[in_chart], True
         for target, where, owner in zip(
             feet, (cloud_rows, in_chart), (cloud_owners[cloud_rows], in_chart), strict=True

@@ -23,7 +23,7 @@ Layout = Literal["auto", "chart", "seamless"]
 
 _FEWEST_FACES = 16
 _MOST_FACES = 4_000_000
-_DEVIATION_PROBES = 10_000
+_DEVIATION_PROBES = 5_000
 
 
 def quad_mesh(

@@ -1,13 +1,14 @@
 """From a lattice on a triangle mesh to quads, by steps that cannot change the mesh's topology."""
 
+from itertools import pairwise
+
 import numpy as np
 
 from gamla_core.geometry.quads.fields import Lattice
 from gamla_core.meshes.editing import flip_to_delaunay
 from gamla_core.meshes.measures import area_vectors, corner_angles, dot, unit
-from gamla_core.meshes.topology import Topology, compact, sum_by
+from gamla_core.meshes.topology import Topology, compact, link_matrix, sum_by
 
-_OUTSIDE = -1
 _WORST_CORNER = np.radians(75)
 
 
@@ -25,10 +26,10 @@ def extract_quads(vertices: np.ndarray, topology: Topology, lattice: Lattice) ->
 
 def _collapse(topology: Topology, edges: np.ndarray) -> np.ndarray:
     """(V,) the vertex that each one ends up in. Rims count as joined to one vertex outside, which keeps them apart."""
-    around: list[set[int]] = [set() for _ in range(topology.size + 1)]
-    for first, second in [*topology.edges.tolist(), *((v, _OUTSIDE) for v in np.flatnonzero(topology.on_rim).tolist())]:
-        around[first].add(second)
-        around[second].add(first)
+    rim = np.flatnonzero(topology.on_rim)
+    links = link_matrix(np.r_[topology.edges, np.c_[rim, np.full_like(rim, topology.size)]], topology.size + 1)
+    linked = links.indices.tolist()
+    around = [set(linked[start:end]) for start, end in pairwise(links.indptr.tolist())]
     owner = list(range(topology.size))
 
     def find(vertex: int) -> int:
@@ -36,7 +37,7 @@ def _collapse(topology: Topology, edges: np.ndarray) -> np.ndarray:
             owner[vertex] = vertex = owner[owner[vertex]]
         return vertex
 
-    waiting = edges.tolist()
+    waiting = list(zip(*edges.T.tolist(), strict=True))
     while True:
         refused = []
         for edge in waiting:
@@ -48,9 +49,12 @@ def _collapse(topology: Topology, edges: np.ndarray) -> np.ndarray:
             if len(shared) != 2 or len(around[keep]) + len(around[drop]) <= 6:
                 refused.append(edge)
                 continue
+            if len(around[keep]) < len(around[drop]):
+                keep, drop = drop, keep
             for neighbour in around[drop]:
-                around[neighbour].discard(drop)
-                around[neighbour].add(keep)
+                theirs = around[neighbour]
+                theirs.discard(drop)
+                theirs.add(keep)
             around[keep] |= around[drop]
             around[keep].discard(keep)
             owner[drop] = keep

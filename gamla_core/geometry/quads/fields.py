@@ -172,9 +172,9 @@ class Fields:
         held = _RIM_ALIGNMENT * np.maximum(np.c_[-(along**2).real, (along**2).real], 0) ** 4
         inertia = np.repeat(_STRIPE_INERTIA * self._masses, 2)
         diagonal = np.repeat(np.repeat(self._degrees, 2) + inertia + held.ravel(), 2)
-        solve = factorize(sparse.diags_array(diagonal) - carry - carry.T)
+        solve = factorize((sparse.diags_array(diagonal) - carry - carry.T).astype(np.float32))
         waves = np.exp(2j * np.pi * np.random.default_rng(0).random(2 * size)) * 1e-3
         for _ in range(14):
-            waves = solve((inertia * waves + held.ravel()).view(float)).view(complex)
-            waves /= np.abs(waves) + 1e-300
-        return (np.angle(waves) / (2 * np.pi)).view(complex)
+            waves = solve((inertia * waves + held.ravel()).astype(np.complex64).view(np.float32)).view(np.complex64)
+            waves /= np.abs(waves) + 1e-30
+        return (np.angle(waves).astype(float) / (2 * np.pi)).view(complex)

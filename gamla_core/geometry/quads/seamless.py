@@ -15,7 +15,7 @@ from gamla_core.meshes.topology import Topology, neighbour_mean
 
 _MOST_LAID_OUT = 24_000
 _MOST_RELAXED = 100_000
-_LONGEST_EDGE = 0.8
+_LONGEST_EDGE = 0.85
 
 
 def seamless_quads(canvas: Canvas, faces: float) -> tuple[np.ndarray, np.ndarray]:
@@ -47,15 +47,16 @@ def _straddling(canvas: Canvas, vertices: np.ndarray, quads: np.ndarray) -> tupl
 
     Each quad is also turned to begin on its better diagonal, along which programs split it.
     """
-    normals, edges = vertex_normals(vertices, quads), Topology(quads).edges
+    normals, topology = vertex_normals(vertices, quads), Topology(quads)
+    edges = topology.edges
 
     def sag(pairs: np.ndarray) -> np.ndarray:
         middles, up = vertices[pairs].mean(axis=1), normals[pairs].mean(axis=1)
         limit = 0.25 * length(np.diff(vertices[pairs], axis=1)[:, 0])
-        return np.clip(dot(canvas.settle(middles) - middles, up), -limit, limit)
+        return np.clip(dot(canvas.offsets(middles), up), -limit, limit)
 
     edge_sags, own, other = sag(edges), sag(quads[:, ::2]), sag(quads[:, 1::2])
-    typical = edge_sags[Topology(quads).side_edge].reshape(-1, 4).mean(axis=1)
+    typical = edge_sags[topology.side_edge].reshape(-1, 4).mean(axis=1)
     turned = np.abs(other - typical) < np.abs(own - typical)
     quads = np.where(turned[:, None], np.roll(quads, -1, axis=1), quads)
     pairs, sags = np.r_[edges, quads[:, ::2]], np.r_[edge_sags, np.where(turned, other, own)]
