@@ -42,16 +42,16 @@ def overview(fitted: store.ModelEntry, data: Dataset, found: Anomalies) -> None:
     if fitted.model.manifold_.is_shape:
         panels["Where they are"] = in_space(data, found)
     elif "cause" in found.table and len(found.profiles):
-        unit = "in standard deviations" if fitted.model.standardize else "in the columns' units"
+        title = "mean excess (SD)" if fitted.model.standardize else "mean excess"
         panels["What each type has in common"] = drawn.type_profiles(
-            found.profiles, fitted.model.manifold_.frame.spread, unit
+            found.profiles, fitted.model.manifold_.frame.spread, title
         )
     ui.viewer.show(*panels.values(), key="anomalies/overview", titles=list(panels), height=330)
 
 
 def listed(found: Anomalies, worst: np.ndarray) -> int:
     """Show the anomalies, and return the place in `worst` of the one that is picked."""
-    table = found.table.iloc[worst].drop(columns=["anomaly", "r_squared", "R_leading"], errors="ignore")
+    table = found.table.iloc[worst].filter(["score", "p_value", "type", "R", "cause", "cause2"])
     numbers = {name: st.column_config.NumberColumn(format="%.3g") for name in table.select_dtypes("float")}
     event = st.dataframe(
         table, height=330, column_config=numbers, on_select="rerun", selection_mode="single-row", key="anomalies/list"
@@ -65,7 +65,9 @@ def causes(fitted: store.ModelEntry, data: Dataset, found: Anomalies, row: int) 
     table = pd.DataFrame(values, pd.Index(data.column_names, name="column")).iloc[order]
     digits = {"value": "%.6g", "expected": "%.6g" if fitted.model.manifold_.is_shape else "%.4g", "excess": "%+.3g"}
     st.dataframe(
-        table, height=330, column_config={n: st.column_config.NumberColumn(format=f) for n, f in digits.items()}
+        table,
+        height=330 if len(table) > 8 else "content",
+        column_config={n: st.column_config.NumberColumn(format=f) for n, f in digits.items()},
     )
 
 
@@ -88,7 +90,8 @@ def downloads(name: str, found: Anomalies) -> None:
 
 
 fitted = ui.require_model()
-choosing, rating, typing = st.columns([2, 1.6, 1], gap="medium")
+choosing, setting = st.columns([2, 3], gap="medium")
+rating, typing = setting.columns([2, 1], gap="medium")
 with choosing:
     entry = ui.upload_data("Rows to score", key="anomalies/rows", none="The fitted rows") or fitted.data
 own = fitted.model.false_alarm_rate
@@ -105,7 +108,8 @@ types = typing.number_input("Types", 1, 12, 2, key="anomalies/types", persist_st
 
 data, found = scored(fitted, entry, rate, types)
 hint = "How many rows would be flagged if all were normal."
-ui.metrics(found.summary(rate), {"Expected by chance": hint})
+with setting:
+    ui.metrics(found.summary(rate), {"Expected by chance": hint})
 if entry.id == fitted.data.id:
     ui.notes(["These are the rows that the model was fitted on. Choose or upload others to score them against these."])
 overview(fitted, data, found)
@@ -114,13 +118,15 @@ worst = flagged[np.argsort(-found.table["score"].to_numpy()[flagged])][:MOST_LIS
 if not len(worst):
     st.success("No row is unusual at this false-alarm rate.", icon=":material/check_circle:")
 elif data.image_shape:
-    pictures(data, found, worst[listed(found, worst) :][:PICTURES])
+    above, first = st.container(), listed(found, worst)
+    with above:
+        pictures(data, found, worst[first : first + PICTURES])
 else:
     left, right = st.columns([3, 2])
     with left:
         st.caption(f"The {len(worst):,} most unusual rows. Pick one to see its columns.")
         row = worst[listed(found, worst)]
     with right:
-        st.caption(f"{ui.text(found.table.index[row])}, by how far each column is off")
+        st.caption(f"Row {ui.text(found.table.index[row])}, by how far each column is off")
         causes(fitted, data, found, row)
 downloads(entry.name, found)

@@ -41,7 +41,7 @@ def effort(study: str) -> dict[str, int]:
     left, right = st.columns(2)
     return {
         "repeats": left.number_input("Repeats", 1, 50, 5, **kept(f"{study}/repeats")),
-        "steps": right.number_input("Steps", 10, 100_000, 2_000, 500, **kept(f"{study}/steps")),
+        "steps": right.number_input("Steps", 10, 100_000, 4_000, 500, **kept(f"{study}/steps")),
     }
 
 

@@ -32,15 +32,15 @@ def r_squared_by_group(table: pd.DataFrame, labels: np.ndarray | None = None) ->
     names = pd.Series(np.where(table["anomaly"], "anomalies", "normal") if labels is None else labels).astype(str)
     values = np.log10(table["r_squared"].clip(lower=1e-300)).reset_index(drop=True)
     common = names.value_counts().index[:_MOST_GROUPS]
-    groups = {name: (values[names == name], color) for name, color in zip(common, CATEGORY_COLORS[::-1], strict=False)}
+    groups = {name: (values[names == name], color) for name, color in zip(common, CATEGORY_COLORS[2:], strict=False)}
     return _shares(groups, "log₁₀ |R|²")
 
 
-def type_profiles(profiles: pd.DataFrame, spread: np.ndarray, unit: str) -> go.Figure:
+def type_profiles(profiles: pd.DataFrame, spread: np.ndarray, title: str) -> go.Figure:
     """Each type's mean deviation over `spread`, in the columns where any is largest."""
     scaled = profiles / spread
     scaled = scaled[scaled.abs().max().nlargest(_MOST_COLUMNS).index[::-1]]
-    figure = plot(f"mean deviation, {unit}")
+    figure = plot(title)
     for kind, row in scaled.iterrows():
         names = [plain(name) for name in row.index]
         figure.add_bar(x=row, y=names, orientation="h", name=type_name(kind), marker_color=type_color(kind))

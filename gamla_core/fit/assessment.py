@@ -70,7 +70,7 @@ def _with_shape(report: Report, manifold: Manifold, skeleton: Skeleton) -> Repor
         genus=int(topology.genus) if skeleton.sided else None,
         rims=len(topology.loops),
         sided=skeleton.sided,
-        rounded_share=float(is_sharp(skeleton, curvatures).mean()),
+        rounded_share=float(is_sharp(manifold, curvatures).mean()),
     )
 
 

@@ -60,7 +60,9 @@ def local_spread(rows: Tensor, seed: int) -> Spread:
     if rows.shape[1] > _LOOKED_AT:
         rows = rows[:_MOST_ROWS] @ principal_axes(rows, _LOOKED_AT)[0].T
     some = rows[:_MOST_ROWS]
-    radii = torch.cdist(some[:_PROBES], some).topk(min(_NEIGHBOURS + 1, len(some)), largest=False).values[:, 1:]
+    radii = (
+        torch.cdist(some[:_PROBES], some).topk(min(_NEIGHBOURS, len(some) // 3 + 1) + 1, largest=False).values[:, 1:]
+    )
     logs = radii.clamp(min=1e-12).log()
     growth = 1 / float((logs[:, -1:] - logs[:, :-1]).mean(1).median().clamp(min=1e-3))
     return Spread(estimate_dimension(rows, seed=seed), growth, float(radii[:, 0].median()))

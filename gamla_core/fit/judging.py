@@ -1,12 +1,14 @@
 """Judge a curve, a table or a set of images on rows that the fit did not see."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
 import numpy as np
 from scipy.special import chdtri
 
+from gamla_core.dataset import listing
 from gamla_core.fit.dimension import Spread, principal_axes
+from gamla_core.fit.preparation import usual_ranges
 from gamla_core.fit.task import Task
 from gamla_core.geometry import projection
 from gamla_core.manifold import Manifold
@@ -71,10 +73,24 @@ def judge_descended(task: Task, manifold: Manifold, rows: int, spread: Spread) -
     remarks = {
         f"The rows show no sharp dimension, so {dim} is a rough estimate: the dimension test gives a second "
         "opinion.": task.dim is None and spread.evident is None,
-        f"Only {len(task.held)} rows were held out, so the threshold for {100 * task.false_alarm_rate:g}% false alarms "
-        "is extrapolated, and tends to flag too few.": (len(task.held) + 1) * task.false_alarm_rate < 1,
+        f"Few rows were held out ({len(task.held)}), so the threshold for {100 * task.false_alarm_rate:g}% "
+        "false alarms is extrapolated, and tends to flag too few.": (len(task.held) + 1) * task.false_alarm_rate < 1,
     }
     return with_findings(report, faults, doubts, remarks)
+
+
+def with_wild_values(report: Report, rows: np.ndarray, left_out: int, names: Sequence[str]) -> Report:
+    """The report with word of columns whose spread comes from a few extreme values."""
+    widths = usual_ranges(rows)[1]
+    swollen = [
+        repr(names[column]) for column in np.flatnonzero((widths > 0) & (rows.std(axis=0) > 3 * widths)).tolist()
+    ]
+    doubts = {
+        f"A few extreme values make up most of the spread of {listing(swollen)}, so ordinary differences there count "
+        "for little: check them, or take logarithms.": bool(swollen)
+    }
+    remarks = {f"Rows with absurdly large values were left out: {left_out:,}.": left_out > 0}
+    return with_findings(replace(report, strays=report.strays + left_out), {}, doubts, remarks)
 
 
 def with_findings(

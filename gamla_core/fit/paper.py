@@ -34,6 +34,8 @@ _STEPS = (5_000, 500)
 # Starts and steps are cut so that their product with the number of weights stays below this.
 _EFFORT = 5e7
 _MOST_STARTS = 8
+# With no guide, tanh units must bend within the data from the start, or a rolled sheet stays folded.
+_STUDY_GAIN = 3.0
 _SAMPLED = 2_000
 
 
@@ -67,7 +69,8 @@ def round_one_errors(
     seen: Tensor, held: Tensor, layers: Sequence[int], starts: int, steps: int, seed: int
 ) -> tuple[np.ndarray, np.ndarray]:
     """Round one alone, as the paper has it: each start's mean, and mean squared, reconstruction error on `held`."""
-    generator, rows, middle = torch.Generator(seen.device).manual_seed(seed), seen.float(), len(layers) // 2
+    generator, middle = torch.Generator(seen.device).manual_seed(seed), len(layers) // 2
+    rows, held = (_STUDY_GAIN * seen).float(), (_STUDY_GAIN * held).float()
     encoder = new_network(layers[: middle + 1], "tanh", starts, generator)
     decoder = new_network(layers[middle:], "tanh", starts, generator)
     descend(
@@ -77,7 +80,7 @@ def round_one_errors(
         steps=steps,
         rate=_rate(layers),
     )
-    lengths = (decoder(encoder(held.float())) - held).norm(dim=2)
+    lengths = (decoder(encoder(held)) - held).norm(dim=2).double() / _STUDY_GAIN
     return lengths.mean(1).cpu().numpy(), lengths.square().mean(1).cpu().numpy()
 
 

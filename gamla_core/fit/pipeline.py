@@ -17,9 +17,9 @@ from gamla_core.fit.calibration import calibrated
 from gamla_core.fit.curve import fit_curve
 from gamla_core.fit.descended import fit_descended
 from gamla_core.fit.dimension import Spread, local_spread, principal_axes
-from gamla_core.fit.judging import judge_descended
+from gamla_core.fit.judging import judge_descended, with_wild_values
 from gamla_core.fit.paper import fit_paper
-from gamla_core.fit.preparation import distinct_rows, frame_for, held_count, training_rows
+from gamla_core.fit.preparation import distinct_rows, frame_for, held_count, is_wild, training_rows
 from gamla_core.fit.settings import asked_dimension, check_settings
 from gamla_core.fit.smoothing import find_strays, survey
 from gamla_core.fit.surface import find_skeleton, fit_surface
@@ -48,13 +48,16 @@ def fit_manifold(data: Dataset, on_step: OnStep, **settings: Any) -> Manifold:
         sample = rows[np.random.default_rng(task.seed).choice(len(rows), min(count, len(rows)), replace=False)]
         manifold = calibrated(manifold, _held_by(manifold, task), manifold.tensor(task.frame.enter(sample)))
     assert manifold.report is not None
-    report = replace(manifold.report, seconds=time.perf_counter() - started, dim_estimated=task.dim is None)
+    report = manifold.report
+    if not manifold.is_shape and data.faces is None and data.image_shape is None:
+        report = with_wild_values(report, rows, int(data.valid.sum()) - len(rows), data.column_names)
+    report = replace(report, seconds=time.perf_counter() - started, dim_estimated=task.dim is None)
     on_step(Step("Done", 1.0, report.rms))
     return replace(manifold, report=report, names=data.names, image_shape=data.image_shape, unit=data.unit)
 
 
 def prepare(data: Dataset, on_step: OnStep, **settings: Any) -> tuple[Task, np.ndarray]:
-    """The checked task, with a table's share of rows held out, and all the rows that it was drawn from."""
+    """The checked task, with a table's share of rows held out, and the usable rows that it was drawn from."""
     check_settings(settings)
     standardize, device, seed = (settings.pop(name) for name in ("standardize", "device", "random_state"))
     settings["dim"] = asked_dimension(settings["dim"], settings["recipe"], settings["layers"], data.points.shape[1])
@@ -62,11 +65,12 @@ def prepare(data: Dataset, on_step: OnStep, **settings: Any) -> tuple[Task, np.n
     rng = np.random.default_rng(seed)
     rows = training_rows(data, rng)
     _check_count(len(rows), "complete", settings["dim"])
-    frame = frame_for(rows, standardize)
-    points = torch.from_numpy(frame.enter(distinct_rows(rows, rng))).to(choose_device(device))
+    usable = rows[~is_wild(rows, standardize)] if standardize or rows.shape[1] > 3 else rows
+    frame = frame_for(usable, standardize)
+    points = torch.from_numpy(frame.enter(distinct_rows(usable, rng))).to(choose_device(device))
     _check_count(len(points), "distinct", settings["dim"])
     held = held_count(len(points), _HELD_OF_WIDE_ROWS if points.shape[1] > _WIDE else _HELD_OF_TABLES)
-    return Task(points[:-held], points[-held:], frame, seed=seed, on_step=on_step, **settings), rows
+    return Task(points[:-held], points[-held:], frame, seed=seed, on_step=on_step, **settings), usable
 
 
 def _solve(task: Task, rows: int, standardized: bool, is_mesh: bool) -> Manifold:
@@ -84,11 +88,12 @@ def _solve(task: Task, rows: int, standardized: bool, is_mesh: bool) -> Manifold
     curve = fit_curve(_as_shape(task), rows, spread) if could_be_curve else None
     if curve is None:
         return _descend(task, rows, dim, spread)
-    if task.dim is None and could_be_surface and curve.report and curve.report.pieces > _MOST_CURVES:
+    is_tangled = curve.report and (curve.report.pieces > _MOST_CURVES or curve.report.verdict != "good")
+    if task.dim is None and could_be_surface and is_tangled:
         # A line scanner covers a surface with many separate profiles.
         with suppress(InputError):
             surface = _solve_surface(_as_shape(task), rows)
-            return surface if surface.report and surface.report.verdict != "bad" else curve
+            return surface if surface.report and surface.report.verdict == "good" else curve
     return curve
 
 

@@ -10,6 +10,7 @@ from gamla_core.meshes.measures import face_areas
 _MESH_SAMPLES = (50_000, 400_000)
 _MOST_ROWS = 1_000_000
 _MOST_HELD = 2_000
+_WILD = 10_000
 
 
 def training_rows(data: Dataset, rng: np.random.Generator) -> np.ndarray:
@@ -24,6 +25,20 @@ def training_rows(data: Dataset, rng: np.random.Generator) -> np.ndarray:
             weights = rng.dirichlet(np.ones(3), count)
             return corners[:, 0] + np.einsum("nk,nkd->nd", weights, corners - corners[:, :1])
     return data.points if finite.all() else data.points[finite]
+
+
+def usual_ranges(rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Each column's median, and the width of the middle 90% of its values."""
+    low, middle, high = np.quantile(rows[:: rows.size // 1_000_000 + 1], [0.05, 0.5, 0.95], axis=0)
+    return middle, high - low
+
+
+def is_wild(rows: np.ndarray, standardize: bool) -> np.ndarray:
+    """(N,) rows so far out, as with a code for a missing value, that they would flatten all the others."""
+    middle, widths = usual_ranges(rows)
+    widths = widths if standardize else np.full_like(widths, widths.max())
+    reach = np.where(widths > 0, _WILD * widths, np.inf)
+    return ((rows < middle - reach) | (rows > middle + reach)).any(axis=1)
 
 
 def frame_for(rows: np.ndarray, standardize: bool) -> Frame:

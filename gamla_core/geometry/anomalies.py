@@ -32,21 +32,25 @@ class Deviations:
 
 def deviations(manifold: Manifold, points: Tensor) -> Deviations:
     feet = projection.project(manifold, points)
-    scores, expected = scoring.scores(manifold, points, feet)[0], expected_points(manifold, points, feet)
-    whole = points.cpu().numpy() - expected
+    scores, rows = scoring.scores(manifold, points, feet)[0], points.cpu().numpy()
+    expected, nearer = expected_points(manifold, points, feet)
     if manifold.skeleton is None or manifold.ambient_dim - manifold.dim > 1:
-        return Deviations(scores, expected, unit(whole))
+        return Deviations(scores, expected, unit(rows - nearer))
     # The normal turns from place to place, so on a shape the direction is taken in its own frame: across and beyond.
-    across = dot(whole, unit(manifold.equation.linearize(feet)[1][:, 0].cpu().numpy()))
-    beyond = np.sqrt(np.maximum(dot(whole, whole) - across**2, 0))
+    across = dot(rows - expected, unit(manifold.equation.linearize(feet)[1][:, 0].cpu().numpy()))
+    beyond = np.sqrt(np.maximum(np.square(length(rows - expected)) - across**2, 0))
     return Deviations(scores, expected, unit(np.c_[across if manifold.skeleton.sided else np.abs(across), beyond]))
 
 
-def expected_points(manifold: Manifold, points: Tensor, feet: Tensor) -> np.ndarray:
-    """The feet, drawn back to the data wherever they lie beyond it."""
+def expected_points(manifold: Manifold, points: Tensor, feet: Tensor) -> tuple[np.ndarray, np.ndarray]:
+    """The feet, drawn back wherever they lie beyond the data; and the points to take directions from.
+
+    Those are drawn back farther where the miss is an ordinary one, since its direction is then chance.
+    """
     crowd = scoring.baseline_of(manifold).crowd
     if crowd is None:
-        return feet.cpu().numpy()
+        return feet.cpu().numpy(), feet.cpu().numpy()
+    telling = ((points - feet).norm(dim=1) / crowd.usual_miss).clamp(max=1).cpu().numpy() ** 2
     if manifold.image_shape is None and manifold.ambient_dim - manifold.dim >= _SPARE_COLUMNS:
         usual = max(manifold.report.noise / manifold.frame.scale if manifold.report else 0, 1e-6)
         size = 4_096 // manifold.dim + 1
@@ -54,8 +58,12 @@ def expected_points(manifold: Manifold, points: Tensor, feet: Tensor) -> np.ndar
     found = feet.cpu().numpy()
     nearby = crowd.near(found)
     middle = sum(crowd.feet[column] for column in nearby.neighbours.T) / nearby.neighbours.shape[1]
-    share = np.minimum(_LEEWAY * nearby.usual_gap / np.maximum(length(found - middle), 1e-300), 1)
-    return middle + share[:, None] * (found - middle)
+    room = nearby.usual_gap / np.maximum(length(found - middle), 1e-300)
+
+    def within(leeway: float | np.ndarray) -> np.ndarray:
+        return middle + np.minimum(leeway * room, 1)[:, None] * (found - middle)
+
+    return within(_LEEWAY), within(_LEEWAY * (1 + 3 * telling) / 4)
 
 
 def _trusting_most_columns(manifold: Manifold, points: Tensor, noise: float) -> Tensor:

@@ -8,9 +8,10 @@ from gamla_core.dataset import default_names
 from gamla_core.geometry import anomalies, curves, differential, projection, scoring
 from gamla_core.manifold import Manifold
 from gamla_core.meshes.measures import stretches
+from gamla_core.networks.patches import Patches
 from gamla_core.skeleton import Skeleton
 
-# In skeleton spacings.
+# In the spacing of R's patches, or else of the skeleton.
 _SHARPEST_RADIUS = 0.7
 
 Columns = dict[str, np.ndarray]
@@ -21,9 +22,11 @@ def stray_distance(skeleton: Skeleton, p95: float) -> float:
     return max(3 * p95, skeleton.spacing / 2)
 
 
-def is_sharp(skeleton: Skeleton, curvatures: np.ndarray) -> np.ndarray:
+def is_sharp(manifold: Manifold, curvatures: np.ndarray) -> np.ndarray:
     """Where the surface bends as tightly as the model can, and so may stand for an edge."""
-    return np.abs(curvatures).max(axis=1) * skeleton.spacing * _SHARPEST_RADIUS > 1
+    finest = manifold.equation if isinstance(manifold.equation, Patches) else manifold.skeleton
+    assert finest is not None
+    return np.abs(curvatures).max(axis=1) * finest.spacing * _SHARPEST_RADIUS > 1
 
 
 def has_causes(manifold: Manifold) -> bool:
@@ -45,11 +48,7 @@ def describe(manifold: Manifold, points: Tensor, false_alarm_rate: float) -> Col
     scores, nearby = scoring.scores(manifold, points, feet)
     if skeleton is not None:
         columns |= _on_skeleton(manifold, skeleton, coordinates.cpu().numpy(), columns["distance"])
-        columns |= (
-            _on_curve(manifold, coordinates)
-            if manifold.dim == 1
-            else _on_surface(manifold, skeleton, feet, coordinates)
-        )
+        columns |= _on_curve(manifold, coordinates) if manifold.dim == 1 else _on_surface(manifold, feet, coordinates)
     elif nearby and baseline.crowd:
         columns["beyond"] = np.maximum(nearby.gap - nearby.usual_gap, 0) * scale
         columns["supported"] = scoring.relative_gaps(nearby) <= baseline.crowd.widest
@@ -57,7 +56,7 @@ def describe(manifold: Manifold, points: Tensor, false_alarm_rate: float) -> Col
     columns |= {"score": scores, "p_value": scoring.p_values(baseline, scores), "anomaly": flagged}
     if has_causes(manifold):
         which = torch.from_numpy(flagged)
-        expected = anomalies.expected_points(manifold, points[which], feet[which])
+        expected = anomalies.expected_points(manifold, points[which], feet[which])[0]
         for name, values in causes(manifold, points[which].cpu().numpy(), expected, 1).items():
             columns[name] = np.full(len(points), "" if values.dtype == object else np.nan, dtype=values.dtype)
             columns[name][flagged] = values
@@ -95,7 +94,7 @@ def _on_curve(manifold: Manifold, coordinates: Tensor) -> Columns:
     return in_plane | {"curvature": curvatures / manifold.frame.scale}
 
 
-def _on_surface(manifold: Manifold, skeleton: Skeleton, feet: Tensor, coordinates: Tensor) -> Columns:
+def _on_surface(manifold: Manifold, feet: Tensor, coordinates: Tensor) -> Columns:
     normals, curvatures, directions = (
         part.cpu().numpy() for part in differential.principal_curvatures(manifold.equation, feet)
     )
@@ -103,7 +102,7 @@ def _on_surface(manifold: Manifold, skeleton: Skeleton, feet: Tensor, coordinate
     names = (f"d{which}{axis}" for which in "12" for axis in "xyz")
     return {
         "stretch": stretches(differential.chart_scales(manifold, coordinates)),
-        "sharp": is_sharp(skeleton, curvatures),
+        "sharp": is_sharp(manifold, curvatures),
         **dict(zip(("nx", "ny", "nz"), normals.T, strict=True)),
         **{"gaussian": k1 * k2, "mean": (k1 + k2) / 2, "k1": k1, "k2": k2},
         **dict(zip(names, directions.reshape(-1, 6).T, strict=True)),

@@ -44,7 +44,7 @@ class Size:
 
     points: int = 40_000
     repeats: int = 10
-    steps: int = 4_000
+    steps: int = 6_000
     seed: int = 0
     device: str = "auto"
     jobs: int = 1
@@ -221,14 +221,14 @@ def _structure_and_noise(bench: _Bench) -> tuple[Claims, Figure, str]:
             "does not apply",
         ),
         (
-            f"(3, 18) does well up to noise 0.0225 (mean squared error at {listing(_NOISE_LEVELS)})",
+            f"(3, 18) does well up to noise 0.0225 (mean squared error at {listing(map(length, _NOISE_LEVELS))})",
             ", ".join(map(length, curve)),
             ", ".join(map(length, squares)),
         ),
     ]
     caption = (
         f"Fig. 11B and 11D, on {half.size.points:,} points of the Swiss roll. Here the paper's round one runs as "
-        "published, from random starts with no guide. It may reconstruct the roll well without unfolding it."
+        "published, from random starts with no guide. Runs differ widely, so few repeats leave the means rough."
     )
     return claims, pictures.structure_and_noise(structure, noise, squares), caption
 

@@ -20,9 +20,7 @@ def show(entry: DataEntry, standardize: bool) -> None:
         st.caption(
             "Round one is trained for each bottleneck size. Past the true dimension, the error falls only slowly."
         )
-        dims = st.text_input(
-            "Dimensions", placeholder="Round the estimate", help="Such as 2, 4, 8, 12.", **kept("dims")
-        )
+        dims = st.text_input("Dimensions", placeholder="Automatic", help="Such as 2, 4, 8, 12.", **kept("dims"))
         repeats = st.number_input("Repeats", 1, 50, 3, **kept("dimension_repeats"))
         options = {"dims": dims.strip(), "repeats": repeats}
         start_button("dimension", "Dimension test", ["dimension"], entry, standardize, options)

@@ -52,6 +52,16 @@ def test_a_filled_volume_is_judged_bad(columns, dim, briefly):
     assert gc.Gamla(dim).fit(np.random.default_rng(1).random((250, columns))).report_.verdict == "bad"
 
 
+def test_a_wild_value_is_left_out_and_an_extreme_one_is_named(briefly):
+    table = pd.DataFrame(bowl(200), columns=list("abcd"))
+    table.loc[0, "a"], table.loc[1, "b"] = 999_999, 999
+    model = gc.Gamla(standardize=True).fit(table)
+    assert model.manifold_.frame.spread[0] == pytest.approx(3**-0.5, rel=0.1)
+    assert model.report_.strays == 1
+    assert any("spread of 'b'," in finding for finding in model.report_.findings)
+    assert model.predict(table[:2]).tolist() == [-1, -1]
+
+
 def test_new_columns_are_matched_by_name_and_text_is_ignored():
     table = samples.make("knockouts", 20).to_frame()
     expected = phenotypes().transform(samples.make("knockouts", 20))

@@ -58,9 +58,8 @@ def fit_curve(task: Task, rows: int, spread: Spread) -> Manifold | None:
     owners, along, scatter = _places(lines, leading)
     # The survey takes separate turns of a sparse curve for noise, and the polylines' corners count as scatter.
     noise = max(min(found.noise, 1.2 * scatter), scatter if scatter < 3 * found.noise else 0, _LEAST_NOISE)
-    stiffness = task.stiffness and task.stiffness / task.frame.scale
     pieces = [
-        _smoothed(kept[torch.from_numpy(owners == number)], along[owners == number], line, noise, stiffness)
+        _smoothed(kept[torch.from_numpy(owners == number)], along[owners == number], line, noise)
         for number, line in enumerate(lines)
         if (owners == number).sum() >= max(_FEWEST_IN_A_PIECE, len(kept) / 500)
     ]
@@ -105,7 +104,7 @@ def _resampled(path: np.ndarray, shares: np.ndarray) -> np.ndarray:
     return make_interp_spline(arcs / arcs[-1], path, k=1)(shares)
 
 
-def _smoothed(points: Tensor, along: np.ndarray, line: Polyline, noise: float, stiffness: float | None) -> Polyline:
+def _smoothed(points: Tensor, along: np.ndarray, line: Polyline, noise: float) -> Polyline:
     """Close-set points of the smoothest curve that explains `points`."""
     size = float(_arcs(line.vertices)[-1])
     places = points.new_tensor(along)[:, None]
@@ -227,8 +226,10 @@ def _judged(
         doubts={
             f"{1 - coverage:.0%} of the points lie off the fitted curve, on branches or on parts too sparse to follow: "
             "colour by distance to see them.": 0.8 <= coverage < 0.95,
-            "The curve kinks or doubles back, so its arc length is unsure: set a stiffness, or try a higher "
-            "dimension.": (report.stretch or 0) > 0.01,
+            "The curve kinks or doubles back, so its arc length is unsure: try a higher dimension.": (
+                report.stretch or 0
+            )
+            > 0.01,
         },
         remarks={
             f"The curve has {pieces} pieces, laid end to end in the chart.": 1 < pieces < 20,
