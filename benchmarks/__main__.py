@@ -11,7 +11,7 @@ from pathlib import Path
 
 from benchmarks.harness import Options, Table, failed, in_child, run_group, timed
 
-GROUPS = ["gpu"]
+GROUPS = ["library", "files", "command", "app", "browser", "peers", "gpu"]
 
 
 def hardware() -> str:
@@ -44,7 +44,7 @@ def main(arguments: list[str]) -> int:
         except Exception as error:  # the other groups are still wanted
             tables = [Table(group, failed(error), [])]
         parts += map(str, tables)
-        print("", *tables, sep="\n\n", flush=True)
+        print(*(f"\n{table}" for table in tables), sep="\n", flush=True)
         if chosen.out:
             chosen.out.write_text("\n\n".join(parts) + "\n", encoding="utf-8")
     return int(any("FAILED" in part for part in parts))

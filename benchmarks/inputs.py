@@ -4,6 +4,7 @@ import numpy as np
 
 import gamla_core as gc
 from gamla_core import samples
+from gamla_core.meshes.measures import unit
 
 NOISE = 0.005
 
@@ -16,7 +17,7 @@ def rms(values: np.ndarray) -> float:
 def pebble(count: int, noise: float = 0.0, seed: int = 0) -> np.ndarray:
     """A closed, lumpy surface of radius about 1."""
     rng = np.random.default_rng(seed)
-    directions = _unit(rng.normal(size=(count, 3)))
+    directions = unit(rng.normal(size=(count, 3)))
     return directions * _radius(directions)[:, None] + rng.normal(0, noise, (count, 3))
 
 
@@ -26,7 +27,15 @@ def pebble_distance(points: np.ndarray) -> np.ndarray:
 
 
 def pebble_normals(points: np.ndarray) -> np.ndarray:
-    return _unit(_slope(points))
+    return unit(_slope(points))
+
+
+def s_curve(count: int, noise: float = 0.0, seed: int = 0) -> tuple[np.ndarray, np.ndarray]:
+    """A sheet bent into an S, and its true flat coordinates."""
+    rng = np.random.default_rng(seed)
+    along, across = rng.uniform([-1.5 * np.pi, 0], [1.5 * np.pi, 3], (count, 2)).T
+    points = np.column_stack([np.sin(along), across, np.sign(along) * (np.cos(along) - 1)])
+    return points + rng.normal(0, noise, points.shape), np.column_stack([along, across])
 
 
 def digits(count: int | None = None) -> tuple[np.ndarray, np.ndarray]:
@@ -35,12 +44,8 @@ def digits(count: int | None = None) -> tuple[np.ndarray, np.ndarray]:
     return rows[len(rows) // 7 :], rows[: len(rows) // 7]
 
 
-def round_trip_error(model: gc.Gamla, rows: np.ndarray) -> float:
+def round_trip_error(model: "gc.Gamla", rows: np.ndarray) -> float:
     return rms(model.inverse_transform(model.transform(rows)) - rows) ** 2
-
-
-def _unit(rows: np.ndarray) -> np.ndarray:
-    return rows / np.linalg.norm(rows, axis=1, keepdims=True)
 
 
 def _radius(directions: np.ndarray) -> np.ndarray:
@@ -49,7 +54,7 @@ def _radius(directions: np.ndarray) -> np.ndarray:
 
 
 def _level(points: np.ndarray) -> np.ndarray:
-    return np.linalg.norm(points, axis=1) - _radius(_unit(points))
+    return np.linalg.norm(points, axis=1) - _radius(unit(points))
 
 
 def _slope(points: np.ndarray) -> np.ndarray:
