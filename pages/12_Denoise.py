@@ -92,6 +92,7 @@ def true_errors(source: store.DataEntry, folder: str) -> tuple[str, str] | None:
 
 
 def offer_result(result: Denoised) -> None:
+    st.caption("Result")
     drop = bool(result.outliers.any()) and st.toggle("Leave out the outliers", key=f"drop/{entry.id}")
     if st.button("Use as the data set", icon=":material/check:", width="stretch"):
         cleaned = result.applied_to(data, drop)
@@ -101,14 +102,19 @@ def offer_result(result: Denoised) -> None:
         st.session_state["denoise/kept"] = True
         st.rerun()
     in_space = data.points.shape[1] == 3 and data.kind == "coordinates"
-    suffixes = ["ply", "csv", "laz"] if in_space else ["npz"] if data.image_shape else ["csv"]
-    for suffix in suffixes:
-        ui.download(
-            suffix.upper() if in_space else f"Download {suffix.upper()}",
-            f"{entry.name} denoised.{suffix}",
-            lambda path: gc.write(path, result.applied_to(data, drop)),
-            width="stretch",
-        )
+    suffixes = (
+        ["laz" if data.las_header is not None else "ply", "csv"]
+        if in_space
+        else ["npz"]
+        if data.image_shape
+        else ["csv"]
+    )
+    with st.container(horizontal=True, gap="xsmall"):
+        for suffix in suffixes:
+            file = f"{entry.name} denoised.{suffix}"
+            ui.download(
+                suffix.upper(), file, lambda path: gc.write(path, result.applied_to(data, drop)), width="stretch"
+            )
 
 
 def compare() -> None:
@@ -125,7 +131,7 @@ def compare() -> None:
             color = space.displacement(results[name], limits)
             space.cloud(scene, results[name].points, color, bar=name == shown[-1])
     if panels:
-        ui.viewer.show(*panels, key="denoise_methods", height=330, titles=shown)
+        ui.viewer.show(*panels, key=f"denoise_methods/{len(panels)}", height=330, titles=shown)
     table = pd.DataFrame({name: result.figures(data.unit) for name, result in results.items()}).T
     errors = [true_errors(entry, str(job.folder)) for job in jobs.values()]
     if all(errors):

@@ -59,7 +59,9 @@ def gamla(work: Work) -> Tensor:
 def ysl23(work: Work) -> Tensor:
     given = work.settings.noise
     if work.noise >= 1:
-        raise InputError(f"noise={given:g} is as large as the whole shape: give less than {length(work.scale)}.")
+        raise InputError(
+            f"noise={work.noise * work.scale:g} is as large as the whole shape: give less than {length(work.scale)}."
+        )
     contract = Contraction(work.rows, work.noise, taper=work.settings.taper, seed=work.seed)
     if counts_within(work.rows, contract.radii.ball).median() < 2:
         if given is not None:

@@ -47,7 +47,7 @@ def denoise_rows(
             result = _denoise(data, settings, dim, standardize, choose_device(device), random_state or 0, on_step)
         else:
             result = _project(data, settings, model)
-    displacement = np.where(data.valid, np.linalg.norm(result.points - data.points, axis=1), np.nan)
+    displacement = np.linalg.norm(result.points - np.where(data.valid[:, None], data.points, np.nan), axis=1)
     on_step(Step("Done", 1.0))
     return replace(result, displacement=displacement, seconds=time.perf_counter() - started)
 
@@ -81,7 +81,10 @@ def _denoise(
     entered = torch.from_numpy(frame.enter(data.points[complete])).to(device)
     space = signal_subspace(entered, dim)
     rows = entered @ space.axes.T
-    dim = _dimension(rows, dim, seed)
+    dim = _dimension(rows, dim, space.spanned, seed)
+    if dim < space.spanned:
+        # A plane curve stored with a constant z has no noise along z.
+        rows, space = rows[:, : space.spanned], replace(space, axes=space.axes[: space.spanned])
     found = survey(rows, dim, seed=seed)
     if space.noise:
         found = replace(found, noise=min(found.noise, 1.2 * space.noise) or space.noise)
@@ -110,23 +113,23 @@ def _denoise(
     points, outliers = data.points.copy(), data.valid.copy()
     points[kept] += (size * (moved - rows) @ space.axes - dropped).cpu().numpy() * (frame.scale * frame.spread)
     outliers[kept] = False
+    # Along the few axes that were kept the noise looks larger, since they were chosen with it.
+    reported = settings.noise or space.noise * frame.scale or noise * scale
     if standardize:
         work.notes.append("Columns were standardized, so the noise is in units of each one's spread.")
-    return Denoised(
-        points, np.empty(0), outliers, settings.method, dim, noise * scale, 0.0, tuple(work.notes), generator
-    )
+    return Denoised(points, np.empty(0), outliers, settings.method, dim, reported, 0.0, tuple(work.notes), generator)
 
 
 def _is_clean(found: Survey, settings: Settings) -> bool:
     return not found.noise and settings.noise is None and settings.radius is None
 
 
-def _dimension(rows: Tensor, dim: int | None, seed: int) -> int:
+def _dimension(rows: Tensor, dim: int | None, spanned: int, seed: int) -> int:
     """`dim`, or an estimate, once there are rows enough for it."""
     some = rows[shuffled(len(rows), seed, rows.device, 200_000)]
     some = some[distinct_rows(some)[0].sort().values]
     _check_count(len(some), "distinct", dim)
-    dim = dim or local_spread(some, seed).evident
+    dim = dim or local_spread(some[:, :spanned], seed).evident or (spanned if spanned < rows.shape[1] else None)
     if dim is None:
         raise InputError(
             "The points show no thin manifold: they fill their space, or are too few or too noisy. "

@@ -5,6 +5,7 @@ from torch import Tensor
 
 from gamla_core.denoising.balls import Balls, thinned
 from gamla_core.denoising.contraction import weighted_mean
+from gamla_core.fit.eigen import principal_directions
 
 _MOST_IN_BALL = 200
 _MOST_STEPS = 10
@@ -58,7 +59,7 @@ class ZeroSet:
             best = costs.argmin(1, keepdim=True)
             picked.append(torch.nn.functional.normalize(offsets.take_along_dim(best[:, None], 2), dim=1))
             costs = costs.maximum((picked[-1].mT @ offsets)[:, 0].abs() / self.radius).scatter(1, best, torch.inf)
-        return (torch.linalg.qr(torch.cat(picked, 2)).Q,)
+        return (_leading_directions(torch.cat(picked, 2), self.dim),)
 
     def _residuals(self, offsets: Tensor, distances: Tensor, indices: Tensor) -> tuple[Tensor]:
         """NaN where the ball is empty."""
@@ -74,5 +75,5 @@ class ZeroSet:
 def _leading_directions(columns: Tensor, count: int) -> Tensor:
     """(Q, n, count) from (Q, n, k), through whichever of the two Gram matrices is smaller."""
     if columns.shape[1] <= columns.shape[2]:
-        return torch.linalg.eigh(columns @ columns.mT)[1][..., -count:]
-    return torch.nn.functional.normalize(columns @ torch.linalg.eigh(columns.mT @ columns)[1][..., -count:], dim=1)
+        return principal_directions(columns @ columns.mT)[1][:, :count].mT
+    return torch.nn.functional.normalize(columns @ principal_directions(columns.mT @ columns)[1][:, :count].mT, dim=1)

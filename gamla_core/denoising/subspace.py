@@ -8,13 +8,18 @@ from torch import Tensor
 
 _NARROW = 8
 _MOST_AXES = 40
+_ROUNDING = 1e-6
 
 
 @dataclass(frozen=True)
 class Subspace:
-    """axes: (k, n) to work along. dropped: (N, n), each row's part that is noise. noise: zero if none was found."""
+    """axes: (k, n) to work along, of which the rows spread along the first `spanned`.
+
+    dropped: (N, n), the part of each row that is noise. noise: its size, or zero if none was found.
+    """
 
     axes: Tensor
+    spanned: int
     dropped: Tensor
     noise: float
 
@@ -29,8 +34,6 @@ class Subspace:
 def signal_subspace(rows: Tensor, dim: int | None) -> Subspace:
     """For centred rows (N, n). Axes are dropped only if they hold white noise and nothing else."""
     count, width = rows.shape
-    if width <= _NARROW:
-        return Subspace(torch.eye(width).to(rows), torch.zeros_like(rows), 0.0)
     tall = count > width
     squares, vectors = torch.linalg.eigh(rows.T @ rows if tall else rows @ rows.T)
     # Centring takes one direction from a wide table.
@@ -38,12 +41,20 @@ def signal_subspace(rows: Tensor, dim: int | None) -> Subspace:
     short, long = sorted((count, width))
     # Under white noise the singular values follow Marchenko and Pastur's law: here its median and its two ends.
     noise = float(lengths.median()) / math.sqrt(long - short / 3)
-    if lengths[-1] < 0.7 * noise * (long**0.5 - short**0.5) or lengths.median() < 1e-6 * lengths[0]:
+    if width <= _NARROW and lengths[-1] > _ROUNDING * lengths[0]:
+        return Subspace(torch.eye(width).to(rows), width, torch.zeros_like(rows), 0.0)
+    if (
+        width <= _NARROW
+        or lengths[-1] < 0.7 * noise * (long**0.5 - short**0.5)
+        or lengths.median() < _ROUNDING * lengths[0]
+    ):
         noise = 0.0
-    above = int((lengths > max(1.03 * noise * (long**0.5 + short**0.5), 1e-6 * float(lengths[0]))).sum())
+    above = int((lengths > max(1.03 * noise * (long**0.5 + short**0.5), _ROUNDING * float(lengths[0]))).sum())
     # One axis beyond the manifold's own lets later steps see the noise.
     kept = min(len(lengths), max(above + 1, (dim or 1) + 1))
     vectors = vectors.flip(1)[:, :kept]
     axes = (vectors if tall else torch.linalg.qr(rows.T @ vectors).Q).T
     worked = max(_MOST_AXES, 2 * (dim or 1))
-    return Subspace(axes[:worked], rows - rows @ axes.T @ axes if noise else torch.zeros_like(rows), noise)
+    if not noise:
+        return Subspace(axes[:worked], min(above, worked), torch.zeros_like(rows), 0.0)
+    return Subspace(axes[:worked], min(kept, worked), rows - rows @ axes.T @ axes, noise)

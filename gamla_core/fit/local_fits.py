@@ -7,6 +7,8 @@ from itertools import combinations_with_replacement
 import torch
 from torch import Tensor
 
+from gamla_core.fit.eigen import principal_directions
+
 # Beyond this dimension a quadric has more terms than a neighbourhood can determine.
 _MOST_CURVED_DIM = 5
 _RIDGE = 1e-5
@@ -59,8 +61,7 @@ def principal_frames(around: Tensor, weights: Tensor) -> tuple[Tensor, Tensor, T
     shares = (weights / weights.sum(1, keepdim=True))[:, None]
     centres = (around * shares).sum(2, keepdim=True)
     offsets = around - centres
-    variances, axes = torch.linalg.eigh((offsets * shares) @ offsets.mT)
-    return centres, variances.flip(1).clamp_min(0), axes.flip(2).mT
+    return centres, *principal_directions((offsets * shares) @ offsets.mT)
 
 
 class LeastSquares:

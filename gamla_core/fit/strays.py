@@ -50,7 +50,7 @@ def find_strays(points: Tensor, dim: int, *, found: Survey | None = None, seed: 
     def judge(block: Tensor) -> tuple[Tensor]:
         near = index.query(rows[block], size)[1]
         others = reach[witnesses[near]].median(1).values
-        alone = (reach[block] > 4 * others) & (reach[block] > 6 * noise + others)
+        alone = (reach[block] > max(4, 8 / dim) * others) & (reach[block] > 6 * noise + others)
         if len(witnesses) < len(rows):
             near = index.query(gather(index.points, near).mean(2), size)[1]
         near = witnesses[near]

@@ -25,6 +25,7 @@ _WIDEST = 1024
 # A neighbourhood shows the manifold, not a blob of noise, once it reaches this many standard deviations.
 _RESOLVED = 3.3
 _NEGLIGIBLE = 1e-3
+_SOME_DOUBLE = 0.15
 _CLEAR_GAP = 0.15
 _FAIR_GAP = 0.25
 _FAINT_GAP = 0.5
@@ -83,7 +84,7 @@ def survey(points: Tensor, dim: int, *, seed: int = 0) -> Survey:
     """Measure points (N, n) near a manifold of dimension `dim`, in a time that does not grow with N."""
     rows, length, stands_for = _some_rows(points, seed)
     fewest = min(fewest_neighbours(dim), len(rows))
-    size = min(4 * fewest, len(rows))
+    size = min(4 * fewest, max(fewest, len(rows) // 8))
     resolved, halvings = _thin_until_resolved(rows, dim, size)
     distances, around = _balls(resolved, 3 * _PROBES, size, centred=halvings > 0)
     variance = _noise_variance(around, dim, 3 * size // 8)
@@ -95,16 +96,22 @@ def survey(points: Tensor, dim: int, *, seed: int = 0) -> Survey:
         variance = fine * min(1.0, max(0.0, 1 - (growth - 1) / 1.5))
     radius = math.sqrt(max(radius**2 - variance * (rows.shape[1] - dim), radius**2 / 2))
     spacing = max(radius * (ball_volume(dim) / (size * stands_for * 2**halvings)) ** (1 / dim), 1e-12)
-    resolving = 1.5 * fewest + ball_volume(dim) * (5 * math.sqrt(variance) / spacing) ** dim
+    thickness, wall = variance, False
+    if rows.shape[1] == dim + 1 and radius**2 < 400 * variance and len(rows) >= 8 * size:
+        # What looks like noise may be a thin wall, seen from both sides.
+        finer = [NeighbourIndex(rows[: len(rows) >> fewer]) for fewer in range(halvings)[-2:]] or [resolved]
+        double, apart = max(_variance_of_two_sheets(index, dim, 2 * size) for index in finer)
+        if double > _SOME_DOUBLE and apart < variance:
+            variance, thickness, wall = apart, apart**0.6 * variance**0.4, double > 0.5
+        elif radius**2 < 64 * variance and (close := _variance_in_a_wall(resolved, dim, 3 * size)) < variance:
+            variance, wall = close, True
+    resolving = 1.5 * fewest + ball_volume(dim) * (5 * math.sqrt(thickness) / spacing) ** dim
     # Under deep noise a part of the points tells as much, in smaller neighbourhoods.
     dropped = max(0, halvings - 1)
     first = max(fewest, round((resolving - 1.5 * fewest) * 0.7 / (stands_for * 2**dropped)))
     index = NeighbourIndex(rows[: len(rows) >> dropped]) if halvings else resolved
     probes = around[:_PROBES, :, : max(1, size // 4)].mean(2)
     best = _best_size(index, probes, dim, min(first, len(index.points))) * 2**dropped
-    thick = rows.shape[1] == dim + 1 and radius**2 < 64 * variance
-    in_a_wall = _variance_in_a_wall(resolved, dim, 3 * size) if thick else math.inf
-    variance = min(variance, in_a_wall)
     if variance < (_NEGLIGIBLE * spacing) ** 2:
         variance = 0.0
     return Survey(
@@ -112,7 +119,7 @@ def survey(points: Tensor, dim: int, *, seed: int = 0) -> Survey:
         spacing=spacing * length,
         neighbours=min(len(points), round(best * (stands_for if variance else 1))),
         resolving=round(min(resolving, max(fewest, len(points) / 8))),
-        wall=in_a_wall < math.inf,
+        wall=wall,
     )
 
 
@@ -138,23 +145,41 @@ def _thin_until_resolved(rows: Tensor, dim: int, size: int) -> tuple[NeighbourIn
     return index, halvings
 
 
-def _noise_variance(around: Tensor, dim: int, count: int) -> float:
-    """The misfit of the `count` points nearest each ball's axis: the ball's own edge cuts off the noise's tails."""
+def _in_cylinder(around: Tensor, dim: int, count: int) -> tuple[LeastSquares, Tensor]:
+    """Quadrics and heights for the `count` points nearest each ball's axis: its edge cuts off the noise's tails."""
     planes = Planes(around, torch.ones_like(around[:, 0]), dim)
-    terms, heights = planes.terms, planes.heights
-    count = min(around.shape[2], max(terms.shape[1] + 4, count))
-    inner = terms[:, 1 : 1 + dim].square().sum(1).topk(count, largest=False).indices[:, None]
-    terms, heights = terms.take_along_dim(inner, 2), heights.take_along_dim(inner, 2)
-    fits = LeastSquares(terms, torch.ones_like(terms[:, 0]))
+    count = min(around.shape[2], max(planes.terms.shape[1] + 4, count))
+    inner = planes.terms[:, 1 : 1 + dim].square().sum(1).topk(count, largest=False).indices[:, None]
+    terms, heights = planes.terms.take_along_dim(inner, 2), planes.heights.take_along_dim(inner, 2)
+    return LeastSquares(terms, torch.ones_like(terms[:, 0])), heights
+
+
+def _variance_of_two_sheets(index: NeighbourIndex, dim: int, size: int) -> tuple[float, float]:
+    """The share of places where the points plainly form two parallel sheets, and the variance about those."""
+    fits, heights = _in_cylinder(_balls(index, _PROBES, size, centred=True)[1], dim, size // 2)
+    residuals, sides = fits.residuals(heights), heights.sign()
+    for _ in range(6):
+        steps = fits.residuals(sides)
+        half = (residuals * steps).sum(2, keepdim=True) / steps.square().sum(2, keepdim=True).clamp_min(1e-9)
+        errors = residuals - half * steps
+        sides = (errors + half * sides).sign()
+    variances = fits.misfit(errors[:, 0].square())
+    # Cutting one sheet's noise in two puts the halves under 4 of their own deviations apart.
+    double = (2 * half[:, 0, 0].abs() > 4.2 * variances.sqrt()) & (sides.mean((1, 2)).abs() < 0.6)
+    return float(double.double().mean()), float(variances[double].quantile(0.3)) if double.any() else math.inf
+
+
+def _noise_variance(around: Tensor, dim: int, count: int) -> float:
+    fits, heights = _in_cylinder(around, dim, count)
     misfits = fits.misfit(fits.residuals(heights).square().mean(1))
-    freedom = max(1, count - terms.shape[1]) * heights.shape[1]
+    freedom = max(1, heights.shape[2] - fits.basis.shape[1]) * heights.shape[1]
     # A low quantile passes over creases and thin parts. Wilson and Hilferty give that of a chi-squared variable.
     spread = 2 / (9 * freedom)
     return float(misfits.quantile(0.4)) / (1 - spread - 0.253 * spread**0.5) ** 3
 
 
 def _variance_in_a_wall(index: NeighbourIndex, dim: int, size: int) -> float:
-    """The noise's, if the cloud is a thin wall seen from both sides, and so empty in the middle; else infinite."""
+    """The noise's, if the sides are too close to tell apart but their middle is emptier; else infinite."""
     around = _balls(index, _PROBES // 2, size, centred=True)[1]
     planes = Planes(around, torch.ones_like(around[:, 0]), dim)
     residuals = LeastSquares(planes.terms, torch.ones_like(around[:, 0])).residuals(planes.heights)[:, 0]

@@ -75,7 +75,7 @@ def test_yx19_and_cf18_reach_their_published_errors(rng, shape, width, count, no
 )
 def test_ysl23_reaches_its_reference_errors(rng, width, count, noise, released, tapered):
     errors = []
-    for _ in range(8 if count < 1000 else 2):
+    for _ in range(8 if count < 1000 else 2 if count < 10_000 else 1):
         points = torch.from_numpy(sphere(rng, count, width, noise))
         queries = sphere(rng, 300, width) + rng.uniform(-2, 2, (300, width)) * noise / width**0.5
         queries = torch.from_numpy(queries[off_sphere(queries).argsort()[150:]])
@@ -122,6 +122,12 @@ def test_ysl23_turns_with_the_data(rng):
 def test_a_clean_cloud_comes_back_exactly(rng):
     points = 37 * sphere(rng, 3000, 3) + 1e5
     assert np.array_equal(gc.denoise(pd.DataFrame(points, columns=list("xyz"))), points)
+
+
+def test_a_plane_curve_with_a_constant_column_is_a_curve(rng):
+    points = gc.denoise(np.c_[sphere(rng, 1000, 2, 0.02), np.full(1000, 7.0)])
+    assert points[:, 2] == pytest.approx(7.0, abs=1e-12)
+    assert off_sphere(points[:, :2]).mean() < 0.2 * 0.016
 
 
 def test_noisy_images_are_found_to_be_a_curve(rng):

@@ -88,6 +88,13 @@ def test_the_two_sides_of_a_thin_wall_stay_apart(rng, gap):
     assert rms(smooth(points, 2).points[:, 2].abs() - half) < 0.3 * 0.01
 
 
+def test_a_wall_of_varying_thickness_is_not_taken_for_noise(rng):
+    points = sphere(rng, 20_000)
+    points *= 1 + rng.choice([-1, 1], (20_000, 1)) * (0.06 + 0.025 * points[:, :1])
+    found = survey(noisy(rng, points, 0.02), 2)
+    assert found.wall and found.noise == pytest.approx(0.02, rel=0.2)
+
+
 def test_uniform_noise_is_not_taken_for_a_thin_wall(rng):
     points = torch.from_numpy(np.c_[rng.random((8000, 2)), rng.uniform(-0.03, 0.03, 8000)])
     assert rms(smooth(points, 2).points[:, 2]) < 0.003
