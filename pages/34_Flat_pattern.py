@@ -25,10 +25,11 @@ fitted = ui.require_model("flat pattern")
 data = fitted.data.dataset
 view, side = st.columns([4, 1])
 with side:
+    known = data.unit or fitted.model.unit_
     unit = st.selectbox(
         "Length unit",
         list(UNITS),
-        list(UNITS).index(data.unit) if data.unit else None,
+        list(UNITS).index(known) if known else None,
         placeholder="Choose one",
         help="The unit that the data's coordinates are in. A drawing needs it to be 1:1.",
         key=f"pattern/unit/{fitted.id}",

@@ -94,7 +94,7 @@ def deviation(
 def pattern(
     model: ModelFile,
     output: Annotated[Path, output_option("SVG or DXF, at 1:1.")],
-    unit: Annotated[str, typer.Option(help="The unit that the data is in: mm, cm, m, in, ft...")],
+    unit: Annotated[str | None, typer.Option(help="mm, cm, m, in, ft...; by default the model's.")] = None,
     lines_only: Annotated[bool, typer.Option("--lines-only", help="Leave out the strain and the text.")] = False,
     device: Device = "auto",
 ) -> None:
@@ -103,7 +103,8 @@ def pattern(
 
     check_output(output, deliverables.PATTERN_FORMATS)
     with progress("Unrolling"):
-        flat = deliverables.flat_pattern(gc.load(model, device), unit)
+        fitted = gc.load(model, device)
+        flat = deliverables.flat_pattern(fitted, unit or fitted.unit_)
         deliverables.write_pattern(output, flat, annotated=not lines_only)
     print_figures(flat.figures())
     for line in (*flat.notes, f"Wrote {output}."):

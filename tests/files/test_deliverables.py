@@ -2,6 +2,8 @@
 
 import hashlib
 import re
+from copy import copy
+from dataclasses import replace
 from html.parser import HTMLParser
 from types import SimpleNamespace
 from xml.etree import ElementTree
@@ -189,6 +191,14 @@ def test_the_pattern_command_gives_the_pipe_its_circumference(dented, tmp_path):
     run("pattern", dented.folder / "pipe.gamla", "--unit", "m", "-o", tmp_path / "a.dxf")
     (outline,) = ezdxf.readfile(tmp_path / "a.dxf").modelspace().query("LWPOLYLINE")
     assert np.ptp(outline.get_points("xy"), axis=0).max() == pytest.approx(np.pi, rel=0.01)
+
+
+def test_the_pattern_command_takes_the_unit_from_the_model(dented, tmp_path):
+    model = copy(dented.model)
+    model.manifold_ = replace(model.manifold_, unit="cm")
+    model.save(tmp_path / "pipe.gamla")
+    run("pattern", tmp_path / "pipe.gamla", "-o", tmp_path / "a.dxf")
+    assert ezdxf.readfile(tmp_path / "a.dxf").units == ezdxf.units.CM
 
 
 def test_the_pages(dented, open_page):
