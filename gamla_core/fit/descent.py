@@ -64,6 +64,9 @@ def descend(
 
     with torch.no_grad():
         advance = _as_graph(step, draw(0.0)) if flat.is_cuda else step
+        # Capturing the graph took trial steps.
+        mean.zero_()
+        square.zero_()
         for count in range(1, steps + 1):
             done = count / (steps + 1)
             unbiased = math.sqrt(1 - _MEMORY**count) / (1 - _MOMENTUM**count)

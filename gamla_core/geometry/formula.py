@@ -48,11 +48,11 @@ def written(manifold: Manifold) -> Written:
         return Written(
             r"R(x) = \frac{\sum_i w_i f_i}{\sum_i w_i},"
             r"\quad f_i = \frac{h_i - g_i(u_i, v_i)}{\sqrt{1 + |\nabla g_i|^2}},"
-            r"\quad w_i = e^{-|x - c_i|^2 / 2s^2 - f_i^2 / 2t^2}",
+            r"\quad w_i = e^{-|x - c_i|^2 / 2s^2 - \psi(f_i)}",
             f"R blends {len(equation.centres):,} local networks, "
             f"about {equation.spacing * manifold.frame.scale:.3g} apart. "
             f"Each is a height function g over its tangent plane (u, v): a quadric and {UNITS**2} Gaussian units, "
-            f"{equation.coefficients.numel():,} coefficients in all. The nearest {BLENDED} act at any point, and near "
+            f"{equation.coefficients.numel():,} coefficients in all. The nearest {BLENDED} act at any point, ψ keeps the far side of a thin part out, and near "
             "the data R is the signed distance.",
         )
     if network is None:

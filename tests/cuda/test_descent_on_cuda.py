@@ -4,28 +4,40 @@ import torch
 
 import gamla_core as gc
 from gamla_core import samples, studies
-from gamla_core.fit.descent import descend, mean_length, new_network
+from gamla_core.fit.descent import descend, new_network
+from gamla_core.networks.perceptron import Network
 
 pytestmark = pytest.mark.cuda
 
 
-def test_the_loop_never_waits_for_the_host():
-    generator = torch.Generator("cuda").manual_seed(0)
-    network = new_network((2, 16, 1), "tanh", 3, generator)
+def trained(device, steps=100):
+    """The same start and the same batches on either device."""
+    generator = torch.Generator().manual_seed(0)
+    start = new_network((2, 16, 1), "tanh", 3, generator)
+    network = Network(*(tuple(each.to(device) for each in part) for part in (start.weights, start.biases)), "tanh")
+    batches = torch.rand(steps + 1, 128, 2, generator=generator).to(device)
 
     def draw(done):
         # Capturing the graph, at done == 0, does wait.
-        torch.cuda.set_sync_debug_mode("error" if done else "default")
-        return (torch.rand(128, 2, generator=generator, device="cuda"),)
+        if device == "cuda":
+            torch.cuda.set_sync_debug_mode("error" if done else "default")
+        return (batches[round(done * (steps + 1))],)
 
     def loss(points):
-        return mean_length(network(points) - points.prod(1, keepdim=True))
+        return (network(points) - points.prod(1, keepdim=True)).square().mean((1, 2))
 
+    before = loss(batches[0])
+    descend(network.parameters, draw, loss, steps=steps, rate=0.02)
+    return network(batches[0]), loss(batches[0]) / before
+
+
+def test_the_graph_takes_the_cpus_steps_and_never_waits_for_the_host():
     try:
-        descend(network.parameters, draw, loss, steps=1_000, rate=0.02)
+        outputs, gains = trained("cuda")
     finally:
         torch.cuda.set_sync_debug_mode("default")
-    assert loss(*draw(0)).max() < 0.01
+    assert gains.max() < 0.5
+    assert torch.allclose(outputs.cpu(), trained("cpu")[0], atol=1e-3)
 
 
 @pytest.mark.parametrize(

@@ -36,6 +36,7 @@ def numpy_module(manifold: Manifold, chart_ranges: np.ndarray) -> str:
             "unit_width": patches.UNIT_WIDTH,
             "blended": patches.BLENDED,
             "blend_width": patches.BLEND_WIDTH,
+            "sheet_limit": patches.SHEET_LIMIT,
             "sheet_width": patches.SHEET_WIDTH,
         },
     }

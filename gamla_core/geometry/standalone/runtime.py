@@ -104,7 +104,8 @@ def _patches(patches: Any, points: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     distances = (1 - far) * (h - height * radii) * shrink + far * plain
     side = np.ones_like(u) if patches["sided"] else np.sign((normals * normals[:, :1]).sum(axis=2))
     remoteness = squares / (2 * (shape["blend_width"] * spacing) ** 2)
-    logits = -remoteness[:, :-1] - distances**2 / (2 * (shape["sheet_width"] * spacing) ** 2)
+    off_sheet = distances**2 / (2 * (shape["sheet_width"] * spacing) ** 2)
+    logits = -remoteness[:, :-1] - off_sheet / (1 + off_sheet / shape["sheet_limit"])
     weights = np.exp(logits - logits.max(axis=1, keepdims=True)) * (
         1e-12 - np.expm1(remoteness[:, :-1] - remoteness[:, -1:])
     )
