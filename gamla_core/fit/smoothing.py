@@ -99,6 +99,9 @@ def _estimate(problem: Problem, found: Survey, overlap: int, rough: bool, on_ste
     if rough:
         return better_estimate(problem, estimate, sizes(1.0), 4, 2)
     on_step(Step("Fitting patches", 0.25))
+    if not plain and overlap == _OVERLAP and problem.noise > 0.7 * problem.spacing:
+        # Under deep noise, thin parts and creases take one more round to settle.
+        estimate = better_estimate(problem, estimate, sizes(0.85), 6, 2)
     estimate = better_estimate(problem, estimate, sizes(1.0) if plain else sizes(*_QUADRIC_SIZES), overlap, 2)
     on_step(Step("Fitting detail", 0.5))
     rich = sizes(*_RICH_SIZES[plain:])
