@@ -3,11 +3,12 @@
 Patch i has a centre c, tangent axes for (u, v), a normal for h, and a height function g(u, v): a quadric plus a
 grid of Gaussian units. Its distance is f = (h - g) / sqrt(1 + |grad g|^2), and
 
-    R(x) = sum(w f) / sum(w),    w = exp(-|x - c|^2 / 2 s^2 - f^2 / 2 t^2).
+    R(x) = sum(w f) / sum(w),    w = exp(-|x - c|^2 / 2 s^2 - q / (1 + q / 6)),    q = f^2 / 2 t^2.
 
 Moving x along the normal scales all w alike, so the same patches serve far from the surface and no coarse term is
-needed beneath them. The factor in f keeps the far side of a thin part out of the blend. Above its reach, where its
-normals would cross, a patch's f gives way to the plain distance from its centre.
+needed beneath them. The term in f keeps the far side of a thin part out of the blend; it is bounded, or patches
+whose extension happens to pass by would outweigh the nearest. Above its reach, where its normals would cross,
+a patch's f gives way to the plain distance from its centre.
 """
 
 from dataclasses import dataclass
@@ -24,7 +25,8 @@ UNIT_WIDTH = 0.5625
 NODES = 0.375 * (torch.arange(UNITS, dtype=torch.float64) - UNITS // 2)
 BLENDED = 5
 BLEND_WIDTH = 0.38
-SHEET_WIDTH = 0.22
+SHEET_WIDTH = 0.2
+SHEET_LIMIT = 6.0
 _BLOCK = 4_096
 
 
@@ -88,7 +90,8 @@ class Patches:
             distances, normals = distances * side, normals * side
         sharpness = 0.5 / (BLEND_WIDTH * self.spacing) ** 2
         remoteness = squares * sharpness
-        weights = torch.softmax(-remoteness - distances.square() * (0.5 / (SHEET_WIDTH * self.spacing) ** 2), dim=0)
+        off_sheet = distances.square() * (0.5 / (SHEET_WIDTH * self.spacing) ** 2)
+        weights = torch.softmax(-remoteness - off_sheet / (1 + off_sheet / SHEET_LIMIT), dim=0)
         # A patch fades out as the first one left out draws level with it, so R has no jumps.
         left_out = (points - columns(self._table[:3], nearest[:, -1])).square().sum(0) * sharpness
         weights = weights * (-torch.expm1(remoteness - left_out)).clamp(min=1e-12)

@@ -3,6 +3,7 @@
 from dataclasses import replace
 
 import numpy as np
+from scipy.spatial import cKDTree
 from threadpoolctl import threadpool_limits
 from torch import Tensor
 
@@ -33,7 +34,7 @@ def fit_surface(task: Task, points: Tensor, found: Survey) -> Manifold:
         cloud, vertices = calm(atlas, points, cloud, found)
         skeleton = reflattened(skeleton, vertices)
         atlas = SplineAtlas(fit_decoder(skeleton, points.device), skeleton)
-    task.tell("Round two: the equation", 0.8, _decoder_error(atlas, task.probe))
+    task.tell("Round two: the equation", 0.8)
     equation = fit_equation(skeleton, cloud, points.device)
     landed = land(equation, points.new_tensor(skeleton.vertices), skeleton.spacing).cpu().numpy()
     skeleton = replace(skeleton, vertices=landed)
@@ -45,7 +46,7 @@ def find_skeleton(task: Task, points: Tensor, found: Survey) -> tuple[Cloud, Ske
     cloud = build_cloud(points, found, np.random.default_rng(task.seed))
     task.tell("Joining landmarks", 0.3)
     vertices, faces, spacing = build_mesh(cloud, found.noise)
-    task.tell("Round one: unfolding", 0.45, Locator(vertices, faces)(task.probe.cpu().numpy()).distance)
+    task.tell("Round one: unfolding", 0.45, cKDTree(vertices).query(task.probe.cpu().numpy())[0])
     return cloud, build_atlas(vertices, faces, spacing, whole=task.charts == 1, seam=task.seam)
 
 
