@@ -6,12 +6,11 @@ from typing import Any
 import numpy as np
 import streamlit as st
 
-import gamla_core as gc
 from gamla_core import figures, store, ui, wording
 from gamla_core.errors import InputError
 from gamla_core.jobs import Job
 from gamla_core.ui import chart_view, dimension_test, fitting, uploads
-from gamla_core.ui.described import is_surface
+from gamla_core.ui.described import described, is_surface
 from gamla_core.ui.shelf import shelf
 
 ICON = "auto_awesome"
@@ -42,13 +41,6 @@ def advanced_settings(entry: store.DataEntry) -> dict[str, Any]:
         settings["charts"] = 1 if left.toggle("One chart", help=hint, **kept("charts")) else None
         hint = "Where a pipe, tunnel or tank is cut open, in degrees round it."
         settings["seam"] = left.slider("Seam of a tube", 0, 355, 0, 5, "%d°", help=hint, **kept("seam")) or None
-        hint = "A length below which the surface does not bend to follow the data."
-        settings["stiffness"] = (
-            right.number_input(
-                "Stiffness", 0.0, None, None, format="%g", placeholder="From the data", help=hint, **kept("stiffness")
-            )
-            or None
-        )
     if data.kind == "measurements" and not left.toggle("Standardize the columns", True, **kept("standardize")):
         settings["standardize"] = False
     settings["seed"] = right.number_input("Seed", 0, 2**31 - 1, 0, **kept("seed")) or None
@@ -85,9 +77,7 @@ def import_model(entry: store.DataEntry) -> None:
         return
     added = store.add_model(upload.name.removesuffix(".gamla"), upload, entry)
     try:
-        model = gc.load(added.path)
-        if entry.dataset.aligned_to(model.manifold_.names).points.shape[1] != model.n_features_in_:
-            raise InputError(f"The model is for {model.n_features_in_} columns. Open a data set that has as many.")
+        described(added)
     except InputError as error:
         added.delete()
         raise InputError(str(error).replace(added.path.name, upload.name)) from error

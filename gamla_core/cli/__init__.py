@@ -1,5 +1,6 @@
 """The `gamla` command. Every module here that has a `commands` Typer contributes to it."""
 
+import os
 import pkgutil
 import sys
 from collections.abc import Sequence
@@ -9,6 +10,8 @@ import typer
 
 from gamla_core.cli.console import printable
 from gamla_core.errors import GamlaError
+
+_LISTED_FIRST = ("app", "info", "models", "equations")
 
 
 def build() -> typer.Typer:
@@ -23,7 +26,8 @@ def build() -> typer.Typer:
         pretty_exceptions_enable=False,
     )
     root.callback()(lambda: None)
-    for name in (found.name for found in pkgutil.iter_modules(__path__) if not found.name.startswith("_")):
+    found = [module.name for module in pkgutil.iter_modules(__path__) if not module.name.startswith("_")]
+    for name in dict.fromkeys([*_LISTED_FIRST, *found]):
         if commands := getattr(import_module(f"{__name__}.{name}"), "commands", None):
             root.add_typer(commands)
     return root
@@ -31,6 +35,8 @@ def build() -> typer.Typer:
 
 def main(arguments: Sequence[str] | None = None) -> None:
     """Run the command and exit. An error meant for users is one sentence, with status 1."""
+    # Threads that spin while they wait make a fit many times slower beside a busy browser or server.
+    os.environ.setdefault("OMP_WAIT_POLICY", "PASSIVE")
     try:
         build()(args=arguments, prog_name="gamla")
     except GamlaError as error:

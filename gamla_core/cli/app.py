@@ -4,6 +4,7 @@ import socket
 import threading
 import time
 import webbrowser
+from contextlib import suppress
 from pathlib import Path
 from typing import Annotated
 
@@ -24,6 +25,7 @@ def app(
     browser: Annotated[bool, typer.Option(help="Open the app in a web browser.")] = True,
 ) -> None:
     """Open the explorer. It answers this computer only."""
+    import click
     from streamlit.web.cli import main as streamlit
 
     port = _free_port(port)
@@ -38,7 +40,10 @@ def app(
         "logger.hideWelcomeMessage": True,
         "logger.level": "warning",
     }
-    streamlit(["run", str(APP_FOLDER / "app.py"), *(f"--{name}={value}" for name, value in settings.items())])
+    flags = [f"--{name}={value}" for name, value in settings.items()]
+    # Ctrl+C is the ordinary way out.
+    with suppress(click.Abort):
+        streamlit(["run", str(APP_FOLDER / "app.py"), *flags], standalone_mode=False)
 
 
 @commands.command()

@@ -32,7 +32,6 @@ def fit(
     dim: Annotated[int | None, typer.Option(min=1, help="1 for a curve, 2 for a surface; else estimated.")] = None,
     charts: Annotated[Literal["auto", "1"], typer.Option(help="1 unfolds each piece whole.")] = "auto",
     seam: Annotated[float, typer.Option(help="Degrees round a tube at which it is cut open.")] = 0.0,
-    stiffness: Annotated[float | None, typer.Option(help="A length below which the surface does not bend.")] = None,
     standardize: Annotated[
         bool | None, typer.Option(help="Scale each column by its spread; by default for measurements only.")
     ] = None,
@@ -56,7 +55,6 @@ def fit(
             layers=sizes,
             charts=1 if charts == "1" else "auto",
             seam=seam,
-            stiffness=stiffness,
             standardize=data.kind == "measurements" if standardize is None else standardize,
             false_alarm_rate=false_alarm_rate,
             device=device,

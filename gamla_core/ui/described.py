@@ -8,6 +8,7 @@ import pandas as pd
 
 from gamla_core import figures
 from gamla_core.dataset import Dataset
+from gamla_core.errors import InputError
 from gamla_core.shape import Shape
 from gamla_core.store import ModelEntry
 from gamla_core.ui.current import remember
@@ -66,7 +67,10 @@ def described(fitted: ModelEntry) -> Described:
     rows = np.flatnonzero(whole.valid)
     rows = rows[figures.sample_rows(len(rows), min(_MOST_ROWS, max(1_000, _MOST_VALUES // whole.points.shape[1])))]
     data = whole.take(rows)
-    return Described(whole, rows, data, model.describe(data.points), model.dim_)
+    seen = Described(whole, rows, data, model.describe(data.points), model.dim_)
+    if seen.flag("stray").all():
+        raise InputError("No row of this data set lies near the model. Open the data that it was fitted to.")
+    return seen
 
 
 def facing_row(fitted: ModelEntry) -> int:

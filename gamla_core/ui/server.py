@@ -7,7 +7,7 @@ from typing import Any
 from urllib.parse import urlsplit
 
 import streamlit as st
-from starlette.datastructures import Headers
+from starlette.datastructures import Headers, MutableHeaders
 from starlette.middleware import Middleware
 from starlette.requests import Request
 from starlette.responses import FileResponse, PlainTextResponse
@@ -18,6 +18,7 @@ from starlette.websockets import WebSocketClose
 from gamla_core import store
 from gamla_core.errors import GamlaError
 from gamla_core.jobs import runner, unexpected
+from gamla_core.ui import warm_up
 from gamla_core.ui.viewer import PLOTLY_ROUTE
 from gamla_core.ui.widgets import show_error
 
@@ -41,11 +42,23 @@ class OwnPagesOnly:
         await answer(scope, receive, send)
 
 
+class Uncompressed:
+    """Within one computer, compressing megabytes of scripts only delays the first picture."""
+
+    def __init__(self, app: ASGIApp) -> None:
+        self.app = app
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        if scope["type"] == "http":
+            del MutableHeaders(scope=scope)["accept-encoding"]
+        await self.app(scope, receive, send)
+
+
 def options() -> dict[str, Any]:
     """The keyword arguments for `st.App`."""
     return {
         "routes": [Route(PLOTLY_ROUTE, _plotly)],
-        "middleware": [Middleware(OwnPagesOnly)],
+        "middleware": [Middleware(OwnPagesOnly), Middleware(Uncompressed)],
         "lifespan": _lifespan,
         "on_script_error": _show_briefly,
     }
@@ -61,13 +74,13 @@ def _is_own(headers: Headers) -> bool:
 
 
 def _plotly(request: Request) -> FileResponse:
-    # Naming an encoding spares the 5 MB file from compression, which on this machine only costs time.
-    headers = {"Content-Encoding": "identity", "Cache-Control": "max-age=3600"}
+    headers = {"Cache-Control": "max-age=3600"}
     return FileResponse(str(files("plotly") / "package_data" / "plotly.min.js"), headers=headers)
 
 
 @asynccontextmanager
 async def _lifespan(app: object) -> AsyncIterator[None]:
+    warm_up.while_the_browser_loads()
     with suppress(GamlaError):
         store.sweep()
     yield

@@ -1,4 +1,4 @@
-"""Load the engine while the user looks at the first picture, so that neither waits for the other."""
+"""Imports done ahead of need, at moments when the user is not waiting for the server."""
 
 import threading
 from contextlib import suppress
@@ -7,13 +7,18 @@ from importlib import import_module
 
 from gamla_core.jobs import runner
 
-_HEAD_START_SECONDS = 2.0
+_FIRST_PICTURE_SECONDS = 2.0
 _importing = threading.Lock()
+
+
+def while_the_browser_loads() -> None:
+    threading.Thread(target=_load, args=("pandas", "pyarrow.parquet", "gamla_core.io"), daemon=True).start()
 
 
 @cache
 def begin() -> None:
-    timer = threading.Timer(_HEAD_START_SECONDS, _load)
+    """Once the first picture is drawn, start the worker and load the engine."""
+    timer = threading.Timer(_FIRST_PICTURE_SECONDS, _load_engine)
     timer.daemon = True
     timer.start()
 
@@ -24,8 +29,13 @@ def wait() -> None:
         pass
 
 
-def _load() -> None:
+def _load_engine() -> None:
     runner.warm_up()
-    # A fault here is reported by the first page that needs a model.
+    _load("gamla_core.estimator")
+
+
+def _load(*modules: str) -> None:
+    # A fault here is reported by the first page that needs the module.
     with _importing, suppress(ImportError):
-        import_module("gamla_core.estimator")
+        for module in modules:
+            import_module(module)

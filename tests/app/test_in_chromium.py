@@ -81,7 +81,8 @@ def test_three_tabs_queue_their_fits_and_stay_usable(tab, server):
         tabs[2].page.get_by_text("Waiting for 2 other jobs").wait_for()
         tabs[1].page.get_by_role("button", name="Cancel").click()
         tabs[2].page.get_by_text("Waiting for 1 other job").wait_for()
-        tabs[0].go("Data")
+        tabs[1].page.close()
+        tabs[0].go("Chart").page.get_by_text("no model yet").wait_for()
     finally:
         worker.resume()
     tabs[2].page.get_by_text("The fit is").wait_for()

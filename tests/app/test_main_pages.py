@@ -3,7 +3,8 @@ import json
 import numpy as np
 import pytest
 
-from gamla_core import store
+import gamla_core as gc
+from gamla_core import samples, store
 from gamla_core.ui import navigation
 
 ANY_MODEL = ["Fit", "Chart", "Latent sliders", "Equation"]
@@ -115,6 +116,15 @@ def test_a_bad_upload_gets_one_sentence_and_is_not_kept(open_page, stock):
     assert "empty" in upload(open_page("Data"), "scan.ply", b"").error[0].value
     assert "damaged" in upload(open_page("Fit"), "old.gamla", fitted.path.read_bytes()[:999]).error[0].value
     assert (store.datasets(), store.models()) == ([fitted.data], [fitted])
+
+
+def test_a_model_file_joins_the_data_that_it_fits(open_page, model_file):
+    content = model_file("sphere").read_bytes()
+    store.add_dataset("elsewhere", gc.Dataset(samples.make("sphere", 200).points + 9))
+    assert "lies near the model" in upload(open_page("Fit"), "ball.gamla", content).error[0].value
+    data = store.add_dataset("ball", samples.make("sphere", 200))
+    assert upload(open_page("Fit"), "ball.gamla", content).success
+    assert [(model.name, model.data) for model in store.models()] == [("ball", data)]
 
 
 def test_an_ambiguous_file_asks(open_page, tmp_path):
