@@ -43,7 +43,6 @@ class Gamla(OutlierMixin, TransformerMixin, BaseEstimator):
     recipe: "auto", or "paper" for the paper's own autoencoder, with `layers`.
     charts: "auto" for as many as keep the stretch low, or 1 to unfold each piece whole.
     seam: degrees round a tube at which it is cut open.
-    stiffness: a length below which a surface does not bend to follow the data; None takes it from the data.
     standardize: divide each column by its standard deviation; for measurements, never for coordinates.
     false_alarm_rate: the share of normal rows that `predict` flags.
     device: "auto", "cpu" or "cuda".
@@ -61,7 +60,6 @@ class Gamla(OutlierMixin, TransformerMixin, BaseEstimator):
         layers: tuple[int, ...] | None = None,
         charts: Literal["auto", 1] = "auto",
         seam: float = 0.0,
-        stiffness: float | None = None,
         standardize: bool = False,
         false_alarm_rate: float = 0.01,
         device: str = "auto",
@@ -72,7 +70,6 @@ class Gamla(OutlierMixin, TransformerMixin, BaseEstimator):
         self.layers = layers
         self.charts = charts
         self.seam = seam
-        self.stiffness = stiffness
         self.standardize = standardize
         self.false_alarm_rate = false_alarm_rate
         self.device = device

@@ -21,7 +21,6 @@ def fit_model(rows: Tensor, dim: int, charts: Literal["auto", 1], seed: int, on_
         layers=None,
         charts=charts,
         seam=0.0,
-        stiffness=None,
         standardize=False,
         false_alarm_rate=0.01,
         device=str(rows.device),

@@ -28,7 +28,6 @@ _RULES: dict[str, tuple[Callable[[Any], bool], str]] = {
     "layers": (lambda value: value is None or _are_sizes(value), "layer sizes such as (3, 6, 2, 6, 3), or None"),
     "charts": (lambda value: str(value) == "auto" or (_is_whole(value, 1) and value == 1), "'auto' or 1"),
     "seam": (lambda value: _is_between(value, -math.inf, math.inf), "an angle in degrees"),
-    "stiffness": (lambda value: value is None or _is_between(value, 0, math.inf), "a length above zero, or None"),
     "standardize": (lambda value: isinstance(value, bool | np.bool_), "True or False"),
     "false_alarm_rate": (lambda value: _is_between(value, 0, 1), "a share between 0 and 1, such as 0.01"),
     "device": (lambda value: isinstance(value, str), "'auto', 'cpu' or 'cuda'"),

@@ -24,7 +24,6 @@ class Task:
     layers: tuple[int, ...] | None
     charts: Literal["auto", 1]
     seam: float
-    stiffness: float | None
     false_alarm_rate: float
     seed: int
     on_step: OnStep

@@ -52,8 +52,8 @@ def written(manifold: Manifold) -> Written:
             f"R blends {len(equation.centres):,} local networks, "
             f"about {equation.spacing * manifold.frame.scale:.3g} apart. "
             f"Each is a height function g over its tangent plane (u, v): a quadric and {UNITS**2} Gaussian units, "
-            f"{equation.coefficients.numel():,} coefficients in all. The nearest {BLENDED} act at any point, ψ keeps the far side of a thin part out, and near "
-            "the data R is the signed distance.",
+            f"{equation.coefficients.numel():,} coefficients in all. The nearest {BLENDED} act at any point, ψ keeps "
+            "the far side of a thin part out, and near the data R is the signed distance.",
         )
     if network is None:
         return Written(

@@ -209,8 +209,7 @@ def test_the_pages(dented, open_page):
     assert "No region" in page.number_input[0].set_value(0.02).run().success[0].value
 
     page = open_page("Flat pattern")
-    assert all(button.disabled for button in page.download_button)
-    page = next(box for box in page.selectbox if box.label == "Length unit").select("m").run()
+    assert next(box for box in page.selectbox if box.label == "Length unit").value == "m"
     assert [button.disabled for button in page.download_button] == [False, False]
 
     shown = open_page("Export").dataframe[0].value

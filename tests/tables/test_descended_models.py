@@ -83,7 +83,6 @@ def test_new_columns_are_matched_by_name_and_text_is_ignored():
         ({"recipe": "paper", "layers": (4, 8, 2, 8, 4), "dim": 1}, "bottleneck of 2"),
         ({"charts": 2}, "'auto' or 1"),
         ({"seam": np.nan}, "angle"),
-        ({"stiffness": -1}, "above zero"),
         ({"standardize": "yes"}, "True or False"),
         ({"false_alarm_rate": 5}, "between 0 and 1"),
         ({"device": "tpu"}, "not available"),
