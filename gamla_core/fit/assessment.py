@@ -82,7 +82,7 @@ def _faults(report: Report, skeleton: Skeleton, scale: float) -> dict[str, bool]
         "The points lie far from any one surface: they may fill a volume, so check the columns, or try another "
         "dimension.": is_thick,
         f"The surface fell apart into {report.pieces} pieces: the points are too sparse or too scattered, so crop "
-        "away clutter or scan more densely.": report.pieces >= _TOO_MANY_PIECES,
+        "away clutter or scan more densely.": min(report.pieces, report.rims or 0) >= _TOO_MANY_PIECES,
     }
 
 

@@ -17,7 +17,6 @@ from gamla_core.fit.surface.meshing import build_mesh
 from gamla_core.fit.task import Task
 from gamla_core.geometry.projection import land
 from gamla_core.manifold import Manifold
-from gamla_core.meshes.locate import Locator
 from gamla_core.networks.spline import SplineAtlas
 from gamla_core.skeleton import Skeleton
 

@@ -19,6 +19,7 @@ from gamla_core.neighbours import NeighbourIndex
 from gamla_core.networks.spline import SplineAtlas
 
 _FEWEST_POINTS = 100
+_SMALLEST_CHART = 0.03
 _SURPRISE = 4.7
 _MOSTLY_DETAIL = 0.6
 
@@ -36,7 +37,7 @@ def calm(atlas: SplineAtlas, points: Tensor, cloud: Cloud, found: Survey) -> tup
     for chart in range(skeleton.charts.max() + 1):
         in_chart = skeleton.coordinate_charts == chart
         rows, cloud_rows = np.flatnonzero(in_chart[owners]), np.flatnonzero(in_chart[cloud_owners])
-        if len(rows) < _FEWEST_POINTS:
+        if len(rows) < max(_FEWEST_POINTS, _SMALLEST_CHART * len(points)):
             continue
         own = points[rows]
         trend, coordinates = fit_trend(own, atlas.decoder.invert(own, starts[owners[rows]], steps=1), noise)
