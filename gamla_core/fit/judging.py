@@ -74,7 +74,7 @@ def judge_descended(task: Task, manifold: Manifold, rows: int, spread: Spread) -
         f"The rows show no sharp dimension, so {dim} is a rough estimate: the dimension test gives a second "
         "opinion.": task.dim is None and spread.evident is None,
         f"Few rows were held out ({len(task.held)}), so the threshold for {100 * task.false_alarm_rate:g}% "
-        "false alarms is extrapolated, and tends to flag too few.": (len(task.held) + 1) * task.false_alarm_rate < 1,
+        "false alarms is rough.": len(task.held) + 1 < max(1 / task.false_alarm_rate, _FEW_ROWS),
     }
     return with_findings(report, faults, doubts, remarks)
 
