@@ -53,12 +53,12 @@ def open3d_settings(noise: float, spacing: float) -> dict[str, Iterator[tuple[st
             cloud.estimate_normals(search)
         return np.asarray(getattr(cloud, name)(search, *extra).points)
 
-    radii = [factor * (2 * spacing + 3 * noise) for factor in (0.7, 1.0, 1.4)]
+    radii = [factor * (2 * spacing + 3 * noise) for factor in (0.4, 0.55, 0.7, 0.85, 1.0, 1.4)]
     return {
         "Open3D smooth_mls": ((f"radius {r:.3f}", partial(smoothed, "smooth_mls", r, ())) for r in radii),
         "Open3D smooth_bilateral": (
             (f"radius {r:.3f}, sigma_r {k * noise:g}", partial(smoothed, "smooth_bilateral", r, (r / 2, k * noise)))
-            for r, k in itertools.product(radii, (3, 10))
+            for r, k in itertools.product(radii, (3, 10, 100))
         ),
     }
 

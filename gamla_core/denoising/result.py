@@ -20,6 +20,7 @@ if TYPE_CHECKING:
 
 RECORD_SUFFIX = ".denoised"
 _FORMAT = 1
+_SAMPLED_AMONG = 16
 _FACTS = ("method", "dim", "noise", "seconds", "notes")
 
 
@@ -47,9 +48,10 @@ class Generator:
             raise InputError(f"count={count} cannot be used: give at least 1.")
         rng, known = np.random.default_rng(seed), self._known
         starts = known.data[np.resize(rng.permutation(known.n), count)]
-        others = known.query(starts, min(2 + 2 * known.m, known.n))[1]
-        ends = known.data[others[np.arange(count), rng.integers(1, others.shape[1], count)]]
-        return self.decode(starts + rng.random((count, 1)) * (ends - starts))
+        others = known.query(starts, min(_SAMPLED_AMONG, known.n))[1]
+        corners = np.take_along_axis(others, rng.integers(others.shape[1], size=(count, known.m + 1)), axis=1)
+        shares = rng.dirichlet(np.ones(known.m + 1), count)
+        return self.decode(np.einsum("kc,kcm->km", shares, known.data[corners]))
 
     def interpolate(self, start: int, end: int, steps: int = 9) -> np.ndarray:
         """(steps, n) along the straight line between two rows' codes; where that leaves the data, the nearest code."""
