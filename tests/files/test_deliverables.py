@@ -214,3 +214,12 @@ def test_the_pages(dented, open_page):
 
     shown = open_page("Export").dataframe[0].value
     np.testing.assert_allclose(shown["distance"], dented.model.distance(dented.data.points[:5]), atol=1e-6)
+
+
+def test_a_pattern_cannot_be_downloaded_until_its_unit_is_known(dented, sheet, open_page, tmp_path):
+    sheet.save(tmp_path / "sheet.gamla")
+    store.add_model("Default", tmp_path / "sheet.gamla", store.add_file("pipe.csv", dented.folder / "pipe.csv"))
+    page = open_page("Flat pattern")
+    assert [button.disabled for button in page.download_button] == [True, True]
+    page = next(box for box in page.selectbox if box.label == "Length unit").set_value("mm").run()
+    assert [button.disabled for button in page.download_button] == [False, False]
