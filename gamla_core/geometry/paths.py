@@ -23,13 +23,30 @@ def interpolate(manifold: Manifold, ends: Tensor, steps: int) -> Tensor:
         start, end = manifold.chart.encode(ends)
         return manifold.chart.decode(torch.lerp(start, end, torch.linspace(0, 1, steps).to(ends)[:, None]))
     path = _along_edges(skeleton, projection.project(manifold, ends).cpu().numpy())
+    path = _shorter_in_chart(manifold, skeleton, path) if manifold.dim > 1 else path
     for count in _TIGHTENINGS if manifold.dim > 1 else ():
         # Averaging neighbours straightens the path; it must stay fine enough to be put back on the same sheet.
-        path = _evenly(path, max(count, int(length(np.diff(path, axis=0)).sum() / skeleton.spacing / 2)))
+        path = _evenly(path, max(count, int(_arcs(path)[-1] / skeleton.spacing / 2)))
         for _ in range(_STEPS_EACH):
             path[1:-1] = (path[:-2] + path[1:-1] + path[2:]) / 3
             path = projection.project(manifold, manifold.tensor(path)).cpu().numpy()
     return projection.project(manifold, manifold.tensor(_evenly(path, steps)))
+
+
+def _shorter_in_chart(manifold: Manifold, skeleton: Skeleton, path: np.ndarray) -> np.ndarray:
+    """The chart's straight line between the ends, if it stays on the data and is the shorter; else the path."""
+    ends = manifold.chart.encode(manifold.tensor(path[[0, -1]])).cpu().numpy()
+    line = np.linspace(ends[0], ends[1], 4 * len(path))
+    if skeleton.in_chart(line).distance.max() > 0.1 * skeleton.spacing:
+        return path
+    straight = projection.decode(manifold, manifold.tensor(line)).cpu().numpy()
+    straight[[0, -1]] = path[[0, -1]]
+    # The path's chords cut through bends, so it seems a little shorter than it is.
+    return straight if _arcs(straight)[-1] < 1.01 * _arcs(path)[-1] else path
+
+
+def _arcs(path: np.ndarray) -> np.ndarray:
+    return np.r_[0, np.cumsum(length(np.diff(path, axis=0)))]
 
 
 def _along_edges(skeleton: Skeleton, feet: np.ndarray) -> np.ndarray:
@@ -52,5 +69,5 @@ def _along_edges(skeleton: Skeleton, feet: np.ndarray) -> np.ndarray:
 
 
 def _evenly(path: np.ndarray, count: int) -> np.ndarray:
-    arcs = np.r_[0, np.cumsum(length(np.diff(path, axis=0)))]
+    arcs = _arcs(path)
     return np.stack([np.interp(np.linspace(0, arcs[-1], count), arcs, column) for column in path.T], axis=1)

@@ -104,3 +104,9 @@ def test_a_path_on_a_sphere_is_a_great_circle():
     path = fitted(sphere).interpolate([2, 0, 0], [-1.2, 1.6, 0], steps=21)
     assert np.linalg.norm(path, axis=1) == pytest.approx(2, abs=1e-4)
     assert np.linalg.norm(np.diff(path, axis=0), axis=1).sum() == pytest.approx(2 * np.arccos(-0.6), rel=0.005)
+
+
+def test_a_path_on_the_roll_is_straight_in_its_chart():
+    model, ends = fitted(roll), roll(np.array([0.1, 0.8]), np.array([0.7, 0.4]))
+    chart = model.transform(model.interpolate(*ends, steps=15))
+    assert chart == pytest.approx(np.linspace(chart[0], chart[-1], 15), abs=0.01)
