@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 from torch import Tensor
 
-from gamla_core.fit.judging import with_findings
+from gamla_core.fit.judging import held_out_report, misses_of, with_findings
 from gamla_core.fit.surface.meshing import THIN_PLACES_ALLOWED, thin_places
 from gamla_core.fit.task import Task
 from gamla_core.geometry import differential, projection
@@ -25,34 +25,17 @@ def assess(task: Task, manifold: Manifold, rows: int, noise: float, points: Tens
     task.tell("Checking the fit", 0.93)
     skeleton, scale = manifold.skeleton, task.frame.scale
     assert skeleton is not None
-    misses, suspect = _misses(manifold, task.held), suspects[len(task.seen) :].cpu().numpy()
+    misses, suspect = misses_of(manifold, task.held), suspects[len(task.seen) :].cpu().numpy()
     limit = stray_distance(skeleton, np.quantile(misses if suspect.all() else misses[~suspect], 0.95))
     misses = misses[~suspect | (misses <= limit) | suspect.all()]
-    strays = (_misses(manifold, points[suspects]) > limit).sum()
-    report = Report(
-        verdict="good",
-        findings=(),
-        rows=rows,
-        rms=float(np.sqrt(np.square(misses).mean())) * scale,
-        p95=float(np.quantile(misses, 0.95)) * scale,
-        maximum=float(misses.max()) * scale,
-        noise=min(noise, float(np.sqrt(np.square(misses).mean()))) * scale,
-        coverage=float((misses <= limit).mean()),
-        seconds=0.0,
-        device=manifold.device.type,
-        seed=task.seed,
-        recipe=task.recipe,
-        charts=int(skeleton.charts.max()) + 1,
-        strays=round(strays * rows / len(points)),
-    )
+    strays = (misses_of(manifold, points[suspects]) > limit).sum()
+    noise = min(noise, float(np.sqrt(np.square(misses).mean())))
+    report = held_out_report(task, manifold, rows, misses, noise, limit)
+    report = replace(report, charts=int(skeleton.charts.max()) + 1, strays=round(strays * rows / len(points)))
     report = _with_shape(report, manifold, skeleton)
     return with_findings(
         report, _faults(report, skeleton, scale), _doubts(report, manifold, skeleton, misses), _remarks(report)
     )
-
-
-def _misses(manifold: Manifold, points: Tensor) -> np.ndarray:
-    return (projection.project(manifold, points) - points).norm(dim=1).cpu().numpy()
 
 
 def _with_shape(report: Report, manifold: Manifold, skeleton: Skeleton) -> Report:

@@ -5,6 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 from scipy.special import chdtri
+from torch import Tensor
 
 from gamla_core.dataset import listing
 from gamla_core.fit.dimension import Spread, principal_axes
@@ -23,10 +24,27 @@ _NEGLIGIBLE = 0.02
 def measure(task: Task, manifold: Manifold, rows: int) -> Report:
     """The held-out figures, with no verdict yet."""
     task.tell("Checking the fit", 0.93)
-    held, scale = task.held, task.frame.scale
-    misses = (projection.project(manifold, held) - held).norm(dim=1).cpu().numpy()
+    held = task.held
+    misses = misses_of(manifold, held)
     axes = principal_axes(task.seen, manifold.dim)[0]
     variance = max(float(held.square().sum(1).mean()), 1e-300)
+    noise, limit = noise_of(misses, manifold.ambient_dim - manifold.dim), max(5 * np.median(misses), _NEGLIGIBLE)
+    return replace(
+        held_out_report(task, manifold, rows, misses, noise, limit),
+        explained=1 - float(np.square(misses).mean()) / variance,
+        linear_explained=float((held @ axes.T).square().sum(1).mean()) / variance,
+    )
+
+
+def misses_of(manifold: Manifold, points: Tensor) -> np.ndarray:
+    return (projection.project(manifold, points) - points).norm(dim=1).cpu().numpy()
+
+
+def held_out_report(
+    task: Task, manifold: Manifold, rows: int, misses: np.ndarray, noise: float, limit: float
+) -> Report:
+    """Lengths are given in the model's frame. Rows that miss by more than `limit` count as not covered."""
+    scale = task.frame.scale
     return Report(
         verdict="good",
         findings=(),
@@ -34,14 +52,12 @@ def measure(task: Task, manifold: Manifold, rows: int) -> Report:
         rms=float(np.sqrt(np.square(misses).mean())) * scale,
         p95=float(np.quantile(misses, 0.95)) * scale,
         maximum=float(misses.max()) * scale,
-        noise=noise_of(misses, manifold.ambient_dim - manifold.dim) * scale,
-        coverage=float((misses <= max(5 * np.median(misses), _NEGLIGIBLE)).mean()),
+        noise=noise * scale,
+        coverage=float((misses <= limit).mean()),
         seconds=0.0,
         device=manifold.device.type,
         seed=task.seed,
         recipe=task.recipe,
-        explained=1 - float(np.square(misses).mean()) / variance,
-        linear_explained=float((held @ axes.T).square().sum(1).mean()) / variance,
     )
 
 

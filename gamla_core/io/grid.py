@@ -27,7 +27,8 @@ def sample_of(count: int, most: int = SAMPLE_ROWS) -> np.ndarray:
 
 def table(rows: Rows, places: np.ndarray, hints: Hints, separator: str = "", lines: pa.Array | None = None) -> Table:
     """`places` are the rows' line numbers; `separator` and `lines` are given for text, and not for a sheet."""
-    comments = numbers.matches(rows.column(0), headers.COMMENT)
+    first = rows.column(0)
+    comments = numbers.matches(first, headers.COMMENT) & ~numbers.matches(first, numbers.SHEET_ERROR)
     width, numeric = _layout(rows, comments)
     start = _first_data_row(rows, numeric, comments)
     header = headers.above(rows[:start], None if lines is None else lines[:start].to_pylist(), numeric, places)

@@ -13,6 +13,7 @@ from gamla_core.io.rows import flags
 MISSING = (
     r"(?i)^(|[+-]?nan(\(\w*\))?|[+-]?inf(inity)?|-?1\.#\w+|n/?a|n\.a\.|null|none|missing|<na>|#.*[!?]|#n/a|[-–—.?]+)$"
 )
+SHEET_ERROR = r"^\s*#[A-Z/0]+[!?]\s*$"
 PLAIN = r"^[+-]?(\d+\.?\d*|\.\d+)([eE][+-]?\d+)?$"
 _DIGITS = r"(\pN{1,3}([.,'’ \x{a0}\x{202f}]\pN{3})+([.,]\pN*)?|\pN+[.,．]?\pN*|[.,]\pN+)([eEdD][+\-−]?\pN+)?"
 ANY_SPELLING = rf"^([+\-−–－]?{_DIGITS}|{_DIGITS}-|\({_DIGITS}\))$"

@@ -203,3 +203,10 @@ def test_an_ambiguous_file_asks_and_the_answer_settles_it(read, content, option,
 def test_a_file_that_cannot_be_read_names_the_cause(read, name, content, cause):
     with pytest.raises(InputError, match=f"^{name}: .*{cause}"):
         read(content, name)
+
+
+@pytest.mark.parametrize("error", ["#DIV/0!", "#VALUE!", "#REF!", "#NAME?", "#N/A"])
+def test_a_spreadsheet_error_that_begins_a_row_is_a_gap_not_a_comment(read, error):
+    points = read(f"x,y,z\n{body()}{error},5,6\n{body()}").points
+    assert len(points) == 2 * len(POINTS) + 1
+    assert np.isnan(points[len(POINTS), 0])
