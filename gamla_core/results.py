@@ -8,6 +8,7 @@ import pandas as pd
 
 from gamla_core.dataset import NORMAL_NAMES, Dataset, is_numeric
 from gamla_core.errors import InputError
+from gamla_core.meshes.measures import arc_lengths
 from gamla_core.progress import OnStep, Step, ignore_step
 from gamla_core.shape import Shape
 
@@ -58,7 +59,7 @@ def find_row(data: Dataset, wanted: str) -> int:
 
 def path_table(model: "Gamla", data: Dataset, path: np.ndarray) -> Dataset:
     """Points of `Gamla.interpolate` under the data's column names, with their chart coordinates."""
-    along = np.r_[0, np.cumsum(np.linalg.norm(np.diff(path, axis=0), axis=1))]
+    along = arc_lengths(path)
     results = {f"z{axis}": values for axis, values in enumerate(model.transform(path).T, 1)} | {"along": along}
     return Dataset(path, data.column_names, kind=data.kind, unit=data.unit).with_results(results)
 

@@ -48,15 +48,19 @@ def normals(equation: Equation, feet: Tensor) -> Tensor:
     return torch.nn.functional.normalize(gradient, dim=1)
 
 
+def tangent_planes(normals: Tensor) -> Tensor:
+    """(N, 2, 3): two unit vectors that make a right-handed frame with each unit normal."""
+    least = torch.eye(3).to(normals)[normals.abs().argmin(1)]
+    first = torch.nn.functional.normalize(torch.linalg.cross(normals, least), dim=1)
+    return torch.stack([first, torch.linalg.cross(normals, first)], dim=1)
+
+
 def principal_curvatures(equation: Equation, feet: Tensor) -> tuple[Tensor, Tensor, Tensor]:
     """Normals (N, 3), curvatures (N, 2), largest first, and directions (N, 2, 3) of the level sets through `feet`."""
     gradient, hessian = in_blocks(partial(_derivatives, equation, second=True), feet, size=_BLOCK)
     size = gradient.norm(dim=1, keepdim=True).clamp(min=1e-300)
     normal = gradient / size
-    first = torch.nn.functional.normalize(
-        torch.linalg.cross(normal, torch.eye(3).to(feet)[normal.abs().argmin(1)]), dim=1
-    )
-    plane = torch.stack([first, torch.linalg.cross(normal, first)], dim=1)
+    plane = tangent_planes(normal)
     a, b, _, c = (plane @ hessian @ plane.mT / size[..., None]).flatten(1).unbind(1)
     middle, spread, angle = (a + c) / 2, torch.hypot((a - c) / 2, b), torch.atan2(2 * b, a - c) / 2
     turn = torch.stack([angle.cos(), angle.sin(), -angle.sin(), angle.cos()], dim=1).view(-1, 2, 2)

@@ -8,8 +8,8 @@ from torch import Tensor
 from gamla_core.errors import InputError
 from gamla_core.geometry import projection
 from gamla_core.manifold import Manifold
-from gamla_core.meshes.measures import edge_lengths, length
-from gamla_core.meshes.topology import link_matrix
+from gamla_core.meshes.measures import arc_lengths, edge_lengths
+from gamla_core.meshes.topology import link_matrix, way_back
 from gamla_core.skeleton import Skeleton
 
 _TIGHTENINGS = (17, 33, 65)
@@ -26,7 +26,7 @@ def interpolate(manifold: Manifold, ends: Tensor, steps: int) -> Tensor:
     path = _shorter_in_chart(manifold, skeleton, path) if manifold.dim > 1 else path
     for count in _TIGHTENINGS if manifold.dim > 1 else ():
         # Averaging neighbours straightens the path; it must stay fine enough to be put back on the same sheet.
-        path = _evenly(path, max(count, int(_arcs(path)[-1] / skeleton.spacing / 2)))
+        path = _evenly(path, max(count, int(arc_lengths(path)[-1] / skeleton.spacing / 2)))
         for _ in range(_STEPS_EACH):
             path[1:-1] = (path[:-2] + path[1:-1] + path[2:]) / 3
             path = projection.project(manifold, manifold.tensor(path)).cpu().numpy()
@@ -42,11 +42,7 @@ def _shorter_in_chart(manifold: Manifold, skeleton: Skeleton, path: np.ndarray) 
     straight = projection.decode(manifold, manifold.tensor(line)).cpu().numpy()
     straight[[0, -1]] = path[[0, -1]]
     # The path's chords cut through bends, so it seems a little shorter than it is.
-    return straight if _arcs(straight)[-1] < 1.01 * _arcs(path)[-1] else path
-
-
-def _arcs(path: np.ndarray) -> np.ndarray:
-    return np.r_[0, np.cumsum(length(np.diff(path, axis=0)))]
+    return straight if arc_lengths(straight)[-1] < 1.01 * arc_lengths(path)[-1] else path
 
 
 def _along_edges(skeleton: Skeleton, feet: np.ndarray) -> np.ndarray:
@@ -55,19 +51,16 @@ def _along_edges(skeleton: Skeleton, feet: np.ndarray) -> np.ndarray:
     if (cells[0] == cells[1]).all():
         return feet
     vertices = np.r_[skeleton.vertices, feet]
-    sides = np.c_[skeleton.cells.ravel(), np.roll(skeleton.cells, 1, axis=1).ravel()]
+    sides = skeleton.topology.sides
     links = link_matrix(np.r_[sides, np.c_[np.repeat([size, size + 1], cells.shape[1]), cells.ravel()]], size + 2)
     graph = (links + links @ links if cells.shape[1] == 3 else links).tocoo()
     graph.data = edge_lengths(vertices, np.c_[graph.row, graph.col]) + 1e-15
     distances, previous = dijkstra(graph, indices=size + 1, return_predecessors=True)
     if np.isinf(distances[size]):
         raise InputError("These two points lie on separate pieces, so no path joins them: pick both on one piece.")
-    path = [size]
-    while previous[path[-1]] >= 0:
-        path.append(previous[path[-1]])
-    return vertices[path]
+    return vertices[way_back(previous, size)]
 
 
 def _evenly(path: np.ndarray, count: int) -> np.ndarray:
-    arcs = _arcs(path)
+    arcs = arc_lengths(path)
     return np.stack([np.interp(np.linspace(0, arcs[-1], count), arcs, column) for column in path.T], axis=1)

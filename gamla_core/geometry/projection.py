@@ -19,11 +19,8 @@ _BLOCK = 65_536
 
 
 def _newton_step(values: Tensor, jacobians: Tensor) -> Tensor:
-    """The shortest move that changes R by `values`."""
-    if values.shape[1] == 1:
-        return jacobians[:, 0] * values / jacobians[:, 0].square().sum(1, keepdim=True).clamp(min=1e-24)
-    gram = jacobians @ jacobians.mT + 1e-24 * torch.eye(values.shape[1]).to(values)
-    return (jacobians.mT @ torch.linalg.solve_ex(gram, values[..., None]).result)[..., 0]
+    """The shortest move that changes a surface's R, which has one component, by `values`."""
+    return jacobians[:, 0] * values / jacobians[:, 0].square().sum(1, keepdim=True).clamp(min=1e-24)
 
 
 def _at_most(moves: Tensor, limit: float) -> Tensor:

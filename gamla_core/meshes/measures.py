@@ -35,6 +35,11 @@ def as_pairs(numbers: np.ndarray) -> np.ndarray:
     return np.stack([numbers.real, numbers.imag], axis=-1)
 
 
+def arc_lengths(path: np.ndarray) -> np.ndarray:
+    """(V,) the way along a polyline from its start to each vertex."""
+    return np.r_[0, np.cumsum(length(np.diff(path, axis=0)))]
+
+
 def edge_lengths(vertices: np.ndarray, edges: np.ndarray) -> np.ndarray:
     return length(vertices[edges[:, 1]] - vertices[edges[:, 0]])
 

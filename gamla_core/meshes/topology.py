@@ -30,6 +30,14 @@ def component_labels(pairs: np.ndarray, size: int) -> np.ndarray:
     return connected_components(links, directed=False)[1].astype(np.int64)
 
 
+def way_back(previous: np.ndarray, end: int) -> list[int]:
+    """The vertices from `end` to the source, by the predecessors that a graph search left."""
+    path = [end]
+    while previous[path[-1]] >= 0:
+        path.append(previous[path[-1]])
+    return path
+
+
 def compact(faces: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """The vertices in use, and the faces renumbered to them."""
     used, renumbered = np.unique(faces, return_inverse=True)

@@ -18,7 +18,7 @@ from gamla_core.geometry import projection
 from gamla_core.geometry.describing import stray_distance
 from gamla_core.manifold import Manifold
 from gamla_core.meshes.locate import Locator
-from gamla_core.meshes.measures import length
+from gamla_core.meshes.measures import arc_lengths
 from gamla_core.meshes.topology import compact
 from gamla_core.networks.curve import CurveChart
 from gamla_core.networks.offsets import NormalOffsets
@@ -74,10 +74,6 @@ def fit_curve(task: Task, rows: int, spread: Spread) -> Manifold | None:
     )
 
 
-def _arcs(vertices: np.ndarray) -> np.ndarray:
-    return np.r_[0, np.cumsum(length(np.diff(vertices, axis=0)))]
-
-
 def _places(lines: list[Polyline], points: np.ndarray) -> tuple[np.ndarray, np.ndarray, float]:
     """Each point's line, or -1, and its share of the way along it; and the scatter of one coordinate about them."""
     paths = [np.r_[line.vertices, line.vertices[:1]] if line.closed else line.vertices for line in lines]
@@ -86,27 +82,27 @@ def _places(lines: list[Polyline], points: np.ndarray) -> tuple[np.ndarray, np.n
         path if line.closed else np.r_[[2.5 * path[0] - 1.5 * path[1]], path, [2.5 * path[-1] - 1.5 * path[-2]]]
         for line, path in zip(lines, paths, strict=True)
     ]
-    step = sum(_arcs(path)[-1] for path in paths) / _SAMPLES
-    shares = [np.linspace(0, 1, int(_arcs(path)[-1] / step) + 2) for path in paths]
+    step = sum(arc_lengths(path)[-1] for path in paths) / _SAMPLES
+    shares = [np.linspace(0, 1, int(arc_lengths(path)[-1] / step) + 2) for path in paths]
     vertices = np.concatenate([_resampled(path, each) for path, each in zip(paths, shares, strict=True)])
     owners = np.repeat(np.arange(len(lines)), [len(each) for each in shares])
     starts = np.flatnonzero(owners[:-1] == owners[1:])
     cells = np.c_[starts, starts + 1]
     found = Locator(vertices, cells)(points)
-    strides = np.quantile(np.concatenate([np.diff(_arcs(path)) for path in paths]), 0.9)
+    strides = np.quantile(np.concatenate([np.diff(arc_lengths(path)) for path in paths]), 0.9)
     is_near = found.distance < 6 * np.median(found.distance) + strides
     along = found.blend(np.concatenate(shares), cells)
     return np.where(is_near, owners[starts[found.cell]], -1), along, noise_of(found.distance, points.shape[1] - 1)
 
 
 def _resampled(path: np.ndarray, shares: np.ndarray) -> np.ndarray:
-    arcs = _arcs(path)
+    arcs = arc_lengths(path)
     return make_interp_spline(arcs / arcs[-1], path, k=1)(shares)
 
 
 def _smoothed(points: Tensor, along: np.ndarray, line: Polyline, noise: float) -> Polyline:
     """Close-set points of the smoothest curve that explains `points`."""
-    size = float(_arcs(line.vertices)[-1])
+    size = float(arc_lengths(line.vertices)[-1])
     places = points.new_tensor(along)[:, None]
     if line.closed:
         early, late = places[:, 0] < _OVERLAP, places[:, 0] > 1 - _OVERLAP
@@ -133,13 +129,13 @@ def _smoothed(points: Tensor, along: np.ndarray, line: Polyline, noise: float) -
 def _by_arc_length(pieces: list[Polyline], device: torch.device) -> CurveChart:
     """One spline through all the pieces, laid end to end, and its skeleton."""
     paths = [_oriented(piece) for piece in pieces]
-    sizes = np.array([_arcs(path)[-1] for path in paths])
+    sizes = np.array([arc_lengths(path)[-1] for path in paths])
     spacing = float(sizes.sum() / _SEGMENTS)
     starts = np.r_[0, np.cumsum(sizes + _GUTTER * spacing)[:-1]]
     places, targets, stops = [], [], []
     for piece, path, size, start in zip(pieces, paths, sizes, starts, strict=True):
         along = np.arange(-_PADDING * spacing, size + _PADDING * spacing, spacing / 5)
-        smooth = CubicSpline(_arcs(path), path, bc_type="periodic" if piece.closed else "not-a-knot")
+        smooth = CubicSpline(arc_lengths(path), path, bc_type="periodic" if piece.closed else "not-a-knot")
         inside = along if piece.closed else along.clip(0, size)
         beyond = (along - inside)[:, None]
         places.append(start + along)

@@ -14,7 +14,7 @@ from gamla_core.fit.smoothing import Survey, smooth
 from gamla_core.fit.surface.cloud import Cloud, is_plain
 from gamla_core.fit.trend import fit_trend, unbiased
 from gamla_core.meshes.measures import dot, unit
-from gamla_core.meshes.topology import neighbour_mean
+from gamla_core.meshes.topology import Topology, neighbour_mean
 from gamla_core.neighbours import NeighbourIndex
 from gamla_core.networks.spline import SplineAtlas
 
@@ -69,7 +69,7 @@ def calm(atlas: SplineAtlas, points: Tensor, cloud: Cloud, found: Survey) -> tup
 
 def _detail(faces: np.ndarray, owners: np.ndarray, residuals: np.ndarray, noise: float, size: int) -> np.ndarray:
     """(size,) from 0 to 1: how surely the residuals round each vertex are more than noise."""
-    average = neighbour_mean(np.c_[faces.ravel(), np.roll(faces, 1, axis=1).ravel()], size, own_weight=2)
+    average = neighbour_mean(Topology(faces).sides, size, own_weight=2)
     sums, counts = np.bincount(owners, residuals, size), np.bincount(owners, minlength=size)
     # The survey's figure is rough; the scatter about each vertex's own mean is not.
     scatter = np.square(residuals).sum() - (np.square(sums) / np.maximum(counts, 1)).sum()

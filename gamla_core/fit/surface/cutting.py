@@ -4,7 +4,7 @@ import numpy as np
 from scipy.sparse.csgraph import dijkstra, minimum_spanning_tree
 
 from gamla_core.meshes.measures import area_vectors, edge_lengths, unit
-from gamla_core.meshes.topology import Topology, edge_keys, link_matrix, neighbour_mean
+from gamla_core.meshes.topology import Topology, edge_keys, link_matrix, neighbour_mean, way_back
 
 
 def joins_along(topology: Topology, edges: np.ndarray) -> np.ndarray:
@@ -18,9 +18,7 @@ def shortest_path(
     """(E, 2) edges of the cheapest way from any source to any target; `tolls` multiply the edges' lengths."""
     graph = link_matrix(topology.edges, len(vertices), edge_lengths(vertices, topology.edges) * tolls + 1e-12)
     distances, previous, _ = dijkstra(graph, indices=sources, min_only=True, return_predecessors=True)
-    path = [targets[distances[targets].argmin()]]
-    while previous[path[-1]] >= 0:
-        path.append(previous[path[-1]])
+    path = way_back(previous, targets[distances[targets].argmin()])
     return np.array([path[:-1], path[1:]], dtype=np.int64).T
 
 

@@ -10,6 +10,7 @@ from torch import Tensor
 from gamla_core.blocks import in_blocks
 from gamla_core.fit.surface.cloud import POINTS_PER_PATCH, Cloud
 from gamla_core.fit.surface.landmarks import lattice_spacing
+from gamla_core.geometry.differential import tangent_planes
 from gamla_core.meshes.editing import split_long_edges
 from gamla_core.meshes.holes import hole_vertices, spanned
 from gamla_core.meshes.measures import area_vectors, face_areas, unit, vertex_normals
@@ -140,8 +141,7 @@ class _PatchSolver:
         up = torch.nn.functional.normalize(
             directions + (normals * (facing > 0) * falloff[..., None] ** 4).sum(1), dim=1
         )
-        across = torch.nn.functional.normalize(torch.linalg.cross(up, torch.eye(3).to(up)[up.abs().argmin(1)]), dim=1)
-        axes = torch.stack([across, torch.linalg.cross(up, across), up], dim=1)
+        axes = torch.cat([tangent_planes(up), up[:, None]], dim=1)
         u, v, h = (offsets @ axes.mT / radii[:, None, None]).unbind(2)
         # Points that face away lie on another sheet, or where the surface is no height function.
         weights = ((normals @ up[..., None])[..., 0] + 0.2).clamp(0, 1) * falloff.sqrt()
