@@ -1,11 +1,22 @@
-"""Row-wise tensor work in blocks, which bounds memory and keeps a processor's cache warm."""
+"""Row-wise tensor work in blocks, which bounds memory, keeps a processor's cache warm and shares out its cores."""
 
-from collections.abc import Callable, Sequence
+import threading
+from collections.abc import Callable, Iterable, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from functools import cache
+from typing import TypeVar
 
 import torch
+from threadpoolctl import ThreadpoolController
 from torch import Tensor
 
 _GPU_FACTOR = 32
+# More than this would queue for the interpreter; further cores go to each worker's own operations.
+_MOST_WORKERS = 4
+_WORKER = "gamla-blocks"
+
+Job = TypeVar("Job")
+Result = TypeVar("Result")
 
 
 def columns(table: Tensor, indices: Tensor) -> Tensor:
@@ -27,5 +38,28 @@ def in_blocks(work: Callable[..., tuple[Tensor, ...]], *rows: Tensor, size: int)
     size *= _GPU_FACTOR if rows[0].is_cuda else 1
     if len(rows[0]) <= size:
         return work(*rows)
-    parts = [work(*block) for block in zip(*(tensor.split(size) for tensor in rows), strict=True)]
+    blocks = zip(*(tensor.split(size) for tensor in rows), strict=True)
+    parts = (map if rows[0].is_cuda else _side_by_side)(lambda block: work(*block), blocks)
     return tuple(torch.cat(outputs) for outputs in zip(*parts, strict=True))
+
+
+def _side_by_side(work: Callable[[Job], Result], jobs: Iterable[Job]) -> list[Result]:
+    """Like `map`, with the cores shared between the jobs. torch alone keeps operations of a cache's size on one."""
+    threads, tracking = torch.get_num_threads(), torch.is_grad_enabled()
+    workers = min(threads, _MOST_WORKERS)
+    if workers == 1 or threading.current_thread().name.startswith(_WORKER):
+        return [work(job) for job in jobs]
+
+    def begin() -> None:
+        torch.set_grad_enabled(tracking)
+        # torch sets a thread's share on first use. Unlike its own setter, OpenMP's touches this thread alone.
+        torch.get_num_threads()
+        _openmp().limit(limits=threads // workers)
+
+    with ThreadPoolExecutor(workers, _WORKER, begin) as pool:
+        return list(pool.map(work, jobs))
+
+
+@cache
+def _openmp() -> ThreadpoolController:
+    return ThreadpoolController().select(user_api="openmp")

@@ -136,10 +136,7 @@ class Gamla(OutlierMixin, TransformerMixin, BaseEstimator):
 
     def distance(self, X: Rows) -> np.ndarray:
         """(N,) to the manifold, signed where it has two sides."""
-        found = self._each(
-            X, lambda model, points: projection.distance(model, points, projection.project(model, points))
-        )
-        return found * self.manifold_.frame.scale
+        return self._each(X, projection.distance_to) * self.manifold_.frame.scale
 
     def project(self, X: Rows) -> np.ndarray:
         """(N, n): the nearest point of the fitted manifold, which ends just past the data."""
@@ -150,9 +147,7 @@ class Gamla(OutlierMixin, TransformerMixin, BaseEstimator):
         if self._fitted().kind == "curve":
             return self._each(X, curves.packed_bending)[:, 1 + self.n_features_in_ :]
         require(self.manifold_, "normals")
-        return self._each(
-            X, lambda model, points: differential.normals(model.equation, projection.project(model, points))
-        )
+        return self._each(X, lambda model, points: projection.footing(model, points).normals)
 
     def curvature(self, X: Rows) -> Curvature:
         """At the foot points, in 1/length. The mean curvature of a sphere is positive. A curve has `k1` only."""

@@ -1,5 +1,6 @@
 """Nearest neighbours of tensors, found on the device that holds them."""
 
+from collections.abc import Callable
 from functools import cached_property
 
 import numpy as np
@@ -7,12 +8,36 @@ import torch
 from scipy.spatial import cKDTree
 from torch import Tensor
 
+from gamla_core.blocks import in_blocks
+
+_BLOCK = 32_768
 _PAIRS_AT_ONCE = 2**28
 # A GPU compares this many pairs in about the time that a tree on the host takes for one neighbour.
 _PAIRS_PER_TREE_STEP = 2_000
 # Below this many answers, starting threads costs more than it saves.
 _THREADED_FROM = 8_000
 _SORTED_FROM = 30_000
+
+
+def spatial_order(rows: np.ndarray) -> np.ndarray:
+    """An order of points in up to three dimensions in which each lies near the one before."""
+    along = rows.T.copy()
+    along -= along.min(axis=1, keepdims=True)
+    cells = (along * (39.99 / max(along.max(), 1e-300))).astype(np.uint16)
+    return np.argsort(sum(cell * np.uint16(40**axis) for axis, cell in enumerate(cells)), kind="stable")
+
+
+def nearby_together(work: Callable[[Tensor], tuple[Tensor, ...]], points: Tensor) -> tuple[Tensor, ...]:
+    """`work` on blocks of points in space, each sorted so that searches and look-ups stay in the cache."""
+
+    def in_order(block: Tensor) -> tuple[Tensor, ...]:
+        if block.is_cuda or len(block) < _THREADED_FROM:
+            return work(block)
+        order = torch.from_numpy(spatial_order(block.detach().numpy()))
+        back = torch.empty_like(order).scatter_(0, order, torch.arange(len(order)))
+        return tuple(part.index_select(0, back) for part in work(block.index_select(0, order)))
+
+    return in_blocks(in_order, points, size=_BLOCK)
 
 
 class NeighbourIndex:
@@ -36,10 +61,7 @@ class NeighbourIndex:
             distances, indices = self._tree.query(rows, k, workers=workers)
         else:
             # A large tree outgrows the cache, unless each query lies near the one before.
-            cells = ((rows - self._tree.mins) * (31.99 / (self._tree.maxes - self._tree.mins).max())).clip(0, 31)
-            order = np.argsort(
-                cells.astype(np.uint16) @ (32 ** np.arange(rows.shape[1])).astype(np.uint16), kind="stable"
-            )
+            order = spatial_order(rows)
             distances, indices = np.empty((len(rows), k)), np.empty((len(rows), k), dtype=np.int64)
             distances[order], indices[order] = (
                 part.reshape(-1, k) for part in self._tree.query(rows[order], k, workers=workers)

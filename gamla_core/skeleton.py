@@ -72,21 +72,15 @@ class Skeleton:
     def in_space(self) -> Locator:
         return Locator(self.vertices, self.cells)
 
-    def rough_coordinates(self, points: np.ndarray) -> np.ndarray:
-        """Chart coordinates to within a cell: the nearest vertex's, or at a seam those of the nearest cell."""
-        nearest = self.index.query(torch.from_numpy(points), 1)[1][:, 0].numpy()
-        coordinates, at_seam = self._own_coordinates[nearest], self._at_seam[nearest]
-        coordinates[at_seam] = self.in_space(points[at_seam]).blend(self.coordinates, self.corners)
-        return coordinates
-
     @cached_property
-    def _own_coordinates(self) -> np.ndarray:
+    def vertex_coordinates(self) -> np.ndarray:
+        """(V, m) chart coordinates; at a seam, one of several."""
         own = np.empty((len(self.vertices), self.coordinates.shape[1]))
         own[self.sources] = self.coordinates
         return own
 
     @cached_property
-    def _at_seam(self) -> np.ndarray:
+    def at_seam(self) -> np.ndarray:
         """(V,) vertices of the cells that touch a seam."""
         touching = (np.bincount(self.sources) > 1)[self.cells].any(axis=1)
         return np.bincount(self.cells[touching].ravel(), minlength=len(self.vertices)) > 0

@@ -42,7 +42,8 @@ def _with_shape(report: Report, manifold: Manifold, skeleton: Skeleton) -> Repor
     topology, some = skeleton.topology, slice(None, None, len(skeleton.cells) // _SHAPE_PROBES + 1)
     middles = manifold.tensor(skeleton.vertices[skeleton.cells[some]].mean(axis=1))
     feet = projection.land(manifold.equation, middles, skeleton.spacing)
-    curvatures = differential.principal_curvatures(manifold.equation, feet)[1].cpu().numpy()
+    at = projection.Footing(feet, projection.normals(manifold.equation, feet))
+    curvatures = differential.principal_curvatures(manifold.equation, at)[0].cpu().numpy()
     coordinates = manifold.tensor(skeleton.coordinates[skeleton.corners[some]].mean(axis=1))
     areas = face_areas(skeleton.vertices, skeleton.cells[some])
     return replace(

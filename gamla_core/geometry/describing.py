@@ -38,17 +38,19 @@ def describe(manifold: Manifold, points: Tensor, false_alarm_rate: float) -> Col
     """Named columns, in the user's units, for finite points in the model's frame."""
     scale, skeleton, baseline = manifold.frame.scale, manifold.skeleton, scoring.baseline_of(manifold)
     if manifold.kind == "surface":
-        feet = projection.project(manifold, points)
-        coordinates = manifold.chart.encode(feet)
+        coordinates, (feet, normals) = projection.place(manifold, points)
     else:
         coordinates = manifold.chart.encode(points)
-        feet = manifold.chart.decode(coordinates)
+        feet, normals = manifold.chart.decode(coordinates), None
     columns = {f"z{axis}": values * scale for axis, values in enumerate(coordinates.cpu().numpy().T, 1)}
-    columns["distance"] = projection.distance(manifold, points, feet).cpu().numpy() * scale
+    columns["distance"] = projection.distance(manifold, points, feet, normals).cpu().numpy() * scale
     scores, nearby = scoring.scores(manifold, points, feet)
     if skeleton is not None:
         columns |= _on_skeleton(manifold, skeleton, coordinates.cpu().numpy(), columns["distance"])
-        columns |= _on_curve(manifold, coordinates) if manifold.dim == 1 else _on_surface(manifold, feet, coordinates)
+        if normals is None:
+            columns |= _on_curve(manifold, coordinates)
+        else:
+            columns |= _on_surface(manifold, projection.Footing(feet, normals), coordinates)
     elif nearby and baseline.crowd:
         columns["beyond"] = np.maximum(nearby.gap - nearby.usual_gap, 0) * scale
         columns["supported"] = scoring.relative_gaps(nearby) <= baseline.crowd.widest
@@ -94,16 +96,14 @@ def _on_curve(manifold: Manifold, coordinates: Tensor) -> Columns:
     return in_plane | {"curvature": curvatures / manifold.frame.scale}
 
 
-def _on_surface(manifold: Manifold, feet: Tensor, coordinates: Tensor) -> Columns:
-    normals, curvatures, directions = (
-        part.cpu().numpy() for part in differential.principal_curvatures(manifold.equation, feet)
-    )
+def _on_surface(manifold: Manifold, at: projection.Footing, coordinates: Tensor) -> Columns:
+    curvatures, directions = (part.cpu().numpy() for part in differential.principal_curvatures(manifold.equation, at))
     k1, k2 = curvatures.T / manifold.frame.scale
     names = (f"d{which}{axis}" for which in "12" for axis in "xyz")
     return {
         "stretch": stretches(differential.chart_scales(manifold, coordinates)),
         "sharp": is_sharp(manifold, curvatures),
-        **dict(zip(("nx", "ny", "nz"), normals.T, strict=True)),
+        **dict(zip(("nx", "ny", "nz"), at.normals.cpu().numpy().T, strict=True)),
         **{"gaussian": k1 * k2, "mean": (k1 + k2) / 2, "k1": k1, "k2": k2},
         **dict(zip(names, directions.reshape(-1, 6).T, strict=True)),
     }

@@ -1,4 +1,4 @@
-"""Normals, curvature and stretch from the derivatives of R and of the decoder, in the model's frame."""
+"""Curvature and stretch from the derivatives of the normals and of the decoder, in the model's frame."""
 
 from dataclasses import dataclass
 from functools import partial
@@ -8,7 +8,7 @@ import torch
 from torch import Tensor
 
 from gamla_core.blocks import in_blocks
-from gamla_core.geometry.projection import project
+from gamla_core.geometry.projection import Footing, footing, normals
 from gamla_core.manifold import Manifold
 from gamla_core.networks.protocols import Equation
 
@@ -32,22 +32,6 @@ class Curvature:
         return (self.k1 + self.k2) / 2
 
 
-def _derivatives(equation: Equation, points: Tensor, second: bool) -> tuple[Tensor, ...]:
-    with torch.enable_grad():
-        points = points.detach().requires_grad_()
-        (gradient,) = torch.autograd.grad(equation(points).sum(), points, create_graph=second)
-        if not second:
-            return (gradient,)
-        rows = [torch.autograd.grad(column.sum(), points, retain_graph=True)[0] for column in gradient.unbind(1)]
-    return gradient.detach(), torch.stack(rows, dim=1)
-
-
-def normals(equation: Equation, feet: Tensor) -> Tensor:
-    """(N, n) unit vectors along the gradient of R."""
-    gradient = in_blocks(partial(_derivatives, equation, second=False), feet, size=_BLOCK)[0]
-    return torch.nn.functional.normalize(gradient, dim=1)
-
-
 def tangent_planes(normals: Tensor) -> Tensor:
     """(N, 2, 3): two unit vectors that make a right-handed frame with each unit normal."""
     least = torch.eye(3).to(normals)[normals.abs().argmin(1)]
@@ -55,16 +39,25 @@ def tangent_planes(normals: Tensor) -> Tensor:
     return torch.stack([first, torch.linalg.cross(normals, first)], dim=1)
 
 
-def principal_curvatures(equation: Equation, feet: Tensor) -> tuple[Tensor, Tensor, Tensor]:
-    """Normals (N, 3), curvatures (N, 2), largest first, and directions (N, 2, 3) of the level sets through `feet`."""
-    gradient, hessian = in_blocks(partial(_derivatives, equation, second=True), feet, size=_BLOCK)
-    size = gradient.norm(dim=1, keepdim=True).clamp(min=1e-300)
-    normal = gradient / size
-    plane = tangent_planes(normal)
-    a, b, _, c = (plane @ hessian @ plane.mT / size[..., None]).flatten(1).unbind(1)
+def _turning(equation: Equation, feet: Tensor, facing: Tensor, planes: Tensor) -> tuple[Tensor]:
+    """(N, 2, 2): how the normal turns along each tangent."""
+    with torch.enable_grad():
+        feet = feet.detach().requires_grad_()
+        field = normals(equation, feet)
+        # On a surface with no sides, the normal may face the other way from one call to the next.
+        planes_facing = planes * (field.detach() * facing).sum(1).sign()[:, None, None]
+        rows = [torch.autograd.grad(field, feet, tangent, retain_graph=True)[0] for tangent in planes_facing.unbind(1)]
+    return ((torch.stack(rows, dim=1)[:, :, None] * planes[:, None]).sum(3),)
+
+
+def principal_curvatures(equation: Equation, at: Footing) -> tuple[Tensor, Tensor]:
+    """Curvatures (N, 2), largest first, and their directions (N, 2, 3)."""
+    plane = tangent_planes(at.normals)
+    a, b, other_b, c = in_blocks(partial(_turning, equation), *at, plane, size=_BLOCK)[0].flatten(1).unbind(1)
+    b = (b + other_b) / 2
     middle, spread, angle = (a + c) / 2, torch.hypot((a - c) / 2, b), torch.atan2(2 * b, a - c) / 2
     turn = torch.stack([angle.cos(), angle.sin(), -angle.sin(), angle.cos()], dim=1).view(-1, 2, 2)
-    return normal, torch.stack([middle + spread, middle - spread], dim=1), turn @ plane
+    return torch.stack([middle + spread, middle - spread], dim=1), turn @ plane
 
 
 def chart_scales(manifold: Manifold, coordinates: Tensor) -> np.ndarray:
@@ -77,5 +70,5 @@ def chart_scales(manifold: Manifold, coordinates: Tensor) -> np.ndarray:
 
 def packed_curvatures(manifold: Manifold, points: Tensor) -> Tensor:
     """(N, 8): the two curvatures and their two directions, at the foot points."""
-    _, curvatures, directions = principal_curvatures(manifold.equation, project(manifold, points))
+    curvatures, directions = principal_curvatures(manifold.equation, footing(manifold, points))
     return torch.cat([curvatures, directions.flatten(1)], dim=1)

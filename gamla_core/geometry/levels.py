@@ -3,7 +3,7 @@
 import numpy as np
 
 from gamla_core.errors import InputError, NotApplicableError
-from gamla_core.geometry import differential, projection
+from gamla_core.geometry import projection
 from gamla_core.geometry.applicability import require
 from gamla_core.geometry.canvas import Canvas
 from gamla_core.manifold import Manifold
@@ -49,7 +49,7 @@ def level_set(manifold: Manifold, level: float, extend: float = 0.0) -> Shape:
     kept = (arrived & clear)[faces].all(axis=1)
     share = float(np.average(kept, weights=face_areas(base, faces)))
     used, faces = compact(faces[kept])
-    normals = differential.normals(manifold.equation, manifold.tensor(vertices[used])).cpu().numpy()
+    normals = projection.normals(manifold.equation, manifold.tensor(vertices[used])).cpu().numpy()
     notes = {
         f"Over {1 - share:.0%} of the surface this level lies beyond the reach and would cross itself; "
         "that part is left out.": share < 0.99,

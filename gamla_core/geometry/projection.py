@@ -1,13 +1,18 @@
 """Between space, the manifold and its charts. Everything here is in the model's frame."""
 
+from typing import NamedTuple
+
 import numpy as np
 import torch
 from torch import Tensor
+from torch.nn.functional import normalize
 
-from gamla_core.blocks import in_blocks
 from gamla_core.manifold import Manifold
 from gamla_core.meshes.measures import length
+from gamla_core.neighbours import nearby_together
+from gamla_core.networks.patches import SHEET_WIDTH, Patches
 from gamla_core.networks.protocols import Equation
+from gamla_core.networks.spline import SplineAtlas
 from gamla_core.skeleton import Skeleton
 
 # In skeleton spacings.
@@ -15,7 +20,13 @@ RIM_MARGIN = 1.5
 _NEAR = 2.5
 _SETTLED = 3e-3
 _MOST_STEPS = 16
-_BLOCK = 65_536
+
+
+class Footing(NamedTuple):
+    """The nearest points of a surface, and its unit normals there."""
+
+    feet: Tensor
+    normals: Tensor
 
 
 def _newton_step(values: Tensor, jacobians: Tensor) -> Tensor:
@@ -41,67 +52,115 @@ def land(equation: Equation, points: Tensor, spacing: float, level: float | Tens
     return points
 
 
-def _descend(equation: Equation, points: Tensor, starts: Tensor, spacing: float) -> Tensor:
+def normals(equation: Equation, feet: Tensor) -> Tensor:
+    """(N, n) unit vectors, the way that R grows."""
+    return normalize(equation.linearize(feet)[1][:, 0], dim=1)
+
+
+def _descend(equation: Equation, points: Tensor, starts: Tensor, spacing: float) -> Footing:
     """Slide along R = 0 to the nearest point, in shorter steps wherever a step overshot."""
-    feet, active = starts.clone(), torch.arange(len(points), device=points.device)
+    active, here, settled = torch.arange(len(points), device=points.device), starts, []
     pace, previous = torch.ones_like(points[:, :1]), torch.zeros_like(points)
     for _ in range(_MOST_STEPS):
-        here = feet[active]
         values, jacobians = equation.linearize(here)
-        wanted = points[active] - here
+        wanted = points - here
         slide = wanted - _newton_step((jacobians * wanted[:, None]).sum(2), jacobians)
         # The secant between two slides gives the share of this one that reaches the minimum.
         change = ((previous - slide) * previous).sum(1, keepdim=True) / previous.square().sum(1, keepdim=True)
         pace = torch.where(change > 0, pace / change, pace).clamp(0.02, 1)
-        previous = _at_most(pace * slide, spacing) / pace
-        moves = pace * previous - _at_most(_newton_step(values, jacobians), _NEAR * spacing)
-        feet[active] = here + moves
-        moving = moves.norm(dim=1) > _SETTLED * spacing
-        active, pace, previous = active[moving], pace[moving], slide[moving]
+        moves = _at_most(pace * slide, spacing) - _at_most(_newton_step(values, jacobians), _NEAR * spacing)
+        here = here + moves
+        settled.append((active, here, jacobians[:, 0]))
+        moving = (moves.norm(dim=1) > _SETTLED * spacing).nonzero()[:, 0]
+        active, points, here, pace, previous = (
+            part.index_select(0, moving) for part in (active, points, here, pace, slide)
+        )
         if not len(active):
-            return feet
-    feet[active] = land(equation, feet[active], spacing)
-    return feet
+            break
+    else:
+        here = land(equation, here, spacing)
+        settled.append((active, here, normals(equation, here)))
+    _, feet, slopes = settled[0]
+    for rows, later_feet, later_slopes in settled[1:]:
+        feet[rows], slopes[rows] = later_feet, later_slopes
+    return Footing(feet, normalize(slopes, dim=1))
 
 
-def _nearest_on_surface(equation: Equation, skeleton: Skeleton, points: Tensor) -> tuple[Tensor]:
+def _starts(equation: Equation, skeleton: Skeleton, points: Tensor, nearest: Tensor) -> Tensor:
+    """Points so near their feet that one step on the whole of R mostly settles them."""
+    if not isinstance(equation, Patches):
+        return points.clone()
+    # Unless patches lie closer than the skeleton's vertices, each vertex has the patch of its own number.
+    return equation.rough_feet(points, nearest if equation.spacing == skeleton.spacing else equation.nearest(points))
+
+
+def _nearest_on_surface(manifold: Manifold, points: Tensor) -> tuple[Footing, Tensor]:
+    """Also each point's nearest vertex of the skeleton."""
+    equation, skeleton = manifold.equation, manifold.skeleton
+    assert skeleton is not None
     rows, spacing = points.cpu().numpy(), skeleton.spacing
     gaps, nearest = (part[:, 0].numpy() for part in skeleton.index.query(torch.from_numpy(rows), 1))
     doubtful = np.flatnonzero(skeleton.on_rim[nearest] | (gaps > _NEAR * spacing))
     anchors = skeleton.in_space(rows[doubtful]).blend(skeleton.vertices, skeleton.cells)
-    starts, is_far = points.clone(), gaps[doubtful] > _NEAR * spacing
+    vertices = torch.from_numpy(nearest).to(points.device)
+    starts, is_far = _starts(equation, skeleton, points, vertices), gaps[doubtful] > _NEAR * spacing
     starts[doubtful[is_far]] = points.new_tensor(anchors[is_far])
-    feet = _descend(equation, points, starts, spacing)
+    found = _descend(equation, points, starts, spacing)
     # R = 0 goes on past the data, but the manifold does not.
-    beyond = feet[doubtful].cpu().numpy() - anchors
+    beyond = found.feet[doubtful].cpu().numpy() - anchors
     lost = length(beyond) > RIM_MARGIN * spacing
     if lost.any():
         edge = points.new_tensor(anchors[lost]) + _at_most(points.new_tensor(beyond[lost]), RIM_MARGIN * spacing)
-        feet[doubtful[lost]] = land(equation, edge, spacing)
-    return (feet,)
+        edge = land(equation, edge, spacing)
+        found.feet[doubtful[lost]], found.normals[doubtful[lost]] = edge, normals(equation, edge)
+    return found, vertices
+
+
+def footing(manifold: Manifold, points: Tensor) -> Footing:
+    return Footing(*nearby_together(lambda block: _nearest_on_surface(manifold, block)[0], points))
 
 
 def project(manifold: Manifold, points: Tensor) -> Tensor:
     """The nearest point of a surface; for other kinds, the reconstruction."""
-    skeleton = manifold.skeleton
-    if skeleton is None or manifold.kind != "surface":
-        return manifold.chart.decode(manifold.chart.encode(points))
-    return in_blocks(lambda block: _nearest_on_surface(manifold.equation, skeleton, block), points, size=_BLOCK)[0]
+    if manifold.kind == "surface":
+        return footing(manifold, points).feet
+    return manifold.chart.decode(manifold.chart.encode(points))
 
 
-def distance(manifold: Manifold, points: Tensor, feet: Tensor) -> Tensor:
-    """From points to their `feet`; signed like R where the manifold has two sides."""
+def place(manifold: Manifold, points: Tensor) -> tuple[Tensor, Footing]:
+    """A surface's chart coordinates, and the footing that they belong to."""
+
+    def of_block(block: Tensor) -> tuple[Tensor, ...]:
+        found, nearest = _nearest_on_surface(manifold, block)
+        if not isinstance(chart := manifold.chart, SplineAtlas):
+            return chart.encode(found.feet), *found
+        # The vertex nearest to a far point may lie on another sheet than its foot.
+        far = (block - found.feet).norm(dim=1) > SHEET_WIDTH * chart.skeleton.spacing
+        nearest[far] = chart.skeleton.index.query(found.feet[far], 1)[1][:, 0]
+        return chart.encode(found.feet, nearest), *found
+
+    coordinates, *found = nearby_together(of_block, points)
+    return coordinates, Footing(*found)
+
+
+def distance(manifold: Manifold, points: Tensor, feet: Tensor, normals: Tensor | None = None) -> Tensor:
+    """From points to their `feet`; signed like R where the manifold has two sides. A surface gives its `normals`."""
     distances = (points - feet).norm(dim=1)
     if manifold.ambient_dim - manifold.dim != 1 or (manifold.skeleton and not manifold.skeleton.sided):
         return distances
-    if manifold.kind != "surface":
-        return distances.copysign(manifold.equation(points)[:, 0])
-    return distances.copysign((manifold.equation.linearize(feet)[1][:, 0] * (points - feet)).sum(1))
+    return distances.copysign(
+        manifold.equation(points)[:, 0] if normals is None else (normals * (points - feet)).sum(1)
+    )
+
+
+def distance_to(manifold: Manifold, points: Tensor) -> Tensor:
+    found = footing(manifold, points) if manifold.kind == "surface" else (project(manifold, points),)
+    return distance(manifold, points, *found)
 
 
 def encode(manifold: Manifold, points: Tensor) -> Tensor:
     """G(x). Points beside a surface get the coordinates of their feet."""
-    return manifold.chart.encode(project(manifold, points) if manifold.kind == "surface" else points)
+    return place(manifold, points)[0] if manifold.kind == "surface" else manifold.chart.encode(points)
 
 
 def decode(manifold: Manifold, coordinates: Tensor) -> Tensor:

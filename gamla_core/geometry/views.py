@@ -17,7 +17,7 @@ def surface(manifold: Manifold) -> Shape:
     skeleton = require(manifold, "surface")
     vertices = skeleton.vertices[skeleton.sources]
     fields = {
-        "normal": differential.normals(manifold.equation, manifold.tensor(vertices)).cpu().numpy(),
+        "normal": projection.normals(manifold.equation, manifold.tensor(vertices)).cpu().numpy(),
         "chart": skeleton.coordinate_charts,
         "z": skeleton.coordinates * manifold.frame.scale,
         "stretch": stretches(differential.chart_scales(manifold, manifold.tensor(skeleton.coordinates))),

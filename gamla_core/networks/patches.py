@@ -18,7 +18,7 @@ import torch
 from torch import Tensor
 
 from gamla_core.blocks import columns, contract, in_blocks
-from gamla_core.neighbours import NeighbourIndex
+from gamla_core.neighbours import NeighbourIndex, nearby_together
 
 UNITS = 5
 UNIT_WIDTH = 0.5625
@@ -27,13 +27,13 @@ BLENDED = 5
 BLEND_WIDTH = 0.38
 SHEET_WIDTH = 0.2
 SHEET_LIMIT = 6.0
-_BLOCK = 4_096
+_BLOCK = 8192
 
 
 def gaussian_units(along: Tensor) -> tuple[Tensor, Tensor]:
     """The units of one axis, (UNITS, ...), and each one's offset in widths."""
     offsets = along / UNIT_WIDTH - (NODES.to(along) / UNIT_WIDTH).view(-1, *[1] * along.ndim)
-    return torch.exp(-0.5 * offsets.square()), offsets
+    return torch.addcmul(along.new_zeros(()), offsets, offsets, value=-0.5).exp_(), offsets
 
 
 def height_features(u: Tensor, v: Tensor) -> Tensor:
@@ -67,16 +67,33 @@ class Patches:
         return self.linearize(points)[0]
 
     def linearize(self, points: Tensor) -> tuple[Tensor, Tensor]:
-        nearest = self._index.query(points, BLENDED + 1)[1]
-        value, slope = in_blocks(self._blend, points, nearest, size=_BLOCK)
+        value, slope = nearby_together(self._linearize, points)
         return value[:, None], slope[:, None]
+
+    def nearest(self, points: Tensor) -> Tensor:
+        return self._index.query(points, 1)[1][:, 0]
+
+    def rough_feet(self, points: Tensor, patches: Tensor) -> Tensor:
+        """One step onto one patch each. Where that is far enough to be another sheet, a point stays."""
+
+        def step(points: Tensor, patches: Tensor) -> tuple[Tensor]:
+            table = columns(self._table, patches)
+            axes = table[3:12].unflatten(0, (3, 3))
+            u, v, h = contract(axes.unbind(1), points.T - table[:3])
+            distances, normals = _near_distances(u, v, h, axes, table[12], table[14:])
+            return (points - (normals * distances * (distances.abs() < SHEET_WIDTH / 2 * self.spacing)).T,)
+
+        return in_blocks(step, points, patches, size=BLENDED * _BLOCK)[0]
+
+    def _linearize(self, points: Tensor) -> tuple[Tensor, ...]:
+        return in_blocks(self._blend, points, self._index.query(points, BLENDED + 1)[1], size=_BLOCK)
 
     def _blend(self, points: Tensor, nearest: Tensor) -> tuple[Tensor, Tensor]:
         # Points run along the last axis, where element-wise work is fastest.
         chosen = nearest[:, :-1].T
         table, points = columns(self._table, chosen), points.T.contiguous()
         offsets = points[:, None] - table[:3]
-        axes, squares = table[3:12].unflatten(0, (3, 3)), offsets.square().sum(0)
+        axes, squares = table[3:12].unflatten(0, (3, 3)), contract(offsets, offsets)
         u, v, h = contract(axes.unbind(1), offsets)
         distances, normals = _near_distances(u, v, h, axes, table[12], table[14:])
         lean = h * (h.square() + self.spacing**2 / 4).rsqrt()
@@ -109,8 +126,10 @@ def _near_distances(
     (units_u, offsets_u), (units_v, offsets_v) = gaussian_units(u), gaussian_units(v)
     by_u = contract(grid.unbind(1), units_v) * units_u
     by_v = contract(grid, units_u) * units_v
-    height = c + u * (cu + cuu * u + cuv * v) + v * (cv + cvv * v) + by_u.sum(0)
-    slope_u = cu + 2 * cuu * u + cuv * v - contract(by_u, offsets_u) / UNIT_WIDTH
-    slope_v = cv + 2 * cvv * v + cuv * u - contract(by_v, offsets_v) / UNIT_WIDTH
-    shrink = (1 + slope_u.square() + slope_v.square()).rsqrt()
-    return (h - height * radii) * shrink, (axes[2] - slope_u * axes[0] - slope_v * axes[1]) * shrink
+    rise_u, rise_v = cu.addcmul(cuu, u).addcmul_(cuv, v), cv.addcmul(cvv, v)
+    height = by_u.sum(0).add_(c).addcmul_(u, rise_u).addcmul_(v, rise_v)
+    slope_u = rise_u.addcmul(cuu, u).sub_(contract(by_u, offsets_u), alpha=1 / UNIT_WIDTH)
+    slope_v = rise_v.addcmul(cvv, v).addcmul_(cuv, u).sub_(contract(by_v, offsets_v), alpha=1 / UNIT_WIDTH)
+    shrink = slope_u.square().addcmul_(slope_v, slope_v).add_(1).rsqrt_()
+    normals = axes[2].addcmul(slope_u, axes[0], value=-1).addcmul_(slope_v, axes[1], value=-1)
+    return h.addcmul(height, radii, value=-1) * shrink, normals * shrink

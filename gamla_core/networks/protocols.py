@@ -22,7 +22,7 @@ class Equation(Protocol):
     """Round two."""
 
     def __call__(self, points: Tensor) -> Tensor:
-        """R(x), GAMLA section 2.3: (N, n) -> (N, n - m), differentiable."""
+        """R(x), GAMLA section 2.3: (N, n) -> (N, n - m)."""
 
     def linearize(self, points: Tensor) -> tuple[Tensor, Tensor]:
-        """R, and a Jacobian (N, n - m, n) that is close enough for Newton steps."""
+        """R, and a differentiable Jacobian (N, n - m, n), close enough for Newton steps and for normals."""

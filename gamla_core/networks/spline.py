@@ -4,6 +4,7 @@ import math
 from dataclasses import dataclass
 from functools import cache, cached_property, partial
 
+import numpy as np
 import torch
 from torch import Tensor
 
@@ -13,8 +14,11 @@ from gamla_core.skeleton import Skeleton
 # Rows are the four units that are active in a cell; columns are the powers of the place within it.
 _CUBIC = torch.tensor([[1, -3, 3, -1], [4, 0, -6, 3], [1, 3, 3, -3], [0, 0, 0, 1]], dtype=torch.float64) / 6
 _DERIVE = torch.diag(torch.tensor([1, 2, 3], dtype=torch.float64), -1)
-_BLOCK = 4_096
+_BLOCK = 8_192
+_WALKED_TOGETHER = 32_768
+# In cells.
 _SETTLED = 3e-4
+_OFF_PLANE = 0.1
 
 
 @dataclass(frozen=True, eq=False)
@@ -80,28 +84,30 @@ class Spline:
         """Coordinates of the foot points, by at most so many Gauss-Newton steps from a `start` near them."""
 
         def walk(points: Tensor, coordinates: Tensor) -> tuple[Tensor]:
-            coordinates, active = coordinates.clone(), torch.arange(len(points), device=points.device)
+            found, active = coordinates.clone(), torch.arange(len(points), device=points.device)
             for _ in range(steps):
-                decoded, tangents = self.jet(coordinates[active])
-                moves = solve_tangents(tangents, points[active] - decoded).clamp(-self.step, self.step)
-                coordinates[active] += moves
-                active = active[moves.abs().amax(1) > _SETTLED * self.step]
-                if not len(active):
+                decoded, tangents = self.jet(coordinates)
+                moves = solve_tangents(tangents, points - decoded).clamp(-self.step, self.step)
+                coordinates = coordinates + moves
+                found.index_copy_(0, active, coordinates)
+                moving = (moves.square().sum(1) > (_SETTLED * self.step) ** 2).nonzero()[:, 0]
+                if not len(moving):
                     break
-            return (coordinates,)
+                active, points, coordinates = (part.index_select(0, moving) for part in (active, points, coordinates))
+            return (found,)
 
-        return in_blocks(walk, points, start, size=_BLOCK)[0]
+        return in_blocks(walk, points, start, size=_WALKED_TOGETHER)[0]
 
 
 def solve_tangents(tangents: Tensor, offsets: Tensor) -> Tensor:
     """(N, m): the mix of one or two `tangents` that comes nearest to `offsets`."""
-    tangents, offsets = tangents.permute(1, 2, 0).contiguous(), offsets.T.contiguous()
+    tangents, offsets = tangents.permute(1, 2, 0), offsets.T
     first = tangents[0]
-    a, d = (first * first).sum(0) + 1e-12, (first * offsets).sum(0)
+    a, d = contract(first, first) + 1e-12, contract(first, offsets)
     if len(tangents) == 1:
         return (d / a)[:, None]
     second = tangents[1]
-    b, c, e = (first * second).sum(0), (second * second).sum(0) + 1e-12, (second * offsets).sum(0)
+    b, c, e = contract(first, second), contract(second, second) + 1e-12, contract(second, offsets)
     return (torch.stack([c * d - b * e, a * e - b * d]) / (a * c - b * b)).T
 
 
@@ -112,9 +118,25 @@ class SplineAtlas:
     decoder: Spline
     skeleton: Skeleton
 
-    def encode(self, points: Tensor) -> Tensor:
-        start = self.skeleton.rough_coordinates(points.cpu().numpy())
-        return self.decoder.invert(points, torch.from_numpy(start).to(points))
+    @cached_property
+    def _planes(self) -> Tensor:
+        """(3 * 3, V): the decoder's point and tangents at each vertex."""
+        places = torch.from_numpy(self.skeleton.vertex_coordinates).to(self.decoder.origin)
+        return self.decoder.derivatives(places, ((0, 0), (1, 0), (0, 1))).flatten(1).T.contiguous()
+
+    def encode(self, points: Tensor, nearest: Tensor | None = None) -> Tensor:
+        """`nearest` spares the search for each point's nearest vertex of the skeleton."""
+        skeleton, rows, step = self.skeleton, points.cpu(), self.decoder.step
+        nearest = skeleton.index.query(rows, 1)[1][:, 0] if nearest is None else nearest.cpu()
+        planes = columns(self._planes, nearest.to(points.device)).T.unflatten(1, (3, -1))
+        moves = solve_tangents(planes[:, 1:], points - planes[:, 0])
+        misses = (points - planes[:, 0] - contract(planes[:, 1:].unbind(1), moves.T[..., None])).norm(dim=1)
+        start = moves.clamp(-step, step) + points.new_tensor(skeleton.vertex_coordinates.take(nearest.numpy(), axis=0))
+        # A vertex at a seam has several places, and one across a thin part the wrong one. The nearest cell decides.
+        unsure = np.flatnonzero(skeleton.at_seam[nearest.numpy()] | (misses > _OFF_PLANE * step).cpu().numpy())
+        cells = skeleton.in_space(rows.numpy()[unsure])
+        start[unsure] = points.new_tensor(cells.blend(skeleton.coordinates, skeleton.corners))
+        return self.decoder.invert(points, start)
 
     def decode(self, coordinates: Tensor) -> Tensor:
         return self.decoder(coordinates)

@@ -1,7 +1,10 @@
 """What holds for every fitted surface, whether it has one chart or many."""
 
+from concurrent.futures import ThreadPoolExecutor
+
 import numpy as np
 import pytest
+import torch
 from exact import fitted, holed, moebius, pipe, rms, roll, sphere, square, torus, two_objects
 from scipy.spatial import cKDTree
 
@@ -110,3 +113,28 @@ def test_a_path_on_the_roll_is_straight_in_its_chart():
     model, ends = fitted(roll), roll(np.array([0.1, 0.8]), np.array([0.7, 0.4]))
     chart = model.transform(model.interpolate(*ends, steps=15))
     assert chart == pytest.approx(np.linspace(chart[0], chart[-1], 15), abs=0.01)
+
+
+@pytest.mark.parametrize("threads", [2, 8])
+def test_sharing_rows_between_cores_changes_no_result(threads):
+    model, points, before = fitted(torus), probes(torus, 70_000) + 0.01, torch.get_num_threads()
+    some = slice(None, None, 700)
+    torch.set_num_threads(threads)
+    try:
+        with torch.no_grad():
+            shared = model.describe(points)[some]
+        # The workers' own shares must not become the default of later threads.
+        assert ThreadPoolExecutor().submit(torch.get_num_threads).result() == torch.get_num_threads() == threads
+    finally:
+        torch.set_num_threads(before)
+    columns = ["z1", "z2", "distance", "nx", "ny", "nz", "k1", "k2"]
+    assert shared[columns].to_numpy() == pytest.approx(model.describe(points[some])[columns].to_numpy(), abs=1e-9)
+
+
+@every_shape
+def test_normals_follow_the_gradient_of_r(shape):
+    model, points = fitted(shape), probes(shape)
+    normals = model.normals(points)
+    steps = [model.equation(points + step) - model.equation(points - step) for step in 1e-7 * np.eye(3)]
+    assert rms(np.cross(np.hstack(steps) / 2e-7, normals)) < 1e-3
+    assert np.array_equal(model.describe(points)[["nx", "ny", "nz"]], normals)

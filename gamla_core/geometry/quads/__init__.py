@@ -5,7 +5,7 @@ from typing import Literal, get_args
 import numpy as np
 
 from gamla_core.errors import InputError
-from gamla_core.geometry import differential, projection
+from gamla_core.geometry import projection
 from gamla_core.geometry.applicability import require
 from gamla_core.geometry.canvas import Canvas
 from gamla_core.geometry.quads.counting import Quads, closest_count
@@ -109,7 +109,7 @@ def _corner_coordinates(manifold: Manifold, vertices: np.ndarray, quads: np.ndar
 def _normals(canvas: Canvas, vertices: np.ndarray, quads: np.ndarray) -> np.ndarray:
     """R's own, on the side that the faces are wound to; over holes, the faces'."""
     wound = vertex_normals(vertices, quads)
-    normals = differential.normals(canvas.manifold.equation, canvas.manifold.tensor(vertices)).cpu().numpy()
+    normals = projection.normals(canvas.manifold.equation, canvas.manifold.tensor(vertices)).cpu().numpy()
     return np.where(
         canvas.guessed(vertices)[:, None] > 0, wound, np.copysign(1, dot(normals, wound))[:, None] * normals
     )
