@@ -13,7 +13,6 @@ from sklearn.utils.validation import check_is_fitted
 from torch import Tensor
 
 from gamla_core import explaining
-from gamla_core.dataset import Dataset
 from gamla_core.devices import choose_device, explaining_memory
 from gamla_core.errors import InputError
 from gamla_core.fit.pipeline import fit_manifold
@@ -136,7 +135,8 @@ class Gamla(OutlierMixin, TransformerMixin, BaseEstimator):
 
     def distance(self, X: Rows) -> np.ndarray:
         """(N,) to the manifold, signed where it has two sides."""
-        return self._each(X, projection.distance_to) * self.manifold_.frame.scale
+        found = self._each(X, lambda model, rows: projection.distance(model, rows, *projection.nearest(model, rows)))
+        return found * self.manifold_.frame.scale
 
     def project(self, X: Rows) -> np.ndarray:
         """(N, n): the nearest point of the fitted manifold, which ends just past the data."""
@@ -190,12 +190,7 @@ class Gamla(OutlierMixin, TransformerMixin, BaseEstimator):
 
     def explain(self, X: Rows, n_types: int = 2) -> explaining.Anomalies:
         """Each row's score, type, causes and expected values, by its ID."""
-        rows = in_model_order(X, self._fitted())
-        ids = X.index if isinstance(X, pd.DataFrame) else pd.RangeIndex(len(rows), name="row")
-        if isinstance(X, Dataset) and X.ids is not None:
-            ids = pd.Index(X.ids, name=X.id_column)
-        with explaining_memory():
-            return explaining.explain(self.manifold_, rows, ids, self._rate, n_types)
+        return explaining.explain(explaining.score(self._fitted(), X), self._rate, n_types)
 
     def supports(self, Z: ArrayLike) -> np.ndarray:
         """(N,) whether chart coordinates lie on the data, rather than in a hole or past the rim."""

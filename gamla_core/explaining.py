@@ -9,11 +9,13 @@ import pandas as pd
 import torch
 
 from gamla_core.atomic import replacing
-from gamla_core.dataset import default_names
+from gamla_core.dataset import Dataset, default_names
+from gamla_core.devices import explaining_memory
 from gamla_core.fit.dimension import principal_axes
 from gamla_core.geometry import anomalies, scoring
 from gamla_core.geometry.describing import Columns, causes, has_causes
 from gamla_core.manifold import Manifold
+from gamla_core.rows import Rows, in_model_order
 
 _CAUSES = 3
 _BLANKS: dict[str, Any] = {"b": False, "i": -1, "f": np.nan, "O": ""}
@@ -66,13 +68,36 @@ class Anomalies:
             draft.write_text("".join(f"{' '.join(name.split())}\n" for name in self.ids(of_type)), encoding="utf-8")
 
 
-def explain(manifold: Manifold, rows: np.ndarray, ids: pd.Index, false_alarm_rate: float, n_types: int) -> Anomalies:
-    """`rows` are in the user's frame."""
-    frame, baseline, finite = manifold.frame, scoring.baseline_of(manifold), np.isfinite(rows).all(axis=1)
-    entered = frame.enter(rows[finite])
-    points, limit = manifold.tensor(entered), scoring.threshold(baseline, false_alarm_rate)
-    found = anomalies.deviations(manifold, points)
-    flagged, equation = found.scores > limit, manifold.equation(points).cpu().numpy() * frame.scale
+@dataclass(frozen=True, eq=False)
+class Scored:
+    """What is known of rows before a false-alarm rate is chosen. `found` and `equation` are for the `finite` ones."""
+
+    manifold: Manifold
+    rows: np.ndarray
+    ids: pd.Index
+    finite: np.ndarray
+    found: anomalies.Deviations
+    equation: np.ndarray
+
+
+def score(manifold: Manifold, X: Rows) -> Scored:
+    """The slow half of `Gamla.explain`."""
+    rows = in_model_order(X, manifold)
+    ids = X.index if isinstance(X, pd.DataFrame) else pd.RangeIndex(len(rows), name="row")
+    if isinstance(X, Dataset) and X.ids is not None:
+        ids = pd.Index(X.ids, name=X.id_column)
+    finite = np.isfinite(rows).all(axis=1)
+    with explaining_memory():
+        points = manifold.tensor(manifold.frame.enter(rows[finite]))
+        found, equation = anomalies.deviations(manifold, points), manifold.equation(points).cpu().numpy()
+    return Scored(manifold, rows, ids, finite, found, equation * manifold.frame.scale)
+
+
+def explain(scored: Scored, false_alarm_rate: float, n_types: int) -> Anomalies:
+    manifold, rows, finite, found, equation = scored.manifold, scored.rows, scored.finite, scored.found, scored.equation
+    frame, baseline = manifold.frame, scoring.baseline_of(manifold)
+    limit = scoring.threshold(baseline, false_alarm_rate)
+    flagged = found.scores > limit
     columns = {
         "score": found.scores,
         "p_value": scoring.p_values(baseline, found.scores),
@@ -87,9 +112,9 @@ def explain(manifold: Manifold, rows: np.ndarray, ids: pd.Index, false_alarm_rat
     else:
         columns["R_leading"] = equation @ _leading_direction(equation[flagged] if flagged.sum() > 1 else equation)
     if has_causes(manifold):
-        for name, values in causes(manifold, entered, found.expected, _CAUSES).items():
+        for name, values in causes(manifold, frame.enter(rows[finite]), found.expected, _CAUSES).items():
             columns[name] = np.where(flagged, values, _BLANKS[values.dtype.kind])
-    table = in_their_places(columns, finite).set_axis(ids)
+    table = in_their_places(columns, finite).set_axis(scored.ids)
     table["type"] = table["type"].clip(lower=0)
     expected = np.full_like(rows, np.nan)
     expected[finite] = frame.leave(found.expected)

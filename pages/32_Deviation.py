@@ -30,7 +30,8 @@ HELP = {
 
 @ui.remember("Measuring every row", most=2)
 def measured(fitted: store.ModelEntry, scan: store.DataEntry, flip: bool) -> tuple[Dataset, bool]:
-    return describe_scan(fitted.model, scan.dataset, flip)
+    with ui.progress() as on_step:
+        return describe_scan(fitted.model, scan.dataset, flip, on_step)
 
 
 @ui.remember("Stiffening the reference", most=3)

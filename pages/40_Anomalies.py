@@ -1,6 +1,5 @@
 """Score rows against the fitted ones: which are unusual, of what type, and why."""
 
-from copy import copy
 from functools import partial
 
 import numpy as np
@@ -8,7 +7,7 @@ import pandas as pd
 import streamlit as st
 
 import gamla_core as gc
-from gamla_core import figures, store, ui, wording
+from gamla_core import explaining, figures, store, ui, wording
 from gamla_core.dataset import Dataset
 from gamla_core.explaining import Anomalies
 from gamla_core.figures import anomalies as drawn
@@ -20,9 +19,14 @@ PICTURES = 12
 
 
 @ui.remember("Scoring", most=2)
-def scored(fitted: store.ModelEntry, entry: store.DataEntry, rate: float, types: int) -> tuple[Dataset, Anomalies]:
+def scored(fitted: store.ModelEntry, entry: store.DataEntry) -> tuple[Dataset, explaining.Scored]:
     data = entry.dataset.aligned_to(fitted.model.manifold_.names)
-    return data, copy(fitted.model).set_params(false_alarm_rate=rate).explain(data, types)
+    return data, explaining.score(fitted.model.manifold_, data)
+
+
+@ui.remember("Sorting out the anomalies", most=2)
+def explained(fitted: store.ModelEntry, entry: store.DataEntry, rate: float, types: int) -> Anomalies:
+    return explaining.explain(scored(fitted, entry)[1], rate, types)
 
 
 def in_space(data: Dataset, found: Anomalies) -> figures.Scene:
@@ -106,7 +110,7 @@ rate = rating.select_slider(
 )
 types = typing.number_input("Types", 1, 12, 2, key="anomalies/types", persist_state="session")
 
-data, found = scored(fitted, entry, rate, types)
+data, found = scored(fitted, entry)[0], explained(fitted, entry, rate, types)
 hint = "How many rows would be flagged if all were normal."
 with setting:
     ui.metrics(found.summary(rate), {"Expected by chance": hint})

@@ -61,8 +61,11 @@ def trace(
         if label is None:
             raise InputError("A boundary needs a column with exactly two classes, and this data set has none.")
         return flows.principal_boundary(data, classes[label], scale)
-    tracer = flows.principal_flow if method == "Flow" else flows.principal_submanifold
-    return tracer(data, scale, start=None if start is None else data.points[start])
+    origin = None if start is None else data.points[start]
+    if method == "Flow":
+        return flows.principal_flow(data, scale, start=origin)
+    with ui.progress() as on_step:
+        return flows.principal_submanifold(data, scale, start=origin, on_step=on_step)
 
 
 def offer_curves(name: str, traced: flows.Traced, data: Dataset) -> None:

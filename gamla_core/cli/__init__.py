@@ -1,6 +1,5 @@
 """The `gamla` command. Every module here that has a `commands` Typer contributes to it."""
 
-import os
 import pkgutil
 import sys
 from collections.abc import Sequence
@@ -10,6 +9,7 @@ import typer
 
 from gamla_core.cli.console import printable
 from gamla_core.errors import GamlaError
+from gamla_core.startup import tune_process
 
 _LISTED_FIRST = ("app", "info", "models", "equations")
 
@@ -35,8 +35,7 @@ def build() -> typer.Typer:
 
 def main(arguments: Sequence[str] | None = None) -> None:
     """Run the command and exit. An error meant for users is one sentence, with status 1."""
-    # Threads that spin while they wait make a fit many times slower beside a busy browser or server.
-    os.environ.setdefault("OMP_WAIT_POLICY", "PASSIVE")
+    tune_process()
     try:
         build()(args=arguments, prog_name="gamla")
     except GamlaError as error:

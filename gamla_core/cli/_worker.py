@@ -1,5 +1,6 @@
 """The process behind `jobs.Runner`: it reads one job a line, and answers with one event a line."""
 
+import gc
 import json
 import os
 import queue
@@ -15,9 +16,11 @@ from gamla_core.cli.console import listener
 from gamla_core.errors import GamlaError
 from gamla_core.jobs import kill_with_children, unexpected
 from gamla_core.progress import Step
+from gamla_core.startup import tune_process
 
 
 def serve() -> None:
+    tune_process()
     # The pipes are moved aside, so that nothing a library prints or reads can reach them.
     orders, events = os.fdopen(os.dup(0)), os.fdopen(os.dup(1), "w")
     os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
@@ -36,9 +39,11 @@ def serve() -> None:
     with suppress(ImportError):
         import_module("gamla_core.io")
         import_module("gamla_core.estimator")
+    gc.freeze()
     while True:
         failure = _run(**json.loads(waiting.get()))
         tell(**({"failure": failure} if failure else {"done": True}))
+        gc.collect()
 
 
 def _listen(orders: IO[str], waiting: "queue.SimpleQueue[str]") -> None:

@@ -6,6 +6,7 @@ since discs are measured along the surface, neither a chart's seam nor a nearby 
 """
 
 from dataclasses import dataclass
+from functools import cache
 from itertools import product
 from typing import TYPE_CHECKING
 
@@ -16,6 +17,7 @@ from scipy.spatial import cKDTree
 
 from gamla_core.errors import InputError
 from gamla_core.geometry.applicability import require
+from gamla_core.geometry.projection import footing
 from gamla_core.meshes.editing import split_long_edges
 from gamla_core.meshes.measures import dot, edge_lengths, length
 from gamla_core.meshes.topology import Topology, link_matrix, sum_by
@@ -24,6 +26,9 @@ if TYPE_CHECKING:
     from gamla_core.estimator import Gamla
 
 _POWERS = np.array([powers for powers in product(range(4), repeat=3) if sum(powers) <= 3])
+# For each axis, the matrix that takes a cubic's terms to those of its derivative.
+_DERIVE = np.array([(_POWERS[:, None] + step == _POWERS).all(axis=2) * (_POWERS @ step) for step in np.eye(3)])
+_UP_TO_SECOND = np.concatenate([np.eye(len(_POWERS))[None], _DERIVE, *(_DERIVE @ first for first in _DERIVE)])
 _EDGES_A_RADIUS = 4.0
 _LEAST_STIFFNESS, _LEAST_CHOSEN = 3.0, 5.0  # skeleton spacings
 _ROUNDS, _TRIMMED_ROUNDS = 9, 4
@@ -32,7 +37,8 @@ _OUTLYING = 5.0  # median residuals
 _FLANK = 0.1  # of a disc's radius
 _STRONGEST_PULL = 0.3
 _MOST_OF_IT = 80  # the percentile of the gaps by which a stiffness is judged
-_MUCH_BETTER, _NEGLIGIBLE = 1.6, 0.2
+_MUCH_BETTER, _NEGLIGIBLE, _HOPELESS = 1.6, 0.2, 2.0
+_SOFTER = 1.5
 _ROWS_A_STEP = 500_000
 
 
@@ -81,24 +87,23 @@ def stiffen(model: "Gamla", stiffness: float) -> Reference:
     skeleton, frame = require(model.manifold_, "deviation"), model.manifold_.frame
     longest = stiffness / frame.scale / _EDGES_A_RADIUS
     vertices, faces = split_long_edges(skeleton.vertices, skeleton.cells, longest)
-    samples = model.project(frame.leave(vertices))
-    normals = model.normals(samples)
+    feet, normals = (part.cpu().numpy() for part in footing(model.manifold_, model.manifold_.tensor(vertices)))
+    samples = frame.leave(feet)
     edges = Topology(faces).edges
     links = link_matrix(edges, len(samples), edge_lengths(samples, edges))
     centres, members, reach = _discs(links, stiffness)
     present = np.isfinite(reach)
     size = reach[present].max()
     offsets, floor = (samples[members] - samples[centres, None]) / size, 0.02 * _noise(model) / size
-    disc, rows, places = np.nonzero(present)[0], members[present], offsets[present]
+    rows = members[present]
     nearness = np.clip(1 - reach[present] / stiffness, 1e-3, 1) ** 4
-    monomials = _derivative(offsets)
-    slopes = np.sum([_derivative(offsets, axis) * normals[members, axis, None] for axis in range(3)], axis=0)
+    monomials = _monomials(offsets)
+    slopes = np.sum([monomials @ _DERIVE[axis] * normals[members, axis, None] for axis in range(3)], axis=0)
 
     def blend(used: np.ndarray) -> Reference:
         # Each disc's cubic is expanded about each of its samples, and counts for little where it is flat or folds back.
-        terms = _fit_discs(monomials, slopes, used, floor)[disc]
-        orders = (axes for order in range(3) for axes in product(range(3), repeat=order))
-        local = np.column_stack([dot(_derivative(places, *axes), terms) for axes in orders])
+        terms = _fit_discs(monomials, slopes, used, floor)
+        local = (monomials @ (_UP_TO_SECOND @ terms.T).T)[present]
         shares = nearness * np.clip(dot(local[:, 1:4], normals[rows]), 1e-3, 1) ** 2
         mean = sum_by(rows, (shares / np.bincount(rows, shares)[rows])[:, None] * local, len(samples))
         return Reference(stiffness, samples, mean[:, 0] * size, mean[:, 1:4], mean[:, 4:].reshape(-1, 3, 3) / size)
@@ -114,18 +119,24 @@ def stiffen(model: "Gamla", stiffness: float) -> Reference:
 
 def stiffest(model: "Gamla") -> Reference | None:
     """The stiffest surface that follows most of the fitted one to within the noise, and nearly as well as a softer."""
-    least, stiffness = stiffness_range(model)
+    least, most = stiffness_range(model)
+    count = int(np.floor(np.log(most / (least * _LEAST_CHOSEN / _LEAST_STIFFNESS)) / np.log(_SOFTER))) + 1
+    ladder = [float(f"{most / _SOFTER**rung:.2g}") for rung in range(count)]
+
+    @cache
+    def tried(stiffness: float) -> tuple[Reference, float]:
+        found = stiffen(model, stiffness)
+        return found, float(np.percentile(found.gaps, _MOST_OF_IT))
+
     noise, best, best_gap = _noise(model), None, np.inf
-    while stiffness >= least * _LEAST_CHOSEN / _LEAST_STIFFNESS:
-        found = stiffen(model, float(f"{stiffness:.2g}"))
-        gap = np.percentile(found.gaps, _MOST_OF_IT)
+    for found, gap in map(tried, ladder):
         if best_gap < _MUCH_BETTER * gap:
             break
         if gap <= noise:
             best, best_gap = found, gap
-        if gap <= _NEGLIGIBLE * noise:
+        # Where even the softest is far from following the surface, as on a sculpture, none between will.
+        if gap <= _NEGLIGIBLE * noise or (best is None and tried(ladder[-1])[1] > _HOPELESS * noise):
             break
-        stiffness /= 1.5
     return best
 
 
@@ -151,13 +162,11 @@ def _discs(links: sparse.csr_array, radius: float) -> tuple[np.ndarray, np.ndarr
     return np.array(centres), members, reach
 
 
-def _derivative(offsets: np.ndarray, *axes: int) -> np.ndarray:
-    """(..., T): each monomial, differentiated along these axes."""
-    factors, left = np.ones(len(_POWERS)), _POWERS.copy()
-    for axis in axes:
-        factors, left[:, axis] = factors * left[:, axis], np.maximum(left[:, axis] - 1, 0)
-    powers = np.stack([np.ones_like(offsets), offsets, offsets**2, offsets**2 * offsets], axis=-1)
-    return factors * powers[..., 0, left[:, 0]] * powers[..., 1, left[:, 1]] * powers[..., 2, left[:, 2]]
+def _monomials(offsets: np.ndarray) -> np.ndarray:
+    """(..., T) at these offsets."""
+    powers = [np.ones_like(offsets.T), offsets.T.copy()]
+    powers += [powers[1] * powers[1], powers[1] * powers[1] * powers[1]]
+    return np.array([powers[i][0] * powers[j][1] * powers[k][2] for i, j, k in _POWERS]).T.copy()
 
 
 def _fit_discs(values: np.ndarray, slopes: np.ndarray, present: np.ndarray, floor: float) -> np.ndarray:
@@ -166,10 +175,10 @@ def _fit_discs(values: np.ndarray, slopes: np.ndarray, present: np.ndarray, floo
     counts = present.sum(axis=1)
     for round_number in range(_ROUNDS):
         # Without the slope, F would shrink towards 0 everywhere; with too much of it, a cone would become a cylinder.
-        pull = np.square(np.minimum(20 * spread, _STRONGEST_PULL)) * (slopes * weights[..., None]).mT
-        system = (values * weights[..., None]).mT @ values + pull @ slopes
+        pull = np.square(np.minimum(20 * spread, _STRONGEST_PULL))
+        system = (values * weights[..., None]).mT @ values + pull * ((slopes * weights[..., None]).mT @ slopes)
         system += np.square(spread) * np.diag(np.where(_POWERS.sum(axis=1) > 1, 1, 1e-6))
-        terms = np.linalg.solve(system, pull.sum(axis=2, keepdims=True))
+        terms = np.linalg.solve(system, pull * (weights[:, None] @ slopes).mT)
         misses = np.abs(values @ terms)[..., 0] / np.maximum((slopes @ terms)[..., 0], 0.05)
         ranked = np.sort(np.where(present, misses, np.inf), axis=1)
         median, trim = (ranked[np.arange(len(ranked)), (q * counts).astype(int), None] for q in (0.5, _TRIMMED_SHARE))

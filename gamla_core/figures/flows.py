@@ -11,7 +11,8 @@ from gamla_core.figures.plots import plot
 from gamla_core.figures.scene import Scene
 from gamla_core.flows import Boundary, Traced, to_degrees
 from gamla_core.flows.inputs import Located
-from gamla_core.flows.spaces import Sphere, frechet_mean, length
+from gamla_core.flows.spaces import Sphere, frechet_mean
+from gamla_core.meshes.measures import length
 from gamla_core.resources import ASSETS
 
 _MOST_ON_GLOBE = 4000

@@ -9,6 +9,7 @@ import plotly.graph_objects as go
 from gamla_core.dataset import default_names
 from gamla_core.figures.coloring import ACCENT, HIGHLIGHT, INK, MUTED, SURFACE, Coloring, plain, sample_rows
 from gamla_core.figures.plots import plot
+from gamla_core.meshes import measures
 from gamla_core.shape import Shape
 
 # Beyond this many extents from zero, float32 would show: coordinates are then centred and the axes relabelled.
@@ -130,8 +131,13 @@ class Scene:
         """Lines between the (E, 2) pairs of vertices."""
         joined = np.zeros(len(pairs), bool)
         joined[:-1] = pairs[:-1, 1] == pairs[1:, 0]
+        straight_on = np.zeros_like(joined)
+        if not self._solid:
+            # A chart's grid line has hundreds of vertices, and needs two.
+            steps = measures.unit(vertices[pairs[:, 1]] - vertices[pairs[:, 0]])
+            straight_on[1:] = joined[:-1] & (measures.dot(steps[:-1], steps[1:]) > 1 - 1e-12)
         with_gaps = np.column_stack([pairs, np.full(len(pairs), len(vertices))])
-        order = with_gaps[np.column_stack([np.ones_like(joined), ~joined, ~joined])]
+        order = with_gaps[np.column_stack([~straight_on, ~joined, ~joined])]
         gap = np.full((1, vertices.shape[1]), np.nan)
         return self.path(np.vstack([vertices, gap])[order], color, name=name, width=width)
 

@@ -12,8 +12,8 @@ from gamla_core.dataset import Dataset, listing
 from gamla_core.errors import InputError
 from gamla_core.flows.curves import Curve, Traced
 from gamla_core.flows.inputs import locate, locate_like
-from gamla_core.flows.spaces import length, unit
 from gamla_core.flows.tracing import Flow, both_ways, principal_flow, skipped_rows
+from gamla_core.meshes.measures import length, unit
 
 _PIECES = 20
 

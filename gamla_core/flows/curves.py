@@ -6,7 +6,8 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from gamla_core.flows.spaces import Space, Sphere, is_globe, length, to_degrees
+from gamla_core.flows.spaces import Space, Sphere, is_globe, to_degrees
+from gamla_core.meshes.measures import length
 from gamla_core.shape import Shape
 
 _EARTH_RADIUS_KM = 6371

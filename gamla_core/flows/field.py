@@ -6,7 +6,8 @@ import numpy as np
 from scipy.spatial import KDTree
 
 from gamla_core.errors import InputError
-from gamla_core.flows.spaces import Space, frechet_mean, length
+from gamla_core.flows.spaces import Space, frechet_mean
+from gamla_core.meshes.measures import length
 
 _MOST_SAMPLES = 20_000
 _PROBES = 40
@@ -41,7 +42,7 @@ class Field:
             raise InputError(f"The scale must be above zero, not {scale:g}.")
         # Sorted rows make every later choice independent of the order of the file.
         points = points[np.lexsort(points.T)]
-        if (distinct := len(np.unique(points, axis=0))) < 5:
+        if (distinct := len(points) - int((points[1:] == points[:-1]).all(axis=1).sum())) < 5:
             raise InputError(f"A flow needs at least 5 different points; found {distinct}.")
         self.space = space
         self.points = points[np.random.default_rng(0).permutation(len(points))[:_MOST_SAMPLES]]

@@ -10,7 +10,8 @@ import pandas as pd
 
 from gamla_core.dataset import Dataset, default_names
 from gamla_core.errors import InputError
-from gamla_core.flows.spaces import Flat, Space, Sphere, from_degrees, is_globe, length, unit
+from gamla_core.flows.spaces import Flat, Space, Sphere, from_degrees, is_globe
+from gamla_core.meshes.measures import length, unit
 
 SPACES = ("auto", "sphere", "flat")
 _LATITUDE = re.compile(r"(decimal|.*[\W_])?lat(itude)?([\W_].*)?", re.IGNORECASE)

@@ -4,14 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-
-def length(vectors: np.ndarray) -> np.ndarray:
-    return np.sqrt(np.einsum("...i,...i", vectors, vectors))
-
-
-def unit(vectors: np.ndarray) -> np.ndarray:
-    """Zero stays zero."""
-    return vectors / np.maximum(length(vectors), 1e-300)[..., None]
+from gamla_core.meshes.measures import dot, length, unit
 
 
 @dataclass(frozen=True)
@@ -46,7 +39,7 @@ class Sphere:
         return unit(np.cos(angle) * at + np.sinc(angle / np.pi) * vector)
 
     def log(self, at: np.ndarray, points: np.ndarray) -> np.ndarray:
-        cosine = np.einsum("...i,...i", at, points)[..., None]
+        cosine = dot(at, points)[..., None]
         across = points - cosine * at
         return np.arctan2(length(across)[..., None], cosine) * unit(across)
 

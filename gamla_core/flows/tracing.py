@@ -12,7 +12,8 @@ from gamla_core.errors import InputError
 from gamla_core.flows.curves import Curve, Traced
 from gamla_core.flows.field import Field
 from gamla_core.flows.inputs import Located, locate, locate_like
-from gamla_core.flows.spaces import Space, length, unit
+from gamla_core.flows.spaces import Space
+from gamla_core.meshes.measures import length, unit
 from gamla_core.progress import OnStep, Step, ignore_step
 
 _MOST_STEPS = 3000

@@ -31,13 +31,14 @@ class Deviations:
 
 
 def deviations(manifold: Manifold, points: Tensor) -> Deviations:
-    feet = projection.project(manifold, points)
+    feet, normals = projection.nearest(manifold, points)
     scores, rows = scoring.scores(manifold, points, feet)[0], points.cpu().numpy()
     expected, nearer = expected_points(manifold, points, feet)
     if manifold.skeleton is None or manifold.ambient_dim - manifold.dim > 1:
         return Deviations(scores, expected, unit(rows - nearer))
     # The normal turns from place to place, so on a shape the direction is taken in its own frame: across and beyond.
-    across = dot(rows - expected, unit(manifold.equation.linearize(feet)[1][:, 0].cpu().numpy()))
+    normals = projection.normals(manifold.equation, feet) if normals is None else normals
+    across = dot(rows - expected, normals.cpu().numpy())
     beyond = np.sqrt(np.maximum(np.square(length(rows - expected)) - across**2, 0))
     return Deviations(scores, expected, unit(np.c_[across if manifold.skeleton.sided else np.abs(across), beyond]))
 

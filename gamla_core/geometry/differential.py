@@ -46,7 +46,8 @@ def _turning(equation: Equation, feet: Tensor, facing: Tensor, planes: Tensor) -
         field = normals(equation, feet)
         # On a surface with no sides, the normal may face the other way from one call to the next.
         planes_facing = planes * (field.detach() * facing).sum(1).sign()[:, None, None]
-        rows = [torch.autograd.grad(field, feet, tangent, retain_graph=True)[0] for tangent in planes_facing.unbind(1)]
+        leans = (planes_facing * field[:, None]).sum((0, 2))
+        rows = [torch.autograd.grad(lean, feet, retain_graph=True)[0] for lean in leans]
     return ((torch.stack(rows, dim=1)[:, :, None] * planes[:, None]).sum(3),)
 
 

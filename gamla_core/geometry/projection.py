@@ -86,12 +86,12 @@ def _descend(equation: Equation, points: Tensor, starts: Tensor, spacing: float)
     return Footing(feet, normalize(slopes, dim=1))
 
 
-def _starts(equation: Equation, skeleton: Skeleton, points: Tensor, nearest: Tensor) -> Tensor:
+def _starts(equation: Equation, skeleton: Skeleton, points: Tensor, vertices: Tensor) -> Tensor:
     """Points so near their feet that one step on the whole of R mostly settles them."""
     if not isinstance(equation, Patches):
         return points.clone()
     # Unless patches lie closer than the skeleton's vertices, each vertex has the patch of its own number.
-    return equation.rough_feet(points, nearest if equation.spacing == skeleton.spacing else equation.nearest(points))
+    return equation.rough_feet(points, vertices if equation.spacing == skeleton.spacing else equation.nearest(points))
 
 
 def _nearest_on_surface(manifold: Manifold, points: Tensor) -> tuple[Footing, Tensor]:
@@ -99,10 +99,10 @@ def _nearest_on_surface(manifold: Manifold, points: Tensor) -> tuple[Footing, Te
     equation, skeleton = manifold.equation, manifold.skeleton
     assert skeleton is not None
     rows, spacing = points.cpu().numpy(), skeleton.spacing
-    gaps, nearest = (part[:, 0].numpy() for part in skeleton.index.query(torch.from_numpy(rows), 1))
-    doubtful = np.flatnonzero(skeleton.on_rim[nearest] | (gaps > _NEAR * spacing))
+    gaps, closest = (part[:, 0].numpy() for part in skeleton.index.query(torch.from_numpy(rows), 1))
+    doubtful = np.flatnonzero(skeleton.on_rim[closest] | (gaps > _NEAR * spacing))
     anchors = skeleton.in_space(rows[doubtful]).blend(skeleton.vertices, skeleton.cells)
-    vertices = torch.from_numpy(nearest).to(points.device)
+    vertices = torch.from_numpy(closest).to(points.device)
     starts, is_far = _starts(equation, skeleton, points, vertices), gaps[doubtful] > _NEAR * spacing
     starts[doubtful[is_far]] = points.new_tensor(anchors[is_far])
     found = _descend(equation, points, starts, spacing)
@@ -120,30 +120,34 @@ def footing(manifold: Manifold, points: Tensor) -> Footing:
     return Footing(*nearby_together(lambda block: _nearest_on_surface(manifold, block)[0], points))
 
 
-def project(manifold: Manifold, points: Tensor) -> Tensor:
-    """The nearest point of a surface; for other kinds, the reconstruction."""
+def nearest(manifold: Manifold, points: Tensor) -> tuple[Tensor, Tensor | None]:
+    """A surface's nearest points and its normals there; for other kinds, the reconstructions alone."""
     if manifold.kind == "surface":
-        return footing(manifold, points).feet
-    return manifold.chart.decode(manifold.chart.encode(points))
+        return footing(manifold, points)
+    return manifold.chart.decode(manifold.chart.encode(points)), None
+
+
+def project(manifold: Manifold, points: Tensor) -> Tensor:
+    return nearest(manifold, points)[0]
 
 
 def place(manifold: Manifold, points: Tensor) -> tuple[Tensor, Footing]:
     """A surface's chart coordinates, and the footing that they belong to."""
 
     def of_block(block: Tensor) -> tuple[Tensor, ...]:
-        found, nearest = _nearest_on_surface(manifold, block)
+        found, vertices = _nearest_on_surface(manifold, block)
         if not isinstance(chart := manifold.chart, SplineAtlas):
             return chart.encode(found.feet), *found
         # The vertex nearest to a far point may lie on another sheet than its foot.
         far = (block - found.feet).norm(dim=1) > SHEET_WIDTH * chart.skeleton.spacing
-        nearest[far] = chart.skeleton.index.query(found.feet[far], 1)[1][:, 0]
-        return chart.encode(found.feet, nearest), *found
+        vertices[far] = chart.skeleton.index.query(found.feet[far], 1)[1][:, 0]
+        return chart.encode(found.feet, vertices), *found
 
     coordinates, *found = nearby_together(of_block, points)
     return coordinates, Footing(*found)
 
 
-def distance(manifold: Manifold, points: Tensor, feet: Tensor, normals: Tensor | None = None) -> Tensor:
+def distance(manifold: Manifold, points: Tensor, feet: Tensor, normals: Tensor | None) -> Tensor:
     """From points to their `feet`; signed like R where the manifold has two sides. A surface gives its `normals`."""
     distances = (points - feet).norm(dim=1)
     if manifold.ambient_dim - manifold.dim != 1 or (manifold.skeleton and not manifold.skeleton.sided):
@@ -151,11 +155,6 @@ def distance(manifold: Manifold, points: Tensor, feet: Tensor, normals: Tensor |
     return distances.copysign(
         manifold.equation(points)[:, 0] if normals is None else (normals * (points - feet)).sum(1)
     )
-
-
-def distance_to(manifold: Manifold, points: Tensor) -> Tensor:
-    found = footing(manifold, points) if manifold.kind == "surface" else (project(manifold, points),)
-    return distance(manifold, points, *found)
 
 
 def encode(manifold: Manifold, points: Tensor) -> Tensor:

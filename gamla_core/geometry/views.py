@@ -41,9 +41,13 @@ def grid_lines(manifold: Manifold, count: int, rotation: float) -> Shape:
     turned = as_complex(skeleton.coordinates) * np.exp(-1j * np.radians(rotation)) * count / skeleton.area**0.5
     points: list[np.ndarray] = []
     segments = []
-    for across in (turned.real, turned.imag):
-        ends, shares, lines = contour(skeleton.corners, across - across.min() + 0.5, every=1.0)
-        segments.append(lines + sum(map(len, points)))
+    for across, along in ((turned.real, turned.imag), (turned.imag, turned.real)):
+        across = across - across.min() + 0.5
+        ends, shares, lines = contour(skeleton.corners, across, every=1.0)
+        line, place = ((1 - shares) * values[ends[:, 0]] + shares * values[ends[:, 1]] for values in (across, along))
+        # In order along each line, so that they can be drawn as strokes.
+        lines = np.take_along_axis(lines, place[lines].argsort(axis=1), axis=1)
+        segments.append(lines[np.lexsort((place[lines[:, 0]], line[lines[:, 0]].round()))] + sum(map(len, points)))
         start, end = skeleton.coordinates[ends.T]
         points.append(np.c_[start + shares[:, None] * (end - start), skeleton.coordinate_charts[ends[:, 0]]])
     found = np.concatenate(points)

@@ -14,7 +14,7 @@ from gamla_core.ui.current import (
 )
 from gamla_core.ui.job_panel import job_panel, latest_job, start_job
 from gamla_core.ui.uploads import upload_data
-from gamla_core.ui.widgets import download, friendly, metrics, notes, text
+from gamla_core.ui.widgets import download, friendly, metrics, notes, progress, text
 from gamla_core.wording import length
 
 __all__ = [
@@ -30,6 +30,7 @@ __all__ = [
     "link_to",
     "metrics",
     "notes",
+    "progress",
     "remember",
     "require_data",
     "require_model",

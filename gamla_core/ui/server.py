@@ -1,4 +1,4 @@
-"""The web server's side of the app: who may connect, and the one file that it serves besides Streamlit's."""
+"""The web server's side of the app: who may connect, and the two routes that it has besides Streamlit's."""
 
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager, suppress
@@ -10,7 +10,7 @@ import streamlit as st
 from starlette.datastructures import Headers, MutableHeaders
 from starlette.middleware import Middleware
 from starlette.requests import Request
-from starlette.responses import FileResponse, PlainTextResponse
+from starlette.responses import FileResponse, PlainTextResponse, Response
 from starlette.routing import Route
 from starlette.types import ASGIApp, Receive, Scope, Send
 from starlette.websockets import WebSocketClose
@@ -18,8 +18,9 @@ from starlette.websockets import WebSocketClose
 from gamla_core import store
 from gamla_core.errors import GamlaError
 from gamla_core.jobs import runner, unexpected
+from gamla_core.startup import tune_process
 from gamla_core.ui import warm_up
-from gamla_core.ui.viewer import PLOTLY_ROUTE
+from gamla_core.ui.viewer import DRAWN_ROUTE, PLOTLY_ROUTE
 from gamla_core.ui.widgets import show_error
 
 _LOOPBACK_NAMES = ("localhost", "127.0.0.1")
@@ -57,7 +58,7 @@ class Uncompressed:
 def options() -> dict[str, Any]:
     """The keyword arguments for `st.App`."""
     return {
-        "routes": [Route(PLOTLY_ROUTE, _plotly)],
+        "routes": [Route(PLOTLY_ROUTE, _plotly), Route(DRAWN_ROUTE, _drawn, methods=["POST"])],
         "middleware": [Middleware(OwnPagesOnly), Middleware(Uncompressed)],
         "lifespan": _lifespan,
         "on_script_error": _show_briefly,
@@ -78,8 +79,14 @@ def _plotly(request: Request) -> FileResponse:
     return FileResponse(str(files("plotly") / "package_data" / "plotly.min.js"), headers=headers)
 
 
+def _drawn(request: Request) -> Response:
+    warm_up.picture_drawn()
+    return Response(status_code=204)
+
+
 @asynccontextmanager
 async def _lifespan(app: object) -> AsyncIterator[None]:
+    tune_process()
     warm_up.while_the_browser_loads()
     with suppress(GamlaError):
         store.sweep()

@@ -357,6 +357,8 @@ class Viewer {
         if (this.leading) await this.movePanels();
       }
       this.root.dataset.drawn = "true";
+      // The server holds back its own loading until the first picture has had the processor.
+      window.gamlaDrawn ??= requestAnimationFrame(() => setTimeout(() => navigator.sendBeacon(this.data.drawn)));
     } finally {
       this.busy = false;
     }

@@ -16,6 +16,7 @@ import streamlit as st
 from gamla_core.figures import Scene
 
 PLOTLY_ROUTE = "/vendor/plotly.min.js"
+DRAWN_ROUTE = "/drawn"
 DEFAULT_CAMERA = "viewer_camera"
 """The session key under which the shell names the camera that views share."""
 
@@ -118,6 +119,7 @@ def show(
 
     data = {
         "plotly": PLOTLY_ROUTE,
+        "drawn": DRAWN_ROUTE,
         "height": height,
         "pick": pick,
         "select": select,

@@ -1,5 +1,6 @@
 """Imports done ahead of need, at moments when the user is not waiting for the server."""
 
+import gc
 import threading
 from contextlib import suppress
 from functools import cache
@@ -7,7 +8,8 @@ from importlib import import_module
 
 from gamla_core.jobs import runner
 
-_FIRST_PICTURE_SECONDS = 2.0
+_LONGEST_WAIT_SECONDS = 8.0
+_first_picture = threading.Event()
 _importing = threading.Lock()
 
 
@@ -17,10 +19,12 @@ def while_the_browser_loads() -> None:
 
 @cache
 def begin() -> None:
-    """Once the first picture is drawn, start the worker and load the engine."""
-    timer = threading.Timer(_FIRST_PICTURE_SECONDS, _load_engine)
-    timer.daemon = True
-    timer.start()
+    """Once the first picture is drawn, or the first page seems to have none, start the worker and load the engine."""
+    threading.Thread(target=_load_engine, daemon=True).start()
+
+
+def picture_drawn() -> None:
+    _first_picture.set()
 
 
 def wait() -> None:
@@ -30,6 +34,7 @@ def wait() -> None:
 
 
 def _load_engine() -> None:
+    _first_picture.wait(_LONGEST_WAIT_SECONDS)
     runner.warm_up()
     _load("gamla_core.estimator")
 
@@ -39,3 +44,5 @@ def _load(*modules: str) -> None:
     with _importing, suppress(ImportError):
         for module in modules:
             import_module(module)
+    # Streamlit collects garbage after every run of a page, and would search all these objects each time.
+    gc.freeze()

@@ -12,6 +12,7 @@ import streamlit as st
 
 from gamla_core import store
 from gamla_core.errors import GamlaError, NotApplicableError
+from gamla_core.progress import OnStep, Step
 from gamla_core.wording import length
 
 _PUNCTUATION = re.compile(f"([{re.escape(string.punctuation)}])")
@@ -38,6 +39,18 @@ def friendly() -> Iterator[None]:
         yield
     except GamlaError as error:
         show_error(error)
+
+
+@contextmanager
+def progress() -> Iterator[OnStep]:
+    """A bar that follows the steps of the work in the block, and goes when that ends."""
+    place = st.empty()
+
+    def show(step: Step) -> None:
+        place.progress(min(max(step.fraction, 0.0), 1.0), text(step.stage))
+
+    yield show
+    place.empty()
 
 
 def metrics(figures: Mapping[str, object], help: Mapping[str, str] | None = None) -> None:

@@ -64,3 +64,12 @@ def test_names_stay_text():
     scene.markers(points[0], [name])
     text = str(scene.figure.to_plotly_json())
     assert "<a" not in text and "%{y}" not in text and "&lt;a" in text
+
+
+def test_a_flat_stroke_keeps_only_its_corners():
+    vertices = np.array([[0, 0], [1, 0], [2, 0], [2, 1], [5, 5], [6, 5.0]])
+    scene = figures.Scene(vertices)
+    scene.segments(vertices, np.array([[0, 1], [1, 2], [2, 3], [4, 5]]))
+    trace = scene.figure.data[0]
+    expected = [[0, 0], [2, 0], [2, 1], [np.nan] * 2, [5, 5], [6, 5], [np.nan] * 2]
+    np.testing.assert_array_equal(np.c_[trace.x, trace.y], expected)

@@ -16,7 +16,8 @@ from gamla_core.flows import (
     to_degrees,
 )
 from gamla_core.flows.files import to_geojson
-from gamla_core.flows.spaces import Sphere, frechet_mean, length, unit
+from gamla_core.flows.spaces import Sphere, frechet_mean
+from gamla_core.meshes.measures import length, unit
 
 
 @pytest.fixture
