@@ -18,6 +18,11 @@ LAYOUTS = {
 }
 COLORS = {"Plain": None, "Chart": "chart", "Corner error": "corner_error"}
 MOST_DRAWN = 60_000
+HELP = {
+    "Irregular vertices": "Inner vertices at which other than four quads meet.",
+    "Open edges": "Edges with a quad on one side only. A watertight mesh has none.",
+    "Deviation, RMS": "The mesh's distance from the fitted surface.",
+}
 
 
 def choose_settings(fitted: store.ModelEntry) -> dict[str, Any]:
@@ -47,7 +52,8 @@ def choose_settings(fitted: store.ModelEntry) -> dict[str, Any]:
     rotation = st.slider(
         "Grid rotation", 0, 90, 0, 1, "%d°", "quads/rotation", hint, disabled=joined, persist_state="session"
     )
-    fill_holes = st.toggle("Fill holes", key="quads/fill", disabled=not report.rims, persist_state="session")
+    hint = "Spans holes, and leaves outer rims open." if report.rims else "This surface is already closed."
+    fill_holes = st.toggle("Fill holes", key="quads/fill", help=hint, disabled=not report.rims, persist_state="session")
     return {
         "faces": faces,
         "edge_length": edge_length,
@@ -66,7 +72,7 @@ def draw(fitted: store.ModelEntry, mesh: Shape, field: str | None, edges: bool) 
     scene = space_scene(fitted)
     color: figures.Coloring | str = figures.SURFACE
     if field == "chart":
-        color = figures.Coloring(mesh.fields[field] + 1, "chart", "category")
+        color = figures.Coloring(mesh.fields[field], "chart", "category")
     elif field:
         color = figures.Coloring(mesh.fields[field], "degrees from square")
     if edges and len(mesh.faces) > MOST_DRAWN:
@@ -99,5 +105,5 @@ if mesh is not None:
                 if triangles
                 else None,
             )
-    ui.metrics(mesh.quality)
+    ui.metrics(mesh.quality, HELP)
     ui.notes([*mesh.notes, *([f"Lengths are in {unit}."] if unit else [])])

@@ -1,13 +1,16 @@
 """How far a scan lies from the surface: dents, bulges, and what is out of tolerance."""
 
+from dataclasses import replace
 from functools import partial
+from pathlib import Path
+from tempfile import TemporaryDirectory
 
 import numpy as np
 import pandas as pd
 import streamlit as st
 
 from gamla_core import io, store, ui
-from gamla_core.dataset import Dataset
+from gamla_core.dataset import Dataset, is_numeric
 from gamla_core.deliverables import Deviation, write_map
 from gamla_core.deliverables.deviation import against_reference, describe_scan
 from gamla_core.deliverables.reference import stiffness_range
@@ -37,6 +40,18 @@ def measured(fitted: store.ModelEntry, scan: store.DataEntry, flip: bool) -> tup
 @ui.remember("Stiffening the reference", most=3)
 def mapped(fitted: store.ModelEntry, scan: store.DataEntry, flip: bool, stiffness: float | None) -> Deviation:
     return against_reference(fitted.model, *measured(fitted, scan, flip), stiffness)
+
+
+@ui.remember("Checking the formats")
+def format_notes(fitted: store.ModelEntry, scan: store.DataEntry, flip: bool) -> list[str]:
+    """What the point formats cannot hold, from a trial: a download is written too late for the page to tell."""
+    rows = measured(fitted, scan, flip)[0]
+    # Numbers always fit, and would only slow the trial.
+    words = {name: values for name, values in rows.attributes.items() if not is_numeric(values)}
+    trial = replace(rows, attributes=words, id_column=None, label_column=None)
+    with TemporaryDirectory() as folder:
+        written = {kind: io.write(Path(folder, f"trial.{kind}"), trial) for kind in ("LAZ", "PLY")}
+    return [f"Points {kind}: {note}" for kind, notes in written.items() for note in notes]
 
 
 def choose_stiffness(fitted: store.ModelEntry, unit: str | None) -> float | None:
@@ -84,7 +99,8 @@ stiffness_column, tolerance_column, scan_column, flip_column = st.columns([3, 2,
 with scan_column, st.popover("Second scan", icon=":material/compare:", width="stretch"):
     st.caption("Compare another scan, already in the same frame and unit, with the fitted surface.")
     scan = ui.upload_data("Scan to measure", key=f"deviation/scan/{fitted.id}", none="The fitted scan") or fitted.data
-flip = flip_column.toggle("Flip outside", key=f"deviation/flip/{fitted.id}", persist_state="session")
+hint = "Takes the other side of the surface as positive, if dents show as bulges."
+flip = flip_column.toggle("Flip outside", key=f"deviation/flip/{fitted.id}", help=hint, persist_state="session")
 with stiffness_column:
     stiffness = choose_stiffness(fitted, fitted.data.dataset.unit)
 found = mapped(fitted, scan, flip, stiffness)
@@ -108,6 +124,7 @@ titles = [scan.name, "Unrolled, to scale"]
 ui.viewer.show(*deviation_scenes(found, tolerance, regions), key="deviation", height=440, titles=titles, widths=[2, 3])
 ui.notes(found.notes)
 offer_downloads(fitted, scan, found, tolerance, regions)
+ui.notes(format_notes(fitted, scan, flip))
 listed, spread = st.columns([3, 2])
 with listed:
     show_regions(regions, unit)

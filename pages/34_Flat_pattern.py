@@ -12,7 +12,7 @@ from gamla_core.figures.pattern import pattern_scenes
 ICON = "content_cut"
 HELP = {
     "Mean strain": "How far the flat material must stretch (red) or gather (blue) to take the shape.",
-    "Pieces": "One a chart. Fit with one chart to get the fewest pieces, at more strain.",
+    "Pieces": "One for each chart, and numbered like it. Fit with one chart to get the fewest pieces, at more strain.",
 }
 
 

@@ -52,13 +52,16 @@ def rows_section(fitted: store.ModelEntry) -> None:
     suffix = format_column.selectbox(
         "Format", suffixes, suffixes.index(own), FORMATS.__getitem__, key, persist_state="session"
     )
-    flip = is_surface(fitted) and flip_column.toggle("Flip outside", key=f"export/flip/{fitted.id}")
+    hint = "Turns the normals round, and with them the signs of distance and curvature."
+    flip = is_surface(fitted) and flip_column.toggle(
+        "Flip outside", key=f"export/flip/{fitted.id}", help=hint, persist_state="session"
+    )
 
     first = results.describe(fitted.model, data.take(data.valid.nonzero()[0][:ROWS_PREVIEWED]), flip)
     table = first.to_frame()
     added = [name for name in first.attributes if name not in data.attributes]
     st.dataframe(table[added + [name for name in table if name not in added][:40]], hide_index=True)
-    st.caption(f"The first of {len(data):,} rows, results first. The file keeps their order and their own columns.")
+    ui.notes([f"A preview of {entry.name}. The file has all {len(data):,} rows, in order and with their own columns."])
     arguments = ["apply", str(fitted.path), *entry.arguments, *["--flip"] * flip]
     name = f"{entry.name.rsplit('.', 1)[0]} results{suffix}"
     offer(suffix[1:].upper(), f"{fitted.id}/{entry.id}/{suffix}/{flip}", name, arguments, type="primary")

@@ -1,7 +1,7 @@
 """The signed distance of a scan from a fitted surface, and what of it is out of tolerance."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property, lru_cache
 from typing import TYPE_CHECKING
 
@@ -156,6 +156,7 @@ def describe_scan(
     scan = scan.aligned_to(model.manifold_.names) if scan.names else scan
     if scan.points.shape[1] != 3:
         raise InputError(f"A scan needs three coordinates, and this has {scan.points.shape[1]}.")
+    scan = replace(scan, unit=scan.unit or model.unit_)
     seen, frame = training_rows(scan, np.random.default_rng(model.report_.seed)), model.manifold_.frame
     fitted_to_it = np.abs(frame_for(seen, False).centre - frame.centre).max() < 1e-7 * frame.scale
     if scan.faces is not None and len(scan) < _COARSE_MESH:

@@ -45,7 +45,7 @@ def _captions(pattern: Pattern) -> list[str]:
 
 
 def _labels(pattern: Pattern) -> list[tuple[str, np.ndarray]]:
-    return [(str(number), piece.middle) for number, piece in enumerate(pattern.pieces, 1) if len(pattern.pieces) > 1]
+    return [(str(number), piece.middle) for number, piece in enumerate(pattern.pieces) if len(pattern.pieces) > 1]
 
 
 def _write_svg(path: Path, pattern: Pattern, unit: str, annotated: bool) -> None:

@@ -90,7 +90,7 @@ def flat_pattern(model: "Gamla", unit: str | None = None) -> Pattern:
     if (high := _high_strain(strain, areas)) > DEVELOPABLE:
         notes.append(
             "This surface is doubly curved, so no flat piece takes its shape exactly: the material must stretch or "
-            f"gather by up to about {percent(high)}."
+            f"gather by up to {percent(high)}, and by more on a twentieth of the area."
         )
     if model.report_.folds:
         notes.append("The pattern overlaps itself in places. Fit again with automatic charts, which cuts it further.")

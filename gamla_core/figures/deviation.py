@@ -12,6 +12,8 @@ from gamla_core.figures.coloring import INK, MUTED, Coloring
 from gamla_core.figures.plots import histogram
 from gamla_core.figures.scene import Scene
 
+_GOLDEN_ANGLE = 2.4
+
 
 def deviation_scenes(deviation: Deviation, tolerance: float, regions: pd.DataFrame) -> tuple[Scene, Scene]:
     """The surface in space and its chart, in shared colours, with the worst `regions` numbered."""
@@ -25,6 +27,8 @@ def deviation_scenes(deviation: Deviation, tolerance: float, regions: pd.DataFra
     colors = Coloring(shape.fields["deviation"], title, "signed", (-reach, reach))
     trace = space.mesh(shape, colors, bar=False)
     space.figure.data[trace].update(colorscale=colorscale(stops))
+    # A flat surface within tolerance is too pale to see on a light page without its outline.
+    space.segments(deviation.outline.vertices, deviation.outline.faces, MUTED)
     space.markers(worst[["x", "y", "z"]].to_numpy(), labels, size=3)
 
     chart = Scene(deviation.surface.fields["z"], ("z1", "z2"), unit)
@@ -38,9 +42,11 @@ def deviation_scenes(deviation: Deviation, tolerance: float, regions: pd.DataFra
         hovertemplate="z1 %{x:.4g}<br>z2 %{y:.4g}<br>deviation %{z:.3g}<extra></extra>",
     )
     chart.segments(deviation.outline.fields["z"], deviation.outline.faces, MUTED)
-    for label, (x, y) in zip(labels, worst[["z1", "z2"]].to_numpy(), strict=True):
-        look: dict[str, Any] = {"font": {"color": "white"}, "bgcolor": INK, "arrowcolor": INK, "arrowwidth": 1}
-        chart.figure.add_annotation(x=x, y=y, text=label, ax=18, ay=-24, borderpad=2, **look)
+    look: dict[str, Any] = {"font": {"color": "white"}, "bgcolor": INK, "bordercolor": MUTED, "arrowcolor": MUTED}
+    for place, (label, (x, y)) in enumerate(zip(labels, worst[["z1", "z2"]].to_numpy(), strict=True)):
+        # Each label points another way, so that those of close regions do not cover each other.
+        away = 30 * np.exp(1j * (_GOLDEN_ANGLE * place - 1))
+        chart.figure.add_annotation(x=x, y=y, text=label, ax=away.real, ay=away.imag, arrowwidth=1.5, **look)
     return space, chart
 
 

@@ -36,7 +36,7 @@ def pattern_scenes(pattern: Pattern, names: tuple[str, ...] = ()) -> tuple[Scene
     )
     loops = [loop for piece in pattern.pieces for loop in (piece.outline, *piece.holes)]
     flat.path(np.vstack([part for loop in loops for part in (loop, loop[:1], [np.nan] * 2)]), "#5b6b7c", width=1.5)
-    for number, piece in enumerate(pattern.pieces if len(pattern.pieces) > 1 else (), 1):
+    for number, piece in enumerate(pattern.pieces if len(pattern.pieces) > 1 else ()):
         x, y = piece.middle
         flat.figure.add_annotation(x=x, y=y, text=str(number), showarrow=False, font={"color": INK})
     return space, flat

@@ -17,10 +17,11 @@ from PIL import Image
 from typer.testing import CliRunner
 
 import gamla_core as gc
-from gamla_core import cli, store
+from gamla_core import cli, samples, store
 from gamla_core.deliverables import deviation_map, flat_pattern, write_map, write_pattern
 from gamla_core.deliverables.regions import Cells
 from gamla_core.errors import InputError
+from gamla_core.figures.pattern import pattern_scenes
 
 ORIGIN = np.array([637_000.0, 5_849_000.0, 400.0])
 DENT = ORIGIN + [0.1, 0.5, 0]
@@ -214,6 +215,34 @@ def test_the_pages(dented, open_page):
 
     shown = open_page("Export").dataframe[0].value
     np.testing.assert_allclose(shown["distance"], dented.model.distance(dented.data.points[:5]), atol=1e-6)
+
+
+def test_the_deviation_page_says_what_its_point_files_cannot_hold(dented, open_page, tmp_path):
+    table = pd.DataFrame(dented.data.points[:3_000], columns=list("xyz")).assign(side=["in", "out"] * 1_500)
+    table.loc[7, "z"] = np.nan
+    table.to_csv(tmp_path / "sides.csv", index=False)
+    entry = store.add_file("sides.csv", tmp_path / "sides.csv")
+    store.add_model("Default", dented.folder / "pipe.gamla", entry)
+    shown = "\n".join(caption.value.replace("\\", "") for caption in open_page("Deviation").caption)
+    rows = deviation_map(dented.model, entry.dataset).rows()
+    notes = [f"Points {kind}: {note}" for kind in ("LAZ", "PLY") for note in gc.write(tmp_path / f"a.{kind}", rows)]
+    assert len(notes) == 4 and all(note in shown for note in notes)
+
+
+def test_a_second_scan_without_a_unit_takes_the_models(dented):
+    assert deviation_map(dented.model, pipe(2_000, 1)).figures(0.003)["Tolerance"] == "±0.003 m"
+
+
+def test_pieces_bear_the_numbers_of_their_charts(tmp_path):
+    model = gc.Gamla(2).fit(samples.make("sphere", 2_000))
+    pattern = flat_pattern(model, "m")
+    write_pattern(tmp_path / "a.dxf", pattern)
+    texts = [text.dxf for text in ezdxf.readfile(tmp_path / "a.dxf").modelspace().query("TEXT")]
+    written = [(text.text, text.insert.x, text.insert.y) for text in texts if text.text.isdecimal()]
+    drawn = [(label.text, label.x, label.y) for label in pattern_scenes(pattern)[1].figure.layout.annotations]
+    assert written == drawn and len(drawn) > 1
+    charts = model.describe(model.inverse_transform([place for _, *place in drawn]))["chart"]
+    assert [int(number) for number, *_ in drawn] == charts.tolist()
 
 
 def test_a_pattern_cannot_be_downloaded_until_its_unit_is_known(dented, sheet, open_page, tmp_path):
