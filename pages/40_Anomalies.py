@@ -1,6 +1,7 @@
 """Score rows against the fitted ones: which are unusual, of what type, and why."""
 
 from functools import partial
+from typing import Literal
 
 import numpy as np
 import pandas as pd
@@ -53,12 +54,21 @@ def overview(fitted: store.ModelEntry, data: Dataset, found: Anomalies) -> None:
     ui.viewer.show(*panels.values(), key="anomalies/overview", titles=list(panels), height=330)
 
 
+def height_of(table: pd.DataFrame) -> int | Literal["content"]:
+    return 330 if len(table) > 8 else "content"
+
+
 def listed(found: Anomalies, worst: np.ndarray) -> int:
     """Show the anomalies, and return the place in `worst` of the one that is picked."""
     table = found.table.iloc[worst].filter(["score", "p_value", "type", "R", "cause", "cause2"])
     numbers = {name: st.column_config.NumberColumn(format="%.3g") for name in table.select_dtypes("float")}
     event = st.dataframe(
-        table, height=330, column_config=numbers, on_select="rerun", selection_mode="single-row", key="anomalies/list"
+        table,
+        height=height_of(table),
+        column_config=numbers,
+        on_select="rerun",
+        selection_mode="single-row",
+        key="anomalies/list",
     )
     return next((place for place in event.selection.rows if place < len(worst)), 0)
 
@@ -67,10 +77,14 @@ def causes(fitted: store.ModelEntry, data: Dataset, found: Anomalies, row: int) 
     order = np.argsort(-np.abs(found.deviations[row] / fitted.model.manifold_.frame.spread))
     values = {"value": data.points[row], "expected": found.expected[row], "excess": found.deviations[row]}
     table = pd.DataFrame(values, pd.Index(data.column_names, name="column")).iloc[order]
-    digits = {"value": "%.6g", "expected": "%.6g" if fitted.model.manifold_.is_shape else "%.4g", "excess": "%+.3g"}
+    digits = {"value": "%.6g", "expected": "%.4g", "excess": "%+.3g"}
+    if fitted.model.manifold_.is_shape:
+        # Map coordinates have seven digits before the point, so the excess sets how many follow it.
+        decimals = max(2 - int(np.floor(np.log10(table["excess"].abs().max() or 1))), 0)
+        digits = {"value": f"%.{decimals}f", "expected": f"%.{decimals}f", "excess": f"%+.{decimals}f"}
     st.dataframe(
         table,
-        height=330 if len(table) > 8 else "content",
+        height=height_of(table),
         column_config={n: st.column_config.NumberColumn(format=f) for n, f in digits.items()},
     )
 
@@ -82,7 +96,10 @@ def pictures(data: Dataset, found: Anomalies, rows: np.ndarray) -> None:
     residuals = drawn.residual_pixels(found.deviations[rows], data.image_shape, np.abs(found.deviations[rows]).max())
     sheet = figures.contact_sheet(np.r_[colored, residuals], len(rows))
     ui.viewer.show(ui.viewer.Picture(sheet), key="anomalies/pictures", height=300)
-    st.caption("From the picked row on: the picture, what was expected, and the rest (red brighter, blue darker).")
+    st.caption(
+        "Each picture, what was expected, and their difference (red brighter, blue darker). "
+        "Pick a row below to start from there."
+    )
 
 
 def downloads(name: str, found: Anomalies) -> None:
@@ -97,7 +114,7 @@ fitted = ui.require_model()
 choosing, setting = st.columns([2, 3], gap="medium")
 rating, typing = setting.columns([2, 1], gap="medium")
 with choosing:
-    entry = ui.upload_data("Rows to score", key="anomalies/rows", none="The fitted rows") or fitted.data
+    entry = ui.upload_data("Rows to score", key=f"anomalies/rows/{fitted.id}", none="The fitted rows") or fitted.data
 own = fitted.model.false_alarm_rate
 rate = rating.select_slider(
     "False-alarm rate",
@@ -108,10 +125,11 @@ rate = rating.select_slider(
     help="The share of normal rows that are flagged, as measured on rows held out of the fit.",
     persist_state="session",
 )
-types = typing.number_input("Types", 1, 12, 2, key="anomalies/types", persist_state="session")
+hint = "The anomalies are sorted into this many groups, by the direction in which they are off."
+types = typing.number_input("Types", 1, 12, 2, key="anomalies/types", help=hint, persist_state="session")
 
 data, found = scored(fitted, entry)[0], explained(fitted, entry, rate, types)
-hint = "How many rows would be flagged if all were normal."
+hint = "How many new rows would be flagged if all were normal. Fitted rows tend to lie closer."
 with setting:
     ui.metrics(found.summary(rate), {"Expected by chance": hint})
 if entry.id == fitted.data.id:
@@ -133,4 +151,4 @@ else:
     with right:
         st.caption(f"Row {ui.text(found.table.index[row])}, by how far each column is off")
         causes(fitted, data, found, row)
-downloads(entry.name, found)
+downloads(entry.name.rsplit(".", 1)[0], found)

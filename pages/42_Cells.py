@@ -108,7 +108,8 @@ def offer_results(entry: store.Entry, found: CellClusters, reading: dict[str, st
         ui.download("Labels (CSV)", f"{stem} clusters.csv", lambda path: io.write(path, found.to_frame()))
         ui.download("Markers (CSV)", f"{stem} markers.csv", lambda path: io.write(path, found.markers))
         ui.download("h5ad with results", f"{stem} clustered.h5ad", write_h5ad)
-        if st.button("Hand the fitted cells to GAMLA", icon=":material/arrow_forward:"):
+        hint = "Stores their principal components as a data set, to fit and explore on the other pages."
+        if st.button("Hand the fitted cells to GAMLA", icon=":material/arrow_forward:", help=hint):
             ui.choose_data(store.add_dataset(f"{entry.name}, fitted", found.to_dataset()))
             st.switch_page(navigation.pages()["Data"].path)
 

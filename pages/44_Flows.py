@@ -83,12 +83,13 @@ def show(entry: store.DataEntry) -> None:
     picks = ui.viewer.state(key).picks
     with side:
         method = st.radio("Trace", list(METHODS), captions=list(METHODS.values()), key="flows_method")
-        space = st.selectbox("Space", SPACES, format_func=str.capitalize, key=f"{key}/space")
+        hint = "Auto takes the sphere for latitude and longitude or for unit vectors, and otherwise flat space."
+        space = st.selectbox("Space", SPACES, format_func=str.capitalize, key=f"{key}/space", help=hint)
         data, scales, classes = placed(entry, space)
         scale = st.select_slider(
             "Scale",
             ["auto", *scales, math.inf],
-            format_func=lambda scale: "∞" if scale == math.inf else scale if scale == "auto" else f"{scale:g}",
+            format_func=lambda scale: "∞" if scale == math.inf else "Auto" if scale == "auto" else f"{scale:g}",
             key=f"{key}/{space}/scale",
             help="The radius of the neighbourhood that sets the direction; in radians on the sphere.",
         )
@@ -110,7 +111,7 @@ def show(entry: store.DataEntry) -> None:
         ui.metrics(traced.summary())
         is_sample = entry.facts.get("sample") == SAMPLE
         ui.notes([*traced.notes, *(flows.synthetic_bands().notes if is_sample else ())])
-        offer_curves(entry.name, traced, entry.dataset)
+        offer_curves(entry.name.rsplit(".", 1)[0], traced, entry.dataset)
 
 
 open_points()

@@ -13,7 +13,7 @@ ICON = "science"
 def structure(entry: store.DataEntry, standardize: bool) -> None:
     view, side = st.columns([3, 1])
     with side:
-        st.caption("The paper's round one, with L tanh layers of C units on each side of the bottleneck (Fig. 11B).")
+        st.caption("Trains the paper's autoencoder with L layers of C units on each side (its Fig. 11B).")
         options = {
             "depths": st.text_input("Depths, L", "1, 2, 3, 4", **kept("depths")),
             "widths": st.text_input("Widths, C", "6, 12, 18, 36", **kept("widths")),
@@ -28,7 +28,7 @@ def structure(entry: store.DataEntry, standardize: bool) -> None:
 def noise(entry: store.DataEntry, standardize: bool) -> None:
     view, side = st.columns([3, 1])
     with side:
-        st.caption("The paper's round one, with three layers of 18 units each side, on ever noisier rows (Fig. 11D).")
+        st.caption("Trains the paper's autoencoder (L = 3, C = 18) on ever noisier rows (its Fig. 11D).")
         hint = "Standard deviations in the data's units, such as 0, 0.01, 0.02."
         levels = st.text_input("Noise levels", placeholder="From the data's size", help=hint, **kept("levels"))
         start_button("noise", "Noise", ["study", "noise"], entry, standardize, {"levels": levels, **effort("noise")})

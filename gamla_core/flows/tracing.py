@@ -50,7 +50,7 @@ def principal_flow(points: Any, scale: float | None = None, *, space: str = "aut
     if np.median(roundness) > 0.7:
         notes += ("The data has no clear direction at this scale, so the flow means little. Try another scale.",)
     elif (reached := np.mean(KDTree(path).query(field.points)[0] <= data.space.chord(field.scale))) < 0.8:
-        notes += (f"The flow passes within its scale of {reached:.0%} of the points. Move its start to reach others.",)
+        notes += (f"Only {reached:.0%} of the points lie within a scale of the flow. Move its start to reach others.",)
     spread = np.array(roundness) * min(field.scale, field.radius)
     return Flow((Curve("flow", path, data.space),), field.scale, data.names, notes, spread)
 
