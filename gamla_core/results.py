@@ -8,6 +8,7 @@ import pandas as pd
 
 from gamla_core.dataset import NORMAL_NAMES, Dataset, is_numeric
 from gamla_core.errors import InputError
+from gamla_core.meshes.editing import joined
 from gamla_core.meshes.measures import arc_lengths
 from gamla_core.progress import OnStep, Step, ignore_step
 from gamla_core.shape import Shape
@@ -75,8 +76,7 @@ def level_sets(model: "Gamla", levels: Sequence[float], extend: float = 0.0, on_
         raise InputError("These levels lie wholly beyond the surface's reach. Choose some nearer to 0.")
     fields = {name: np.concatenate([part.fields[name] for part in parts]) for name in parts[0].fields}
     return Shape(
-        np.concatenate([part.vertices for part in parts]),
-        np.concatenate([part.faces + start for part, start in zip(parts, np.cumsum([0, *sizes]), strict=False)]),
+        *joined((part.vertices, part.faces) for part in parts),
         fields | {"level": np.repeat(levels, sizes)},
         notes=tuple(f"Level {c:g}: {note}" for c, part in zip(levels, parts, strict=True) for note in part.notes),
     )

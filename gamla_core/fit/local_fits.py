@@ -168,6 +168,19 @@ def distinct_rows(rows: Tensor) -> tuple[Tensor, Tensor]:
     return numbers.new_zeros(len(keys)).scatter_reduce(0, copies, numbers, "amin", include_self=False), copies
 
 
+def curve_order(rows: Tensor) -> Tensor:
+    """Morton's order: every so-manyth point of it makes an even sample, and neighbours are close in memory."""
+    low, high = rows.amin(0), rows.amax(0)
+    widest = (high - low).argsort(descending=True, stable=True)[:3].tolist()
+    cells, bits = torch.arange(2**16, device=rows.device), torch.arange(16, device=rows.device)
+    spaced = ((cells[:, None] >> bits & 1) << (bits * len(widest))).sum(1)
+    code = torch.zeros(len(rows), dtype=torch.long, device=rows.device)
+    for place, axis in enumerate(widest):
+        along = (rows[:, axis] - low[axis]) / (high - low).max().clamp_min(1e-30)
+        code |= spaced[(along * (2**16 - 1)).long()] << place
+    return code.argsort(stable=True)
+
+
 def unit_frame(points: Tensor) -> tuple[Tensor, float]:
     """A centre and a length that strays do not disturb much."""
     some = points[:: max(1, len(points) // 4096)]

@@ -19,7 +19,7 @@ from gamla_core.fit.descended import fit_descended
 from gamla_core.fit.dimension import Spread, local_spread, principal_axes
 from gamla_core.fit.judging import judge_descended, with_wild_values
 from gamla_core.fit.paper import fit_paper
-from gamla_core.fit.preparation import distinct_rows, frame_for, held_count, is_wild, training_rows
+from gamla_core.fit.preparation import frame_for, held_count, is_wild, shuffled_points, training_rows
 from gamla_core.fit.settings import asked_dimension, check_settings
 from gamla_core.fit.smoothing import find_strays, survey
 from gamla_core.fit.surface import find_skeleton, fit_surface
@@ -67,7 +67,7 @@ def prepare(data: Dataset, on_step: OnStep, **settings: Any) -> tuple[Task, np.n
     _check_count(len(rows), "complete", settings["dim"])
     usable = rows[~is_wild(rows, standardize)] if standardize or rows.shape[1] > 3 else rows
     frame = frame_for(usable, standardize)
-    points = torch.from_numpy(frame.enter(distinct_rows(usable, rng))).to(choose_device(device))
+    points = shuffled_points(usable, frame, choose_device(device), rng)
     _check_count(len(points), "distinct", settings["dim"])
     held = held_count(len(points), _HELD_OF_WIDE_ROWS if points.shape[1] > _WIDE else _HELD_OF_TABLES)
     return Task(points[:-held], points[-held:], frame, seed=seed, on_step=on_step, **settings), usable

@@ -1,14 +1,17 @@
 """Which rows a fit sees, and in what frame."""
 
 import numpy as np
+import torch
+from torch import Tensor
 
 from gamla_core.dataset import Dataset
 from gamla_core.errors import InputError
+from gamla_core.fit.local_fits import curve_order, distinct_rows
 from gamla_core.manifold import Frame
 from gamla_core.meshes.measures import face_areas
 
 _MESH_SAMPLES = (50_000, 400_000)
-_MOST_ROWS = 1_000_000
+_MOST_ROWS, _MOST_SORTED = 1_000_000, 10_000_000
 _MOST_HELD = 2_000
 _WILD = 10_000
 
@@ -52,14 +55,19 @@ def frame_for(rows: np.ndarray, standardize: bool) -> Frame:
     return Frame(centre, spread, float(np.linalg.norm(deviations / spread)))
 
 
-def distinct_rows(rows: np.ndarray, rng: np.random.Generator) -> np.ndarray:
-    """Shuffled, without repeats, so that no row is both fitted and held out. Often repeated rows come early."""
+def shuffled_points(rows: np.ndarray, frame: Frame, device: torch.device, rng: np.random.Generator) -> Tensor:
+    """In the frame, and without repeats, so that no row is both fitted and held out. Often repeated rows come early."""
+    most = _MOST_SORTED if rows.shape[1] <= 3 else _MOST_ROWS
+    if len(rows) > most:
+        rows = rows[np.sort(rng.choice(len(rows), most, replace=False))]
+    points, chosen = torch.from_numpy(frame.enter(rows)).to(device), rng.permutation(min(len(rows), _MOST_ROWS))
     if len(rows) > _MOST_ROWS:
-        rows = rows[np.sort(rng.choice(len(rows), _MOST_ROWS, replace=False))]
-    rows = rows[rng.permutation(len(rows))]
-    sizes = np.ptp(rows[:10_000], axis=0)
-    fingerprints = np.einsum("nd,d->n", rows - rows[0], rng.normal(size=len(sizes)) / np.where(sizes > 0, sizes, 1))
-    return rows[np.sort(np.unique(fingerprints, return_index=True)[1])]
+        # One of every few neighbours, through the depth of the noise too, has nearly the local means of them all.
+        places = (chosen + rng.random(_MOST_ROWS)) * (len(rows) / _MOST_ROWS)
+        points = points[curve_order(points)[places.astype(np.int64).clip(max=len(rows) - 1)]]
+    else:
+        points = points[chosen]
+    return points[distinct_rows(points)[0].sort().values]
 
 
 def held_count(rows: int, share: float) -> int:

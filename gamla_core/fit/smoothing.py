@@ -9,6 +9,7 @@ from gamla_core.blocks import in_blocks
 from gamla_core.fit.local_fits import (
     LeastSquares,
     Planes,
+    curve_order,
     depth_in_ball,
     distinct_rows,
     fewest_neighbours,
@@ -64,7 +65,7 @@ def smooth(
     if asked is not None:
         measured = _near(measured, asked, round(_RICH_SIZES[-1] * max(found.neighbours, found.resolving)))
     first, copies = distinct_rows(measured)
-    order = _curve_order(measured[first])
+    order = curve_order(measured[first])
     exact = measured[first[order]]
     noise = max(found.noise, 1e-3 * found.spacing) / length
     rows = exact.float() if float(exact.abs().max()) < 3e5 * noise else exact
@@ -131,17 +132,6 @@ def _near(points: Tensor, queries: Tensor, size: int) -> Tensor:
     if len(queries) * size > len(points) or not len(queries):
         return points
     return points[NeighbourIndex(points).query(queries, size)[1].unique()]
-
-
-def _curve_order(rows: Tensor) -> Tensor:
-    """Morton's order: every so-manyth point of it makes an even sample, and neighbours are close in memory."""
-    wide = rows[:, (rows.amax(0) - rows.amin(0)).argsort(descending=True, stable=True)[:3]]
-    wide = wide - wide.amin(0)
-    cells = (wide / wide.max().clamp_min(1e-30) * (2**16 - 1)).long()
-    code = torch.zeros_like(cells)
-    for bit in range(16):
-        code |= (cells >> bit & 1) << (bit * cells.shape[1])
-    return (code << torch.arange(cells.shape[1], device=rows.device)).sum(1).argsort(stable=True)
 
 
 def _carry(problem: Problem, estimate: Estimate, queries: Tensor) -> tuple[Tensor, Tensor, Tensor]:

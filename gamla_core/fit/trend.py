@@ -25,8 +25,8 @@ _OUTLYING = 3.5
 
 def fit_trend(
     points: Tensor, coordinates: Tensor, noise: float, *, per_cell: float = 10, most_cells: int = 400
-) -> tuple[Spline, Tensor]:
-    """A decoder for one chart, and the coordinates of the points' feet on it."""
+) -> tuple[Spline, Tensor, float]:
+    """A decoder for one chart, the coordinates of the points' feet on it, and the degrees of freedom that it used."""
     extents = (coordinates.max(0).values - coordinates.min(0).values).cpu().numpy() + noise
     cells = min(most_cells, len(points) / per_cell)
     step = max((extents.prod() / cells) ** (1 / len(extents)), extents.max() / cells)
@@ -38,11 +38,12 @@ def fit_trend(
     for rows in (slice(_CHOSEN_ON), slice(None)):
         problem = _Problem(trend, coordinates[rows], points[rows], trust[rows], noise)
         lengths = problem.best_lengths(lengths)
-        trend = replace(trend, weights=torch.from_numpy(problem.solve(lengths)[0]).view_as(trend.weights).to(points))
+        weights, freedom = problem.solve(lengths)
+        trend = replace(trend, weights=torch.from_numpy(weights).view_as(trend.weights).to(points))
         coordinates = trend.invert(points, coordinates, steps=2 if rows.stop else 1)
         misses = (points - trend(coordinates)).norm(dim=1).cpu().numpy()
         trust = 1 / (1 + np.square(np.square(np.square(misses / (_OUTLYING * max(1.5 * np.median(misses), noise))))))
-    return trend, coordinates
+    return trend, coordinates, freedom
 
 
 def unbiased(trend: Spline, coordinates: Tensor, noise: float) -> Tensor:

@@ -7,6 +7,7 @@ from gamla_core.geometry import differential, projection
 from gamla_core.geometry.applicability import require
 from gamla_core.manifold import Manifold
 from gamla_core.meshes.contours import contour
+from gamla_core.meshes.editing import joined
 from gamla_core.meshes.measures import as_complex, stretches
 from gamla_core.meshes.topology import Topology, compact
 from gamla_core.shape import Shape
@@ -39,18 +40,17 @@ def grid_lines(manifold: Manifold, count: int, rotation: float) -> Shape:
     if not 1 <= count <= 1_000:
         raise InputError(f"count={count} grid lines cannot be drawn: choose from 1 to 1,000.")
     turned = as_complex(skeleton.coordinates) * np.exp(-1j * np.radians(rotation)) * count / skeleton.area**0.5
-    points: list[np.ndarray] = []
-    segments = []
+    families = []
     for across, along in ((turned.real, turned.imag), (turned.imag, turned.real)):
         across = across - across.min() + 0.5
         ends, shares, lines = contour(skeleton.corners, across, every=1.0)
         line, place = ((1 - shares) * values[ends[:, 0]] + shares * values[ends[:, 1]] for values in (across, along))
         # In order along each line, so that they can be drawn as strokes.
         lines = np.take_along_axis(lines, place[lines].argsort(axis=1), axis=1)
-        segments.append(lines[np.lexsort((place[lines[:, 0]], line[lines[:, 0]].round()))] + sum(map(len, points)))
+        lines = lines[np.lexsort((place[lines[:, 0]], line[lines[:, 0]].round()))]
         start, end = skeleton.coordinates[ends.T]
-        points.append(np.c_[start + shares[:, None] * (end - start), skeleton.coordinate_charts[ends[:, 0]]])
-    found = np.concatenate(points)
+        families.append((np.c_[start + shares[:, None] * (end - start), skeleton.coordinate_charts[ends[:, 0]]], lines))
+    found, segments = joined(families)
     vertices = projection.decode(manifold, manifold.tensor(found[:, :2])).cpu().numpy()
     fields = {"z": found[:, :2] * manifold.frame.scale, "chart": found[:, 2].astype(np.int64)}
-    return Shape(manifold.frame.leave(vertices), np.concatenate(segments), fields)
+    return Shape(manifold.frame.leave(vertices), segments, fields)

@@ -2,11 +2,19 @@
 
 import heapq
 import math
+from collections.abc import Iterable
 
 import numpy as np
 
 from gamla_core.meshes.measures import angle_gaps, area_vectors, corner_angles, dot, edge_lengths, unit
 from gamla_core.meshes.topology import Topology, edge_keys
+
+
+def joined(parts: Iterable[tuple[np.ndarray, np.ndarray]]) -> tuple[np.ndarray, np.ndarray]:
+    """Several (vertices, cells) as one mesh."""
+    vertices, cells = zip(*parts, strict=True)
+    starts = np.cumsum([0, *map(len, vertices[:-1])])
+    return np.concatenate(vertices), np.concatenate([own + start for own, start in zip(cells, starts, strict=True)])
 
 
 def split_long_edges(

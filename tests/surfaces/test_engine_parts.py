@@ -3,7 +3,9 @@ import pytest
 import torch
 from scipy.interpolate import NdBSpline
 
+from gamla_core.fit import preparation
 from gamla_core.fit.eigen import principal_directions
+from gamla_core.manifold import Frame
 from gamla_core.neighbours import NeighbourIndex
 from gamla_core.networks.spline import Spline
 
@@ -36,3 +38,15 @@ def test_a_large_search_keeps_the_order_of_its_queries():
     distances, indices = NeighbourIndex(points).query(points, 2)
     assert torch.equal(indices[:, 0], torch.arange(len(points)))
     assert distances[:20, 1].numpy() == pytest.approx(torch.cdist(points[:20], points).kthvalue(2).values.numpy())
+
+
+def test_rows_beyond_the_limit_still_steady_the_local_means(monkeypatch):
+    monkeypatch.setattr(preparation, "_MOST_ROWS", 20_000)
+    rng = np.random.default_rng(0)
+    rows = np.c_[rng.random((160_000, 2)), rng.normal(0, 0.05, 160_000)]
+    kept = preparation.shuffled_points(rows, Frame(np.zeros(3), np.ones(3), 1.0), torch.device("cpu"), rng).numpy()
+    tiles = (kept[:, :2] * 8).astype(int) @ [8, 1]
+    means = np.bincount(tiles, kept[:, 2]) / np.bincount(tiles)
+    assert len(kept) > 19_000
+    assert kept[:, 2].std() == pytest.approx(0.05, rel=0.02)
+    assert means.std() < 0.6 * 0.05 / np.sqrt(20_000 / 64)

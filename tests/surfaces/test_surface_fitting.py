@@ -33,6 +33,18 @@ def test_noise_is_measured_and_averaged_away():
     assert rms(model.distance(roll(*square(1_000, seed=3)))) < 1e-3
 
 
+@pytest.mark.parametrize("shape", [sphere, torus, pipe])
+def test_a_fit_is_as_near_the_truth_as_the_denoised_points(shape):
+    def from_truth(points):
+        if shape is torus:
+            return np.hypot(np.hypot(*points[:, :2].T) - 1, points[:, 2]) - 0.4
+        return np.linalg.norm(points, axis=1) - 2 if shape is sphere else np.hypot(*points[:, :2].T) - 0.5
+
+    points = noisy(shape(*square(15_000)), 0.005)
+    feet = gc.Gamla(dim=2).fit(points).project(points)
+    assert rms(from_truth(feet)) < 1.15 * rms(from_truth(gc.denoise(points)))
+
+
 def test_a_dent_survives_smoothing():
     points = saddle(*square(15_000))
     points[:, 2] -= 0.02 * np.exp(-np.square(points[:, :2]).sum(axis=1) / (2 * 0.05**2))

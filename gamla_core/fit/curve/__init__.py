@@ -111,7 +111,7 @@ def _smoothed(points: Tensor, along: np.ndarray, line: Polyline, noise: float) -
     # With cells as fine as the noise, the curve would zigzag through it; finer than a gap, it would swing out.
     widest = float(places[:, 0].sort().values.diff().max())
     cells = int(np.clip(min(size / (3 * noise), 3 / widest), 4, _MOST_CELLS))
-    trend, places = fit_trend(points, places * size, noise, per_cell=_POINTS_A_CELL, most_cells=cells)
+    trend, places, _ = fit_trend(points, places * size, noise, per_cell=_POINTS_A_CELL, most_cells=cells)
     shares = torch.linspace(0, 1, _SAMPLES).to(points)[:, None]
     if not line.closed:
         ends = trend.origin, trend.origin + trend.step * (len(trend.weights) - 3)

@@ -10,7 +10,7 @@ from torch import Tensor
 from gamla_core.fit.smoothing import Survey
 from gamla_core.fit.surface.atlas import build_atlas, reflattened
 from gamla_core.fit.surface.calming import calm
-from gamla_core.fit.surface.cloud import Cloud, build_cloud, is_noisy
+from gamla_core.fit.surface.cloud import Cloud, build_cloud, is_noisy, is_plain
 from gamla_core.fit.surface.decoder import fit_decoder
 from gamla_core.fit.surface.equation import fit_equation
 from gamla_core.fit.surface.meshing import build_mesh
@@ -34,7 +34,7 @@ def fit_surface(task: Task, points: Tensor, found: Survey) -> Manifold:
         skeleton = reflattened(skeleton, vertices)
         atlas = SplineAtlas(fit_decoder(skeleton, points.device), skeleton)
     task.tell("Round two: the equation", 0.8)
-    equation = fit_equation(skeleton, cloud, points.device)
+    equation = fit_equation(skeleton, cloud, points.device, wavering=is_noisy(found) and not is_plain(found))
     landed = land(equation, points.new_tensor(skeleton.vertices), skeleton.spacing).cpu().numpy()
     skeleton = replace(skeleton, vertices=landed)
     return Manifold(task.frame, 2, SplineAtlas(atlas.decoder, skeleton), equation, skeleton, device=points.device)

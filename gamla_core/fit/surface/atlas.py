@@ -9,6 +9,7 @@ from gamla_core.fit.surface.cutting import cut_to_disc, halves, joins_along, sho
 from gamla_core.fit.surface.flattening import Flattener
 from gamla_core.fit.surface.packing import pack
 from gamla_core.fit.surface.seams import straightened
+from gamla_core.meshes.editing import joined
 from gamla_core.meshes.measures import angle_gaps, as_pairs, edge_lengths, mean_stretch
 from gamla_core.meshes.topology import Topology, compact, reverse_faces
 from gamla_core.skeleton import Skeleton
@@ -184,8 +185,7 @@ def _open_at_any_cost(sheet: _Sheet, spacing: float) -> tuple[_Sheet, np.ndarray
 
 def _assemble(vertices: np.ndarray, sheets: list[tuple[_Sheet, np.ndarray]], spacing: float) -> Skeleton:
     flats = pack([flat for _, flat in sheets], [sheet.vertices for sheet, _ in sheets], spacing)
-    starts = np.cumsum([0, *map(len, flats)])
-    corners = np.concatenate([sheet.topology.faces + start for (sheet, _), start in zip(sheets, starts, strict=False)])
+    places, corners = joined(zip(flats, (sheet.topology.faces for sheet, _ in sheets), strict=True))
     sources = np.concatenate([sheet.sources for sheet, _ in sheets])
     charts = np.repeat(np.arange(len(sheets)), [len(sheet.members) for sheet, _ in sheets])
-    return Skeleton(vertices, sources[corners], as_pairs(np.concatenate(flats)), corners, charts, spacing)
+    return Skeleton(vertices, sources[corners], as_pairs(places), corners, charts, spacing)

@@ -52,7 +52,7 @@ def is_noisy(found: Survey) -> bool:
 
 
 def is_plain(found: Survey) -> bool:
-    """Whether the surface is so smooth that a rough cloud will do until the trend replaces it."""
+    """Whether the surface is so smooth that a rough cloud will do until a trend or wider fits replace it."""
     return found.neighbours > 300 and not found.wall
 
 
@@ -61,24 +61,25 @@ def build_cloud(points: Tensor, found: Survey, rng: np.random.Generator) -> Clou
     each = max(POINTS_PER_PATCH, found.neighbours / 10 if is_noisy(found) and not found.wall else 0)
     patches = np.clip(len(points) / each, _FEWEST_PATCHES, _MOST_PATCHES)
     chosen = even_sample(points, int(patches * POINTS_PER_PATCH), rng)
-    normals = None
-    if is_noisy(found):
+    chosen, normals = _denoised(points, chosen, found, rng) if is_noisy(found) else (chosen, None)
+    return _measured(chosen, normals, rng)
+
+
+def _denoised(points: Tensor, chosen: Tensor, found: Survey, rng: np.random.Generator) -> tuple[Tensor, Tensor]:
+    """The chosen points moved onto local fits of all, and their normals."""
+    rough, step = is_plain(found), 1
+    if rough:
         # A rough cloud needs no more than a few hundred points to each local fit.
-        step = (
-            max(1, min(found.neighbours // 400, found.resolving // 40, len(points) // len(chosen)))
-            if is_plain(found)
-            else 1
-        )
-        fewer = replace(
-            found,
-            spacing=found.spacing * step**0.5,
-            neighbours=found.neighbours // step,
-            resolving=found.resolving // step,
-        )
-        smoothed = smooth(
-            points[::step], 2, queries=chosen, found=fewer, rough=is_plain(found), seed=int(rng.integers(2**31))
-        )
-        chosen, normals = smoothed.points, smoothed.normals
+        step = max(1, min(found.neighbours // 400, found.resolving // 40, len(points) // len(chosen)))
+    fewer = replace(
+        found, spacing=found.spacing * step**0.5, neighbours=found.neighbours // step, resolving=found.resolving // step
+    )
+    smoothed = smooth(points[::step], 2, queries=chosen, found=fewer, rough=rough, seed=int(rng.integers(2**31)))
+    return smoothed.points, smoothed.normals
+
+
+def _measured(chosen: Tensor, normals: Tensor | None, rng: np.random.Generator) -> Cloud:
+    """With each point's plane and share of the area, and thinned where they crowd."""
     distances, near, variances, planes = _planes(chosen)
     for _ in range(_MOST_HALVINGS):
         # Along a scan line, neighbours show no plane. Thin there until they reach the next line.

@@ -20,12 +20,14 @@ from gamla_core.skeleton import Skeleton
 
 _NEIGHBOURS = 32
 _RIDGES = (1e-8, 1e-7, 1e-6, 1e-5, 1e-4, 1e-3, 1e-2, 1e-1)
+_CALMING_RIDGE = 3e-3
 _TRIAL_PATCHES = 400
 _HOLE_REACH = 1.8
 _BLOCK = 512
 
 
-def fit_equation(skeleton: Skeleton, cloud: Cloud, device: torch.device) -> Patches:
+def fit_equation(skeleton: Skeleton, cloud: Cloud, device: torch.device, wavering: bool) -> Patches:
+    """`wavering` says that the cloud holds what small local fits left of the noise."""
     places, headings, spacing = _patch_sites(skeleton, len(cloud.points) / POINTS_PER_PATCH)
     centres, directions, points, normals = (
         torch.from_numpy(array).to(device) for array in (places, headings, cloud.points, cloud.normals)
@@ -36,6 +38,8 @@ def fit_equation(skeleton: Skeleton, cloud: Cloud, device: torch.device) -> Patc
     solver = _PatchSolver(points, normals, _roughness().to(device), skeleton.sided)
     trial = slice(None, None, max(1, len(centres) // _TRIAL_PATCHES))
     ridge = solver.best_ridge(centres[trial], directions[trial], near[trial])
+    # Neighbours share that error, so leaving points out takes it for detail.
+    ridge = max(ridge, _CALMING_RIDGE) if wavering else ridge
     if skeleton.sided:
         sites = _hole_sites(skeleton, spacing, points)
         centres, directions, near = (torch.cat(pair) for pair in zip((centres, directions, near), sites, strict=True))

@@ -12,6 +12,7 @@ from gamla_core.geometry.quads.counting import Quads, closest_count
 from gamla_core.geometry.quads.grid import ChartGrid
 from gamla_core.geometry.quads.seamless import seamless_quads
 from gamla_core.manifold import Manifold
+from gamla_core.meshes.editing import joined
 from gamla_core.meshes.locate import Locator
 from gamla_core.meshes.measures import corner_angles, dot, edge_lengths, length, vertex_normals
 from gamla_core.meshes.topology import Topology, compact, mean_by
@@ -71,11 +72,7 @@ def _chart_quads(canvas: Canvas, wanted: float, rotation: float, *, exact_cell: 
         grids.append(ChartGrid(canvas.values[used, 3:], faces, rotation))
 
     def all_grids(cell: float) -> Quads:
-        coordinates, quads = zip(*(grid.quads(cell) for grid in grids), strict=True)
-        starts = np.cumsum([0, *map(len, coordinates[:-1])])
-        return np.concatenate(coordinates), np.concatenate(
-            [own + start for own, start in zip(quads, starts, strict=True)]
-        )
+        return joined(grid.quads(cell) for grid in grids)
 
     cell = np.sqrt(canvas.area / wanted)
     coordinates, quads = all_grids(cell) if exact_cell else closest_count(all_grids, cell, wanted)
