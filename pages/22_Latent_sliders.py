@@ -129,7 +129,6 @@ with st.container(horizontal=True, vertical_alignment="bottom"):
         st.selectbox(
             "Chart",
             sorted(charts),
-            format_func=lambda chart: str(chart + 1),
             key=f"{key}/chart",
             on_change=move_to_middle,
             persist_state="session",

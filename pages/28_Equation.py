@@ -48,7 +48,8 @@ def show_expansion() -> None:
     scene.mesh(surface(fitted), pickable=True)
     with ui.friendly():
         expansion = model.taylor(point, order, axis)
-        st.latex(expansion.latex(threshold))
+        # Inline, a long formula breaks into lines, but not within braces.
+        st.markdown("$" + expansion.latex(threshold).replace("(", "{(").replace(")", ")}") + "$")
         scene.markers(expansion.origin)
         terms = expansion.table(threshold).query("order > 0")
         colors = np.where(terms["kept"], figures.ACCENT, figures.MUTED).tolist()

@@ -15,6 +15,8 @@ SURFACE = "#b7c7d4"
 MUTED = "#8b96a3"
 INK = "#2b3a4a"
 """For lines that lie on a surface."""
+LINE = "#39424e"
+"""For lines among points, where the page shows through. The viewer draws them light on a dark page."""
 CATEGORY_COLORS = (
     *("#4e79a7", "#f28e2b", "#59a14f", "#e15759", "#b07aa1", "#76b7b2", "#edc948", "#ff9da7", "#9c755f", "#8cd17d"),
     *("#a0cbe8", "#d37295", "#499894", "#b6992d", "#ffbe7d", "#d4a6c8", "#79706e", "#f1ce63", "#fabfd2", "#d7b5a6"),

@@ -27,7 +27,7 @@ def histogram(values: np.ndarray, title: str, limits: tuple[float, float] | None
     counts, edges = np.histogram(np.clip(finite, *limits) if limits else finite, bins, limits)
     figure = plot(title, "points")
     figure.add_bar(x=(edges[:-1] + edges[1:]) / 2, y=counts, marker_color=ACCENT, name="", showlegend=False)
-    return figure.update_layout(bargap=0.05)
+    return figure.update_layout(bargap=0.05, yaxis_exponentformat="none")
 
 
 def pixels(rows: np.ndarray, image_shape: tuple[int, ...], limits: tuple[float, float]) -> np.ndarray:

@@ -7,7 +7,7 @@ import numpy as np
 import plotly.graph_objects as go
 
 from gamla_core.dataset import default_names
-from gamla_core.figures.coloring import ACCENT, HIGHLIGHT, INK, MUTED, SURFACE, Coloring, plain, sample_rows
+from gamla_core.figures.coloring import ACCENT, HIGHLIGHT, INK, LINE, MUTED, SURFACE, Coloring, plain, sample_rows
 from gamla_core.figures.plots import plot
 from gamla_core.meshes import measures
 from gamla_core.shape import Shape
@@ -16,6 +16,7 @@ from gamla_core.shape import Shape
 _FAR = 50
 _BOX_DIAGONAL = 2.05
 _WEBGL_FROM = 1_500
+_AXIS_PIXELS, _NOTE_PIXELS = 42, 15
 _LIGHTING = {"ambient": 0.5, "diffuse": 0.55, "specular": 0.12, "roughness": 0.6, "fresnel": 0.1}
 # Plotly takes normals below an absolute epsilon as zero, which blackens fine meshes.
 _EPSILONS = {"vertexnormalsepsilon": 0, "facenormalsepsilon": 0}
@@ -123,7 +124,7 @@ class Scene:
     ) -> int:
         """A line through the points in order; a row of NaN breaks it."""
         line = {"color": color, "width": width * (1.6 if self._solid else 1), "dash": dash}
-        return self._scatter(points, name, mode="lines", line=line, hoverinfo="skip")
+        return self._scatter(points, name, mode="lines", line=line, hoverinfo="skip", meta={"themed": color == LINE})
 
     def segments(
         self, vertices: np.ndarray, pairs: np.ndarray, color: str = MUTED, *, name: str = "", width: float = 1
@@ -189,17 +190,19 @@ class Scene:
         return index
 
     def note(self, text: str) -> None:
-        """A small line of text in a lower corner."""
+        """A small line of text under the figure, clear of its axes."""
         notes = self.figure.layout.annotations
         if plain(text) not in (note.text for note in notes):
-            place = {"x": 0, "xanchor": "left"} if self._solid else {"x": 1, "xanchor": "right"}
+            depth = (0 if self._solid else _AXIS_PIXELS) + _NOTE_PIXELS * (len(notes) + 1)
             self.figure.add_annotation(
                 text=plain(text),
                 showarrow=False,
                 font={"size": 11, "color": MUTED},
-                **place | {"xref": "paper", "yref": "paper", "y": 0, "yanchor": "bottom"},
-                yshift=15 * len(notes) if self._solid else -36 - 12 * len(notes),
+                **{"xref": "paper", "x": 1, "xanchor": "right", "yref": "paper", "y": 0, "yanchor": "bottom"},
+                xshift=-6,
+                yshift=-depth,
             )
+            self.figure.update_layout(margin_b=depth + 2)
 
     def _scatter(self, points: np.ndarray, name: str, **style: Any) -> int:
         # WebGL traces cover SVG ones, so after the first they all are.
@@ -224,8 +227,8 @@ class Scene:
 
     def _frame_plane(self, low: np.ndarray, high: np.ndarray, titles: list[str], true_aspect: bool) -> None:
         for axis, start, end, title in zip("xy", low, high, titles, strict=True):
-            look = {"title": {"text": title}, "range": [start, end], "zeroline": False, "exponentformat": "none"}
-            self.figure.update_layout({f"{axis}axis": look})
+            look = {"range": [start, end], "zeroline": False, "exponentformat": "none"}
+            self.figure.update_layout({f"{axis}axis": look | {"title": {"text": title, "standoff": 6}}})
         self.figure.update_layout(dragmode="pan", hovermode="closest", legend={"itemsizing": "constant"})
         if true_aspect:
             self.figure.update_yaxes(scaleanchor="x")

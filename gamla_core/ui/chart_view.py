@@ -6,6 +6,7 @@ import numpy as np
 
 from gamla_core import figures
 from gamla_core.figures import Coloring, Scene
+from gamla_core.figures.coloring import LINE
 from gamla_core.figures.strips import thumbnail_address
 from gamla_core.shape import Shape
 from gamla_core.store import ModelEntry
@@ -16,7 +17,6 @@ from gamla_core.ui.described import Described, described, is_surface, outline, s
 _FLAGS = {"rim": "rim", "sharp": "rounded edge", "stray": "stray"}
 _MEASURES = ("stretch", "curvature", "score")
 _THUMBNAILS_ACROSS = 16
-_LINE_COLOR = "#39424e"
 
 
 @dataclass(frozen=True)
@@ -75,7 +75,7 @@ def coloring(seen: Described, name: str) -> Coloring:
     if name in _FLAGS:
         return Coloring(np.where(values, _FLAGS[name], "other"), categories=("other", _FLAGS[name]))
     if name == "chart":
-        return Coloring(values + 1, name, "category")
+        return Coloring(values, name, "category")
     if name == "stretch":
         return Coloring(100 * values, "stretch (%)")
     title = {"score": name, "curvature": seen.titled(name, "1/{}")}.get(name, seen.titled(name))
@@ -122,7 +122,7 @@ def _space(fitted: ModelEntry, look: Look, selected: np.ndarray) -> Scene:
         # Lines just above and below the surface stay clear of the points, from either side.
         lift = normals * max(scene.size * 0.002, fitted.model.report_.noise)
         for side in (1,) if fitted.model.report_.rims == 0 else (1, -1):
-            scene.segments(lines.vertices + side * lift, lines.faces, _LINE_COLOR)
+            scene.segments(lines.vertices + side * lift, lines.faces, figures.INK if chosen.any() else LINE)
     elif fitted.model.manifold_.kind == "curve":
         scene.mesh(fitted.model.curve(), figures.HIGHLIGHT, name="fitted curve")
     return scene
@@ -136,7 +136,7 @@ def _chart(fitted: ModelEntry, look: Look) -> Scene:
     if is_surface(fitted) and look.axes == ("z1", "z2"):
         if look.grid:
             lines = _grid(fitted, look.grid)[0]
-            scene.segments(lines.fields["z"], lines.faces, _LINE_COLOR, width=0.7)
+            scene.segments(lines.fields["z"], lines.faces, LINE, width=0.7)
         border = outline(fitted)
         scene.segments(border.fields["z"], border.faces, figures.MUTED, width=1.2)
     if fitted.model.n_features_in_ > 3:

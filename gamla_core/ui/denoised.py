@@ -8,6 +8,7 @@ from gamla_core import figures
 from gamla_core.dataset import Dataset
 from gamla_core.denoising import Denoised, Generator
 from gamla_core.figures import Coloring, Scene
+from gamla_core.figures.coloring import LINE
 from gamla_core.ui import viewer
 from gamla_core.ui.widgets import download, friendly, notes
 
@@ -136,7 +137,7 @@ def interpolation(space: Space, generator: Generator, name: str) -> None:
         else:
             panels, titles = [scene := space.scene()], []
             space.cloud(scene, data.points, figures.MUTED)
-            scene.path(space(straight), figures.INK, name="straight", width=1.5, dash="dash")
+            scene.path(space(straight), LINE, name="straight", width=1.5, dash="dash")
             scene.path(space(path), name="along the manifold")
             frames = [viewer.Frames(scene.markers(space(path[now])), scene.coordinates(space(path)[:, None]))]
         slider = viewer.Slider("along", "Along the path", 0, 1, along, frames)

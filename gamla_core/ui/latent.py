@@ -20,7 +20,7 @@ _VALUES_SENT = 1_500_000
 _CURVE_POINTS = 64
 _CURVE_COLORS = ("#d6336c", "#1c7ed6")
 _PATH_COLOR = "#7048e8"
-_MOST_BARS = 30
+_MOST_BARS, _LEVEL_LABELS = 30, 10
 _OFFSET_IN_SIZES = 0.08
 
 
@@ -111,7 +111,7 @@ def show(
         frames = drawing.frames(path) + drawing.blend_frames
         sliders.append(viewer.Slider(PATH, "From A to B", 0, 1, values.get(PATH, 0.0), frames))
     panels, titles, widths = zip(*drawing.panels, strict=True)
-    height = 440 if len(sliders) <= 4 else 330
+    height = 440 if len(sliders) <= 4 else 330 if described(fitted).data.image_shape else 380
     viewer.show(*panels, key=key, height=height, titles=titles, widths=widths, sliders=sliders, pick=True)
     return here
 
@@ -199,25 +199,30 @@ class _Drawing:
         centre, spread = seen.mean(axis=0), np.where(seen.std(axis=0) > 0, seen.std(axis=0), 1)
 
         def bars(rows: np.ndarray) -> dict[str, np.ndarray]:
-            return {"x": (rows[..., :_MOST_BARS] - centre) / spread, "customdata": rows[..., :_MOST_BARS]}
+            return {"y": (rows[..., :_MOST_BARS] - centre) / spread, "customdata": rows[..., :_MOST_BARS]}
 
-        figure = figures.plot("standard deviations from the mean")
-        labels = {"texttemplate": "%{customdata:.4g}", "textposition": "outside", "hoverinfo": "skip"}
-        figure.add_bar(y=names, **bars(self.here.points[0]), orientation="h", name="decoded", **labels)
+        figure = figures.plot("", "standard deviations")
+        labels: dict[str, object] = {
+            "texttemplate": "%{customdata:.4g}",
+            "textposition": "outside",
+            "hoverinfo": "skip",
+        }
+        labels |= {"textangle": -90 if len(names) > _LEVEL_LABELS else 0, "textfont_size": 10, "constraintext": "none"}
+        figure.add_bar(x=names, **bars(self.here.points[0]), name="decoded", **labels)
         if self.blend is not None and self.blended is not None:
-            ticks = {"symbol": "line-ns-open", "color": figures.MUTED, "size": 10, "line": {"width": 2}}
-            figure.add_scatter(y=names, x=bars(self.blended)["x"], mode="markers", marker=ticks, name="straight blend")
-            self.blend_frames.append(viewer.Frames(1, {"x": bars(self.blend)["x"]}))
-        figure.update_layout(xaxis_range=[-4.5, 4.5], yaxis={"autorange": "reversed", "type": "category", "dtick": 1})
+            ticks = {"symbol": "line-ew-open", "color": figures.MUTED, "size": 10, "line": {"width": 2}}
+            figure.add_scatter(x=names, y=bars(self.blended)["y"], mode="markers", marker=ticks, name="straight blend")
+            self.blend_frames.append(viewer.Frames(1, {"y": bars(self.blend)["y"]}))
+        figure.update_layout(yaxis_range=[-4.5, 4.5], xaxis={"type": "category", "dtick": 1, "tickfont": {"size": 11}})
         self.movers.append(lambda places: [viewer.Frames(0, bars(places.points))])
         more = f", first {_MOST_BARS} columns" if len(names) < data.points.shape[1] else ""
-        self.panels.append((figure, f"Decoded row{more}", 3))
+        self.panels.append((figure, f"Decoded row against the mean{more}", 3))
 
     def add_chart(self, axes: tuple[str, ...]) -> None:
         seen, panel = self.seen, len(self.panels)
         (scene, places), kept = chart_scene(seen, axes), ~seen.flag("stray")
         label = seen.data.label_column
-        color = figures.color_by(seen.data, label).at(kept) if label else figures.SURFACE
+        color = figures.color_by(seen.data, label).at(kept) if label else figures.MUTED
         total = len(seen.whole) - int((~kept).sum())
         scene.points(places[kept], color, rows=seen.rows[kept], limit=4_000, bar=False, opacity=0.6, total=total)
         if is_surface(self.fitted):

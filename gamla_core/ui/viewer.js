@@ -7,6 +7,8 @@ const VIEWS = {
   y: [[0.94, 0, -0.34], [-0.09, 0.97, -0.24], [0.33, 0.26, 0.91]],
 };
 const HALF_VIEW = Math.tan(Math.PI / 8);
+const LABELS_PX = { aside: 62, above: 10, below: 26 };
+const LINE_ON_DARK = "#c3ccd6";
 const LETTER_Y = { width: 16, height: 16, path: "M2 1h3l3 5 3-5h3L9.3 9v6H6.7V9z" };
 const FLAT_BUTTONS = ["toImage", "zoom2d", "pan2d", "resetScale2d"];
 const LIVE_PATIENCE_MS = 1000;
@@ -52,6 +54,8 @@ function blend(frames, share) {
   });
 }
 
+const onDark = (root) => Number(getComputedStyle(root).color.match(/\d+/)[0]) > 127;
+
 function template(root) {
   const style = getComputedStyle(root);
   const [color, family] = [style.color, style.fontFamily];
@@ -59,8 +63,7 @@ function template(root) {
   const axis = { gridcolor: grid, zerolinecolor: grid, linecolor: grid };
   const label = { size: 11, color: "#8b96a3" };
   // WebGL lines cannot be translucent over a clear background.
-  const onDark = Number(color.match(/\d+/)[0]) > 127;
-  const wall = { gridcolor: onDark ? "#2e3945" : "#dbe1e8", zeroline: false, tickfont: label, title: { font: label } };
+  const wall = { gridcolor: onDark(root) ? "#2e3945" : "#dbe1e8", zeroline: false, tickfont: label, title: { font: label } };
   const clear = "rgba(0, 0, 0, 0)";
   return {
     layout: {
@@ -86,18 +89,25 @@ const cameraUpdate = (camera) => ({
   "scene.camera": structuredClone(camera),
 });
 
-// From as near as lets the scene's box fill the view.
+// From as near as lets the scene's box and its labels fill the view.
 function firstCamera(view, scene, upAxis = "z") {
   const [right, up, back] = VIEWS[upAxis];
   const { x = 1, y = 1, z = 1 } = scene?.aspectratio ?? {};
   const corners = [-x, x].flatMap((a) => [-y, y].flatMap((b) => [-z, z].map((c) => [a / 2, b / 2, c / 2])));
-  const wide = Math.max(view.clientWidth - 90, 100) / view.clientHeight;
-  const distance = Math.max(...corners.map((corner) => {
-    const [across, high, near] = [right, up, back].map((axis) => axis.reduce((sum, v, i) => sum + v * corner[i], 0));
-    return near + Math.max(Math.abs(across) / wide, 0.92 * Math.abs(high)) / HALF_VIEW;
-  }));
+  const seen = corners.map((corner) => [right, up, back].map((axis) => axis.reduce((sum, v, i) => sum + v * corner[i], 0)));
+  const slope = (pixels, labels) => (HALF_VIEW * Math.max(pixels - 2 * labels, 100)) / view.clientHeight;
+  const [above, below] = [LABELS_PX.above, LABELS_PX.below].map((labels) => Math.atan(slope(view.clientHeight, labels)));
+  const aside = slope(view.clientWidth, Math.min(LABELS_PX.aside, view.clientWidth / 6));
+  let distance = Math.max(...seen.map(([across, , near]) => near + Math.abs(across) / aside));
+  const highest = (sign) => Math.max(...seen.map(([, high, near]) => Math.atan2(sign * high, distance - near)));
+  while (highest(1) + highest(-1) > above + below) distance *= 1.01;
+  // The near corner hangs lowest, so the camera aims below the middle, at a point on the axis that it turns about.
   const point = (values) => Object.fromEntries(values.map((value, i) => ["xyz"[i], value]));
-  return { eye: point(back.map((v) => v * distance)), center: point([0, 0, 0]), up: { x: 0, y: 0, z: 0, [upAxis]: 1 } };
+  const elevation = Math.asin(point(back)[upAxis]);
+  const dip = elevation + (highest(-1) - below - highest(1) + above) / 2;
+  const along = (length) => ({ x: 0, y: 0, z: 0, [upAxis]: length });
+  const center = along(distance * (Math.sin(elevation) - Math.cos(elevation) * Math.tan(dip)));
+  return { eye: point(back.map((v) => v * distance)), center, up: along(1) };
 }
 
 class Panel {
@@ -142,6 +152,7 @@ class Panel {
     const solid = traces.some((trace) => /3d|surface|cone/.test(trace.type));
     const isMap = Boolean(layout.meta?.origin);
     layout.template = template(root);
+    for (const trace of traces) if (trace.meta?.themed && onDark(root)) trace.line.color = LINE_ON_DARK;
     layout.uirevision = [spec.camera, layout.xaxis?.title?.text, layout.yaxis?.title?.text, layout.xaxis?.range].join();
     if (this.wasSelected && !data.selected) this.cleared = Date.now();
     layout.selectionrevision = `${layout.uirevision} ${this.cleared}`;
@@ -218,7 +229,8 @@ class Panel {
       clearTimeout(this.stillness);
       this.stillness = setTimeout(() => this.shareCamera(), CAMERA_LAG_MS);
     };
-    view.on("plotly_relayout", () => this.following || shareWhenStill());
+    // A resize is no turn: to keep its camera would frame every later view for this panel's size.
+    view.on("plotly_relayout", (change) => this.following || change.autosize || shareWhenStill());
     view.addEventListener("pointerleave", (event) => event.buttons && shareWhenStill());
     view.addEventListener("pointerup", shareWhenStill);
     const rowOf = (point) => point.customdata?.[0] ?? point.customdata ?? null;

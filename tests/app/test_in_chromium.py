@@ -66,6 +66,24 @@ def test_sliders_act_before_release(tab, stock):
         tab.page.wait_for_function(f"([canvas, old]) => ({PICTURE})(canvas) !== old", arg=[canvas, before])
 
 
+def test_a_long_expansion_fits_the_page_and_a_resize_keeps_no_camera(tab, stock):
+    stock("sphere")
+    tab.open("equation").page.get_by_label("Threshold", exact=True).fill("0")
+    tab.page.keyboard.press("Enter")
+    tab.page.set_viewport_size({"width": 1100, "height": 720})
+    formula = tab.settle().page.locator(".katex-html").last
+    assert formula.evaluate("formula => formula.lastChild.getBoundingClientRect().right") < 1100
+    assert tab.page.evaluate("Object.keys(sessionStorage).filter(key => key.startsWith('gamla camera'))") == []
+
+
+def test_grid_lines_stand_out_from_either_theme(tab, stock):
+    stock("holed-sheet")
+    for theme in ("light", "dark"):
+        tab.page.emulate_media(color_scheme=theme)
+        color = tab.open("chart").view(1).evaluate("view => view.data[1].line.color")
+        assert (int(color[1:3], 16) > 127) == (theme == "dark")
+
+
 def test_three_tabs_queue_their_fits_and_stay_usable(tab, server):
     tabs = [tab, *(Tab(tab.page.context.new_page(), server.url) for _ in range(2))]
     entries = []

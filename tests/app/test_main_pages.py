@@ -104,6 +104,14 @@ def test_sliders_say_where_they_leave_the_data(open_page, stock):
     assert set(sliders["z1"]["notes"] + sliders["z2"]["notes"]) == {"", "outside the data"}
 
 
+def test_charts_are_numbered_as_in_exports(open_page, stock):
+    fitted = stock("sphere")
+    exported = [str(chart) for chart in np.unique(fitted.model.describe(fitted.data.dataset)["chart"])]
+    atlas = json.loads(views(open_page("Chart"))[0]["panels"][1]["figure"])
+    assert atlas["data"][0]["marker"]["colorbar"]["ticktext"] == exported
+    assert labelled(open_page("Latent sliders").selectbox, "Chart").options == exported
+
+
 def test_an_unknown_id_is_named_and_the_sliders_stay(open_page, stock):
     stock("controls")
     app = labelled(open_page("Latent sliders").text_input, "A").set_value("nobody").run()
