@@ -11,7 +11,7 @@ from gamla_core.ui.shelf import shelf
 
 ICON = "folder_open"
 MOST_TRIANGLES_DRAWN = 150_000
-VIEW_HEIGHT = 470
+VIEW_HEIGHT = 435
 
 
 def open_something() -> None:

@@ -58,7 +58,8 @@ def chosen_options(method: str) -> list[object]:
             given["steps"] = st.number_input("Training steps", 100, 1_000_000, STEPS, 1_000)
         if method == "gamla" and (fitted := ui.current_model()) and st.toggle(f"Use {ui.text(fitted.name)}", True):
             given["model"] = fitted.path
-        flags = ["--taper"] if method in USERS["taper"] and st.toggle("Tapered weights, as on the slides") else []
+        hint = "As in Zhigang Yao's slides on the method."
+        flags = ["--taper"] if method in USERS["taper"] and st.toggle("Tapered weights", help=hint) else []
     return [*(f"--{name}={value}" for name, value in given.items() if value is not None), *flags]
 
 

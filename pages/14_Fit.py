@@ -61,7 +61,9 @@ def show_report(fitted: store.ModelEntry) -> None:
     show, verdict, icon = VERDICTS[model.report_.verdict]
     show(f"**{verdict}** {ui.text(' '.join(model.report_.findings))}", icon=icon)
     unit = None if model.standardize else fitted.data.dataset.unit
-    ui.metrics(wording.report_figures(model.report_, model.dim_, unit), wording.REPORT_HELP)
+    facts = wording.report_figures(model.report_, model.dim_, unit)
+    took = facts.pop("Time")
+    ui.metrics(facts, wording.REPORT_HELP)
     if model.standardize:
         ui.notes(["The columns were standardized, so errors are in standard deviations."])
     chart_view.show(fitted, chart_view.usual_look(fitted), "fit", height=400, select=False)
@@ -69,6 +71,7 @@ def show_report(fitted: store.ModelEntry) -> None:
         ui.download("Model file", f"{fitted.data.name}.gamla", model.save)
         for title in ("Chart", "Latent sliders", "Quad mesh" if is_surface(fitted) else "Anomalies"):
             ui.link_to(title)
+        st.caption(f"Fitted in {ui.text(took)}.")
 
 
 def import_model(entry: store.DataEntry) -> None:
@@ -85,7 +88,8 @@ def import_model(entry: store.DataEntry) -> None:
 
 
 def while_running(job: Job) -> None:
-    error_curve(job.errors, "fit_progress", entry.dataset.unit)
+    if job.errors:
+        error_curve(job.errors, "fit_progress", entry.dataset.unit)
 
 
 entry = ui.require_data()

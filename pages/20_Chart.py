@@ -23,7 +23,7 @@ def choose_look(fitted: store.ModelEntry) -> chart_view.Look:
             solid = st.toggle(
                 "Fitted surface", key="chart/solid", persist_state="session", help="In place of the points."
             )
-        else:
+        elif len(chart_view.axis_choices(fitted)) > 2:
             chosen = st.multiselect(
                 "Axes (two or three)",
                 chart_view.axis_choices(fitted),

@@ -37,7 +37,7 @@ def coloring(table: pd.DataFrame, shown: str) -> Coloring:
     typical = np.nanmedian(table[["k1", "k2"]].abs().max(axis=1)) ** (2 if name == "gaussian" else 1)
     values = table[name].to_numpy()
     reach = max(Coloring(values[~table["rim"] | table["rim"].all()], kind="signed").range[1], 0.05 * typical)
-    return Coloring(values, seen.titled(name, power), "signed", (-reach, reach))
+    return Coloring(values, seen.titled(shown, power), "signed", (-reach, reach))
 
 
 @ui.remember("Measuring the surface")

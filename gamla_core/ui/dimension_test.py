@@ -18,7 +18,7 @@ def show(entry: DataEntry, standardize: bool) -> None:
     view, side = st.columns([3, 1])
     with side:
         st.caption(
-            "Round one is trained for each bottleneck size. Past the true dimension, the error falls only slowly."
+            "An autoencoder is trained for each dimension. Past the true dimension, the error falls only slowly."
         )
         dims = st.text_input("Dimensions", placeholder="Automatic", help="Such as 2, 4, 8, 12.", **kept("dims"))
         repeats = st.number_input("Repeats", 1, 50, 3, **kept("dimension_repeats"))
