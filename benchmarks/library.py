@@ -34,7 +34,12 @@ def run(options: Options) -> list[Table]:
     )
     return [
         by_size("Library: surfaces", surfaces, _surfaces, sizes),
-        by_size("Library: other data", "Generated samples; the fits of images are under Peers.", _others, sizes),
+        by_size(
+            "Library: other data",
+            "Generated samples; the fits of images are compared with other tools.",
+            _others,
+            sizes,
+        ),
     ]
 
 

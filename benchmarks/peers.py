@@ -196,14 +196,14 @@ def _judge_quads(truth: np.ndarray, mesh: gc.Shape) -> list[str]:
 
 
 def _images(options: Options) -> Table:
-    (seen, held), steps = inputs.digits(options.size(None, 35)), options.size(2_000, 20)
+    (seen, held), steps = inputs.digits(options.size(None, 35)), options.size((1_000, 4_000), (20,))
 
     def error(found: Any) -> list[str]:
         return [f"{rms(found(held)[1] - held) ** 2 if callable(found) else inputs.round_trip_error(found, held):.2f}"]
 
     tools = {
         "GAMLA": partial(gc.Gamla(dim=12).fit, seen),
-        f"Adam autoencoder, {steps:,} steps": partial(_adam_autoencoder, seen, 12, 256, steps),
+        **{f"Adam autoencoder, {count:,} steps": partial(_adam_autoencoder, seen, 12, 256, count) for count in steps},
         "PCA": partial(PCA(12).fit, seen),
     }
     about = (

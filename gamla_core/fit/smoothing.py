@@ -50,13 +50,15 @@ def smooth(
     queries: Tensor | None = None,
     found: Survey | None = None,
     rough: bool = False,
+    settled: bool = False,
     seed: int = 0,
     on_step: OnStep = ignore_step,
 ) -> Smoothed:
     """The points (N, n), or the queries, moved onto the manifold that the points lie near. Remove strays first.
 
     Queries are served with half as many patches, and from the points near them alone. `rough` stops after one
-    round of quadrics, for a caller that goes on to fit the measured points itself.
+    round of quadrics, for a caller that goes on to fit the measured points itself. `settled` queries have been
+    smoothed before, and need not be brought back over a rim.
     """
     found = found or survey(points, dim, seed=seed)
     centre, length = unit_frame(points.double())
@@ -71,6 +73,8 @@ def smooth(
     rows = exact.float() if float(exact.abs().max()) < 3e5 * noise else exact
     problem = Problem(rows, dim, noise, found.spacing / length, found.resolving)
     estimate = _estimate(problem, found, _OVERLAP if asked is None else _OVERLAP // 2, rough, on_step)
+    if found.noise > 0.3 * found.spacing and not (rough or settled):
+        estimate = _return_spill(problem, estimate)
     moves = estimate.points - rows
     if asked is None:
         source = order.argsort()[copies]
@@ -106,8 +110,7 @@ def _estimate(problem: Problem, found: Survey, overlap: int, rough: bool, on_ste
     estimate = better_estimate(problem, estimate, sizes(1.0) if plain else sizes(*_QUADRIC_SIZES), overlap, 2)
     on_step(Step("Fitting detail", 0.5))
     rich = sizes(*_RICH_SIZES[plain:])
-    estimate = better_estimate(problem, estimate, rich, overlap, _RICH_DEGREES.get(problem.dim, 2))
-    return _return_spill(problem, estimate) if problem.noise > 0.3 * problem.spacing else estimate
+    return better_estimate(problem, estimate, rich, overlap, _RICH_DEGREES.get(problem.dim, 2))
 
 
 def _return_spill(problem: Problem, estimate: Estimate) -> Estimate:

@@ -103,7 +103,9 @@ def _smoothed(points: Tensor, owners: np.ndarray, cloud: _Owned, where: np.ndarr
     moved, chosen = cloud.points.copy(), where[cloud.owners]
     if where[owners].sum() >= _FEWEST_POINTS and chosen.any():
         queries = points.new_tensor(moved[chosen])
-        moved[chosen] = smooth(points[where[owners]], 2, queries=queries, found=found).points.cpu().numpy()
+        moved[chosen] = (
+            smooth(points[where[owners]], 2, queries=queries, found=found, settled=True).points.cpu().numpy()
+        )
     return moved
 
 
