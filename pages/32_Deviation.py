@@ -14,7 +14,7 @@ from gamla_core.dataset import Dataset, is_numeric
 from gamla_core.deliverables import Deviation, write_map
 from gamla_core.deliverables.deviation import against_reference, describe_scan
 from gamla_core.deliverables.reference import stiffness_range
-from gamla_core.figures.deviation import deviation_histogram, deviation_scenes, region_headings, titled
+from gamla_core.figures.deviation import deviation_histogram, deviation_scenes, region_formats, region_headings, titled
 from gamla_core.figures.report import write_report
 
 ICON = "straighten"
@@ -62,12 +62,12 @@ def choose_stiffness(fitted: store.ModelEntry, unit: str | None) -> float | None
     return options[st.select_slider("Stiffness", list(options), key=key, help=STIFFNESS_HELP, persist_state="session")]
 
 
-def show_regions(regions: pd.DataFrame, unit: str | None) -> None:
+def show_regions(regions: pd.DataFrame, tolerance: float, unit: str | None) -> None:
     if regions.empty:
         st.success("No region is out of tolerance.", icon=":material/check_circle:")
         return
     st.markdown(f"**{len(regions):,} region{'s' * (len(regions) > 1)} out of tolerance**")
-    formats = dict.fromkeys(("depth", "area", "z1", "z2"), "%.3g") | dict.fromkeys("xyz", "%.3f")
+    formats = region_formats(tolerance)
     columns = {
         name: st.column_config.NumberColumn(region_headings(unit).get(name, name), format=formats.get(name))
         for name in regions
@@ -127,6 +127,6 @@ offer_downloads(fitted, scan, found, tolerance, regions)
 ui.notes(format_notes(fitted, scan, flip))
 listed, spread = st.columns([3, 2])
 with listed:
-    show_regions(regions, unit)
+    show_regions(regions, tolerance, unit)
 with spread:
     ui.viewer.show(deviation_histogram(found, tolerance), key="deviation/histogram", height=220)

@@ -12,6 +12,7 @@ from gamla_core import explaining, figures, store, ui, wording
 from gamla_core.dataset import Dataset
 from gamla_core.explaining import Anomalies
 from gamla_core.figures import anomalies as drawn
+from gamla_core.figures.deviation import decimals_for
 
 ICON = "troubleshoot"
 RATES = (0.001, 0.005, 0.01, 0.02, 0.05, 0.1)
@@ -80,7 +81,7 @@ def causes(fitted: store.ModelEntry, data: Dataset, found: Anomalies, row: int) 
     digits = {"value": "%.6g", "expected": "%.4g", "excess": "%+.3g"}
     if fitted.model.manifold_.is_shape:
         # Map coordinates have seven digits before the point, so the excess sets how many follow it.
-        decimals = max(2 - int(np.floor(np.log10(table["excess"].abs().max() or 1))), 0)
+        decimals = decimals_for(table["excess"].abs().max() / 100)
         digits = {"value": f"%.{decimals}f", "expected": f"%.{decimals}f", "excess": f"%+.{decimals}f"}
     st.dataframe(
         table,
@@ -125,7 +126,7 @@ rate = rating.select_slider(
     help="The share of normal rows that are flagged, as measured on rows held out of the fit.",
     persist_state="session",
 )
-hint = "The anomalies are sorted into this many groups, by the direction in which they are off."
+hint = "The anomalies are sorted into at most this many groups, by the direction in which they are off."
 types = typing.number_input("Types", 1, 12, 2, key="anomalies/types", help=hint, persist_state="session")
 
 data, found = scored(fitted, entry)[0], explained(fitted, entry, rate, types)

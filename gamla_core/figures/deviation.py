@@ -63,6 +63,17 @@ def region_headings(unit: str | None) -> dict[str, str]:
     return {"region": "Region", "depth": titled("Depth", unit), "area": titled("Area", unit and f"{unit}²")}
 
 
+def region_formats(tolerance: float) -> dict[str, str]:
+    """printf formats for the same columns. Places are as fine as the tolerance, however far from the origin."""
+    place = f"%.{decimals_for(tolerance)}f"
+    return dict.fromkeys(("depth", "area"), "%.3g") | dict.fromkeys(("x", "y", "z", "z1", "z2"), place)
+
+
+def decimals_for(size: float) -> int:
+    """How many decimals it takes to show the first digit of `size`."""
+    return max(-int(np.floor(np.log10(size or 1))), 0)
+
+
 def titled(name: str, unit: str | None) -> str:
     return f"{name} ({unit})" if unit else name
 

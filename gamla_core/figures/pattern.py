@@ -9,6 +9,7 @@ from gamla_core.figures.coloring import INK, Coloring
 from gamla_core.figures.scene import Scene
 
 _PIXELS = 250_000
+_PAPER = "rgba(255,255,255,0.7)"
 
 
 def pattern_scenes(pattern: Pattern, names: tuple[str, ...] = ()) -> tuple[Scene, Scene]:
@@ -38,5 +39,5 @@ def pattern_scenes(pattern: Pattern, names: tuple[str, ...] = ()) -> tuple[Scene
     flat.path(np.vstack([part for loop in loops for part in (loop, loop[:1], [np.nan] * 2)]), "#5b6b7c", width=1.5)
     for number, piece in enumerate(pattern.pieces if len(pattern.pieces) > 1 else ()):
         x, y = piece.middle
-        flat.figure.add_annotation(x=x, y=y, text=str(number), showarrow=False, font={"color": INK})
+        flat.figure.add_annotation(x=x, y=y, text=str(number), showarrow=False, font={"color": INK}, bgcolor=_PAPER)
     return space, flat

@@ -19,12 +19,12 @@ from gamla_core.dataset import Dataset
 from gamla_core.deliverables import Deviation, deviation_map
 from gamla_core.errors import InputError
 from gamla_core.figures.coloring import Coloring, sample_rows
-from gamla_core.figures.deviation import deviation_histogram, deviation_scenes, region_headings, titled
+from gamla_core.figures.deviation import deviation_histogram, deviation_scenes, region_formats, region_headings, titled
 from gamla_core.figures.plots import histogram
 from gamla_core.figures.scene import Scene
 from gamla_core.geometry.applicability import why_not
 from gamla_core.progress import OnStep, Step, ignore_step
-from gamla_core.wording import length, report_figures
+from gamla_core.wording import report_figures
 
 if TYPE_CHECKING:
     from gamla_core.estimator import Gamla
@@ -123,11 +123,9 @@ def _deviation(deviation: Deviation, tolerance: float) -> str:
     regions = deviation.regions(tolerance)
     listed = "<p>No region is out of tolerance.</p>"
     if len(regions):
-        formats = {"depth": length, "area": length, **dict.fromkeys(("z1", "z2"), "{:.4g}".format)}
-        shown = regions.head(_MOST_REGIONS).assign(
-            **{name: regions[name].map(spell) for name, spell in formats.items()}
-        )
-        shown = shown.rename(columns=region_headings(deviation.scan.unit))
+        worst = regions.head(_MOST_REGIONS)
+        spelled = {name: [form % value for value in worst[name]] for name, form in region_formats(tolerance).items()}
+        shown = worst.assign(**spelled).rename(columns=region_headings(deviation.scan.unit))
         more = f"<small>The worst {_MOST_REGIONS} of {len(regions):,}.</small>" * (len(regions) > _MOST_REGIONS)
         listed = f"<div>{shown.to_html(index=False, border=0)}{more}</div>"
     return (

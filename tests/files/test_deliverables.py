@@ -22,6 +22,7 @@ from gamla_core.deliverables import deviation_map, flat_pattern, write_map, writ
 from gamla_core.deliverables.regions import Cells
 from gamla_core.errors import InputError
 from gamla_core.figures.pattern import pattern_scenes
+from gamla_core.figures.report import write_report
 
 ORIGIN = np.array([637_000.0, 5_849_000.0, 400.0])
 DENT = ORIGIN + [0.1, 0.5, 0]
@@ -151,6 +152,12 @@ def test_the_report_fetches_nothing_and_keeps_names_as_text(dented, tmp_path):
     assert links == []
     assert {title, hashlib.sha256(scan.read_bytes()).hexdigest(), "Held-out RMS", "random_state"} <= set(words)
     assert sum("Plotly.newPlot(" in text for text in words[3:]) >= 5
+
+
+def test_the_report_places_a_dent_at_map_coordinates(dented, tmp_path):
+    write_report(tmp_path / "a.html", dented.model, dented.data, deviation=dented.map)
+    cells = re.findall("<td>(.*?)</td>", (tmp_path / "a.html").read_text().partition("<th>Region</th>")[2])
+    np.testing.assert_allclose(np.array(cells[3:6], float), DENT, rtol=0, atol=0.03)
 
 
 def test_export_converts_and_filters(dented, tmp_path):
