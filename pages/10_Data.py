@@ -22,7 +22,7 @@ def open_something() -> None:
     with right, st.container(horizontal=True, vertical_alignment="bottom"):
         name = st.selectbox("Or a sample", list(samples.SAMPLES), format_func=lambda name: samples.SAMPLES[name].title)
         sample, count, noise = samples.SAMPLES[name], None, None
-        with st.popover("Size", disabled=sample.count is None):
+        with st.popover("Options", disabled=sample.count is None):
             if sample.count is not None:
                 most = 50 * sample.count
                 count = st.number_input("Points", 100, most, sample.count, 1000, key=f"count/{name}")

@@ -53,7 +53,8 @@ def show_selection(fitted: store.ModelEntry, selected: np.ndarray) -> None:
         ui.download("Selected rows", "selected.csv", lambda path: gc.write(path, data.with_results(results)))
     if data.image_shape:
         sheet = figures.contact_sheet(figures.pictures_of(data, data.points[:MOST_PICTURES]), 24)
-        ui.viewer.show(ui.viewer.Picture(sheet), key="chart_selection", height=200)
+        titles = [f"The first {MOST_PICTURES}"] if len(data) > MOST_PICTURES else []
+        ui.viewer.show(ui.viewer.Picture(sheet), key="chart_selection", height=200, titles=titles)
     elif data.points.shape[1] > 3:
         st.dataframe(data.to_frame().set_axis(seen.rows[among]), height=260)
 

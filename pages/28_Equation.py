@@ -73,7 +73,7 @@ with st.container(border=True):
     st.markdown(ui.text(written.summary))
     if (table := written.coefficients) is not None:
         exact = st.column_config.NumberColumn(format="%.7g")
-        st.dataframe(table, column_config=dict.fromkeys(table.select_dtypes("float"), exact))
+        st.dataframe(table, column_config=dict.fromkeys(table.select_dtypes("float"), exact), placeholder="")
 with st.container(horizontal=True):
     hint = "G, the decoder and R in one file that needs only NumPy, with its valid region and measured error."
     ui.download("NumPy module", "manifold.py", write_module, help=hint)

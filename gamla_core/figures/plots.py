@@ -16,7 +16,7 @@ def plot(x_title: str = "", y_title: str = "", *, log_y: bool = False) -> go.Fig
             "legend": {"orientation": "h", "x": 0, "y": 1, "yanchor": "bottom"},
             "xaxis": {"title": {"text": plain(x_title)}, "automargin": True, "exponentformat": "e"},
             "yaxis": {"title": {"text": plain(y_title)}, "automargin": True, "exponentformat": "e"}
-            | ({"type": "log"} if log_y else {}),
+            | ({"type": "log", "minorloglabels": "complete"} if log_y else {}),
         }
     )
 
