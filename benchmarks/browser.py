@@ -17,6 +17,11 @@ from tests.browser import SETTLED, browsing, serving
 
 PICTURE = ".gamla-viewer[data-drawn=true]"
 READING_SECONDS = 5
+# The page notes the moment itself, because it answers no questions while it draws the other panel.
+NOTE_THE_CHART = """function look() {
+    if (!document.querySelector('.gamla-panel + .gamla-panel .gl-canvas')) return void requestAnimationFrame(look);
+    setTimeout(() => (window.chartShown = Date.now()));
+}"""
 
 
 def run(options: Options) -> list[Table]:
@@ -32,7 +37,7 @@ def run(options: Options) -> list[Table]:
             _walk(table, Path(home), options.size(1_000_000, 3_000))
         except pytest.skip.Exception as missing:
             return [Table("Browser", f"Skipped: {missing}.", [])]
-        table.rows.insert(2, ["Of which the fit itself", seconds(store.models()[0].model.report_.seconds), ""])
+        table.rows.insert(3, ["Of which the fit itself", seconds(store.models()[0].model.report_.seconds), ""])
     return [table]
 
 
@@ -51,12 +56,14 @@ def _walk(table: Table, home: Path, count: int) -> None:
             seen("From `gamla app` to the first picture")
 
             tab.go("Fit").page.wait_for_timeout(1000 * READING_SECONDS)
-            start = time.perf_counter()
+            tab.page.evaluate(NOTE_THE_CHART)
+            start, pressed = time.perf_counter(), time.time()
             tab.page.get_by_test_id("stBaseButton-primary").click()
             # The error curve is a picture too, and must have given way to the chart.
             tab.page.get_by_role("button", name="Model file").wait_for(state="attached")
             tab.page.wait_for_function(SETTLED)
-            seen("From pressing Fit to the chart")
+            seen("From pressing Fit to the chart and the 3D view beside it")
+            table.add("Of which until the chart shows", seconds(tab.page.evaluate("chartShown") / 1000 - pressed), "")
 
             tab.go("Data")
             start = time.perf_counter()

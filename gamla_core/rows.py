@@ -42,6 +42,8 @@ def in_model_order(X: Rows, manifold: Manifold) -> np.ndarray:
     values, picture = _as_floats(X, "points"), manifold.image_shape
     if picture and values.shape[-len(picture) :] == picture:
         values = values.reshape(-1, manifold.ambient_dim)
+    elif picture and values.shape[-1:] != (manifold.ambient_dim,):
+        raise InputError(f"The model is for images of {picture[0]} × {picture[1]} pixels, and these rows are not.")
     return as_rows(values, manifold.ambient_dim, "points")
 
 

@@ -62,6 +62,11 @@ class Entry:
 
 class DataEntry(Entry):
     @property
+    def stem(self) -> str:
+        """The name without its file's extension, for naming what is made from it."""
+        return self.name.removesuffix(self.path.suffix) or self.name
+
+    @property
     def reading(self) -> dict[str, Any]:
         """The keyword arguments with which `gamla_core.read` reads `path`."""
         return json.loads((self.folder / "reading.json").read_bytes())

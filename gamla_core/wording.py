@@ -4,7 +4,7 @@ from gamla_core.report import Report
 
 REPORT_HELP = {
     "Held-out RMS": "Distance to the manifold of rows that the fit did not see.",
-    "Noise": "The estimated scatter of the data across the manifold. The error cannot fall below it.",
+    "Noise": "The estimated scatter of the data across the manifold. Even a perfect fit has about this error.",
     "Coverage": "The share of held-out rows that the model reaches and reproduces.",
     "Variance kept": "The share of the held-out rows' variance that the model reproduces.",
     "By PCA": "The same share for PCA with as many components.",

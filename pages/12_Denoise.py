@@ -112,7 +112,7 @@ def offer_result(result: Denoised) -> None:
     )
     with st.container(horizontal=True, gap="xsmall"):
         for suffix in suffixes:
-            file = f"{entry.name} denoised.{suffix}"
+            file = f"{entry.stem} denoised.{suffix}"
             ui.download(
                 suffix.upper(), file, lambda path: gc.write(path, result.applied_to(data, drop)), width="stretch"
             )

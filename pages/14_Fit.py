@@ -68,7 +68,7 @@ def show_report(fitted: store.ModelEntry) -> None:
         ui.notes(["The columns were standardized, so errors are in standard deviations."])
     chart_view.show(fitted, chart_view.usual_look(fitted), "fit", height=400, select=False)
     with st.container(horizontal=True, vertical_alignment="center"):
-        ui.download("Model file", f"{fitted.data.name}.gamla", model.save)
+        ui.download("Model file", f"{fitted.data.stem}.gamla", model.save)
         for title in ("Chart", "Latent sliders", "Quad mesh" if is_surface(fitted) else "Anomalies"):
             ui.link_to(title)
         st.caption(f"Fitted in {ui.text(took)}.")

@@ -92,7 +92,7 @@ with view, ui.friendly():
     mesh = quad_mesh(fitted, settings)
     ui.viewer.show(draw(fitted, mesh, COLORS[color], edges), key="quads", height=500)
 if mesh is not None:
-    stem, unit = fitted.data.name.rsplit(".", 1)[0], described(fitted).unit
+    stem, unit = fitted.data.stem, described(fitted).unit
     with view, st.container(horizontal=True):
         for suffix in io.MESH_FORMATS:
             triangles = suffix in (".glb", ".stl")

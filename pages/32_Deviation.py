@@ -78,7 +78,7 @@ def show_regions(regions: pd.DataFrame, tolerance: float, unit: str | None) -> N
 def offer_downloads(
     fitted: store.ModelEntry, scan: store.DataEntry, found: Deviation, tolerance: float, regions: pd.DataFrame
 ) -> None:
-    stem, model, data = f"{scan.name.rsplit('.', 1)[0]} deviation", fitted.model, scan.dataset
+    stem, model, data = f"{scan.stem} deviation", fitted.model, scan.dataset
     picture = partial(write_map, deviation=found, tolerance=tolerance)
     report = partial(
         write_report, model=model, data=data, title=scan.name, source=scan.path, deviation=found, tolerance=tolerance
@@ -124,7 +124,8 @@ titles = [scan.name, "Unrolled, to scale"]
 ui.viewer.show(*deviation_scenes(found, tolerance, regions), key="deviation", height=440, titles=titles, widths=[2, 3])
 ui.notes(found.notes)
 offer_downloads(fitted, scan, found, tolerance, regions)
-ui.notes(format_notes(fitted, scan, flip))
+with ui.friendly():
+    ui.notes(format_notes(fitted, scan, flip))
 listed, spread = st.columns([3, 2])
 with listed:
     show_regions(regions, tolerance, unit)

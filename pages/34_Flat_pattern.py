@@ -41,7 +41,7 @@ with side:
     for suffix in PATTERN_FORMATS:
         ui.download(
             suffix[1:].upper(),
-            f"{fitted.data.name.rsplit('.', 1)[0]} pattern{suffix}",
+            f"{fitted.data.stem} pattern{suffix}",
             partial(write_pattern, pattern=pattern, annotated=not lines_only),
             type="primary",
             width="stretch",

@@ -63,12 +63,12 @@ def rows_section(fitted: store.ModelEntry) -> None:
     st.dataframe(table[added + [name for name in table if name not in added][:40]], hide_index=True)
     ui.notes([f"A preview of {entry.name}. The file has all {len(data):,} rows, in order and with their own columns."])
     arguments = ["apply", str(fitted.path), *entry.arguments, *["--flip"] * flip]
-    name = f"{entry.name.rsplit('.', 1)[0]} results{suffix}"
+    name = f"{entry.stem} results{suffix}"
     offer(suffix[1:].upper(), f"{fitted.id}/{entry.id}/{suffix}/{flip}", name, arguments, type="primary")
 
 
 fitted = ui.require_model()
-stem = fitted.data.name.rsplit(".", 1)[0]
+stem = fitted.data.stem
 with st.container(border=True), ui.friendly():
     rows_section(fitted)
 

@@ -152,4 +152,4 @@ else:
     with right:
         st.caption(f"Row {ui.text(found.table.index[row])}, by how far each column is off")
         causes(fitted, data, found, row)
-downloads(entry.name.rsplit(".", 1)[0], found)
+downloads(entry.stem, found)

@@ -111,7 +111,7 @@ def show(entry: store.DataEntry) -> None:
         ui.metrics(traced.summary())
         is_sample = entry.facts.get("sample") == SAMPLE
         ui.notes([*traced.notes, *(flows.synthetic_bands().notes if is_sample else ())])
-        offer_curves(entry.name.rsplit(".", 1)[0], traced, entry.dataset)
+        offer_curves(entry.stem, traced, entry.dataset)
 
 
 open_points()

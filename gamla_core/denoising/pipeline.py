@@ -133,7 +133,7 @@ def _dimension(rows: Tensor, dim: int | None, spanned: int, seed: int) -> int:
     if dim is None:
         raise InputError(
             "The points show no thin manifold: they fill their space, or are too few or too noisy. "
-            "Give dim to move them onto one all the same."
+            "Set the dimension (dim) to move them onto one all the same."
         )
     _check_count(len(some), "distinct", dim)
     return dim

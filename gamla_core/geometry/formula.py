@@ -58,8 +58,8 @@ def written(manifold: Manifold) -> Written:
     if network is None:
         return Written(
             r"R(x) = Q(z)\,\bigl(x - \hat G(z)\bigr),\quad z = G(x)",
-            f"R is a row's offset from its reconstruction, in an orthonormal frame Q of the "
-            f"{manifold.ambient_dim - manifold.dim:,} directions across the manifold.",
+            "R is a row's offset from its reconstruction, in an orthonormal frame Q across the manifold, "
+            f"of dimension {manifold.ambient_dim - manifold.dim:,}.",
         )
     widths = " → ".join(str(width) for width in (manifold.ambient_dim, *(len(bias.T) for bias in network.biases)))
     summary = f"R is a tanh network with layers {widths}. Its value is a distance only on average, near the data."

@@ -77,8 +77,8 @@ def write(path: Path, data: Dataset, attributes: dict[str, np.ndarray]) -> list[
         raise InputError("No row has all three coordinates, so there is nothing to write.")
     if not valid.all():
         lost = counted((~valid).sum(), "row")
-        notes.append(f"LAS cannot hold a missing coordinate: left out {lost}. The field 'row' numbers the others.")
-        attributes = {**attributes, "row": np.arange(1, len(data) + 1, dtype=np.uint32)}
+        notes.append(f"LAS cannot hold a missing coordinate: left out {lost}. The field 'row' counts from 0.")
+        attributes = {**attributes, "row": np.arange(len(data), dtype=np.uint32)}
     points = data.points[valid]
     colors = data.colors() if data.las_header is None else None
     if colors is not None:

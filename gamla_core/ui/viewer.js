@@ -28,6 +28,8 @@ function loadPlotly(route) {
   }));
 }
 
+const painted = () => new Promise((resolve) => requestAnimationFrame(() => setTimeout(resolve)));
+
 function element(parent, tag, className = "") {
   return parent.appendChild(Object.assign(document.createElement(tag), { className }));
 }
@@ -370,7 +372,7 @@ class Viewer {
       }
       this.root.dataset.drawn = "true";
       // The server holds back its own loading until the first picture has had the processor.
-      window.gamlaDrawn ??= requestAnimationFrame(() => setTimeout(() => navigator.sendBeacon(this.data.drawn)));
+      window.gamlaDrawn ??= painted().then(() => navigator.sendBeacon(this.data.drawn));
     } finally {
       this.busy = false;
     }
@@ -382,7 +384,13 @@ class Viewer {
     const kept = this.panels.findIndex((panel, i) => !specs[i] || panel.isPicture !== "pixels" in specs[i]);
     if (kept >= 0) this.panels.splice(kept).forEach((panel) => panel.remove());
     specs.forEach((spec, i) => (this.panels[i] ??= new Panel(this, i, "pixels" in spec)).arrange(spec));
-    await Promise.all(specs.map((spec, i) => this.panels[i].draw(spec)));
+    // The last panel is the flat one, if any. It is the quicker to start, so it is shown before the others begin.
+    for (const panel of this.panels.toReversed()) {
+      const first = !panel.figure && !panel.isPicture;
+      await panel.draw(specs[panel.index]);
+      if (first && panel.index && !document.hidden) await painted();
+      if (!this.root.isConnected) return;
+    }
   }
 
   async movePanels() {

@@ -95,7 +95,7 @@ def test_a_cloud_becomes_las_with_extra_bytes(tmp_path, scored):
     notes = io.write(tmp_path / "a.laz", scored)
     back = laspy.read(tmp_path / "a.laz")
     np.testing.assert_allclose(back.xyz, scored.points[scored.valid], rtol=0, atol=1e-8)
-    np.testing.assert_array_equal(back["distance"], scored.attributes["distance"][back["row"] - 1])
+    np.testing.assert_array_equal(back["distance"], scored.attributes["distance"][back["row"]])
     np.testing.assert_array_equal(back.intensity, scored.attributes["intensity"][scored.valid])
     assert back.header.parse_crs().to_epsg() == 32633 and "left out 1 row" in " ".join(notes)
 
