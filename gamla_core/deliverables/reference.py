@@ -39,6 +39,7 @@ _STRONGEST_PULL = 0.3
 _MOST_OF_IT = 80  # the percentile of the gaps by which a stiffness is judged
 _MUCH_BETTER, _NEGLIGIBLE, _HOPELESS = 1.6, 0.2, 2.0
 _SOFTER = 1.5
+_RIM_ALLOWANCE = 3
 _ROWS_A_STEP = 500_000
 
 
@@ -122,11 +123,14 @@ def stiffest(model: "Gamla") -> Reference | None:
     least, most = stiffness_range(model)
     count = int(np.floor(np.log(most / (least * _LEAST_CHOSEN / _LEAST_STIFFNESS)) / np.log(_SOFTER))) + 1
     ladder = [float(f"{most / _SOFTER**rung:.2g}") for rung in range(count)]
+    rim = np.flatnonzero(require(model.manifold_, "deviation").on_rim)
 
     @cache
     def tried(stiffness: float) -> tuple[Reference, float]:
         found = stiffen(model, stiffness)
-        return found, float(np.percentile(found.gaps, _MOST_OF_IT))
+        # A reference that is too stiff leaves the surface at its rim first, which is a small share of the whole.
+        parts = found.gaps, found.gaps[rim] / _RIM_ALLOWANCE
+        return found, max(float(np.percentile(gaps, _MOST_OF_IT)) for gaps in parts if len(gaps))
 
     noise, best, best_gap = _noise(model), None, np.inf
     for found, gap in map(tried, ladder):

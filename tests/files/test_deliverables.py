@@ -259,3 +259,10 @@ def test_a_pattern_cannot_be_downloaded_until_its_unit_is_known(dented, sheet, o
     assert [button.disabled for button in page.download_button] == [True, True]
     page = next(box for box in page.selectbox if box.label == "Length unit").set_value("mm").run()
     assert [button.disabled for button in page.download_button] == [False, False]
+
+
+def test_the_rim_of_a_wavy_panel_is_no_dent():
+    rng = np.random.default_rng(7)
+    u, v = rng.uniform(-1, 1, (2, 60_000))
+    scan = np.c_[u, v, 0.15 * np.sin(2 * u) * np.cos(1.5 * v)] + rng.normal(0, 0.001, (60_000, 3))
+    assert deviation_map(gc.Gamla(dim=2).fit(scan), scan).regions().empty
