@@ -1,5 +1,6 @@
 """Row-wise tensor work in blocks, which bounds memory, keeps a processor's cache warm and shares out its cores."""
 
+import math
 import threading
 from collections.abc import Callable, Iterable, Sequence
 from concurrent.futures import ThreadPoolExecutor
@@ -13,6 +14,7 @@ from torch import Tensor
 _GPU_FACTOR = 32
 # More than this would queue for the interpreter; further cores go to each worker's own operations.
 _MOST_WORKERS = 4
+_ALWAYS_SHARED = 32_768
 _WORKER = "gamla-blocks"
 
 Job = TypeVar("Job")
@@ -38,8 +40,10 @@ def in_blocks(work: Callable[..., tuple[Tensor, ...]], *rows: Tensor, size: int)
     size *= _GPU_FACTOR if rows[0].is_cuda else 1
     if len(rows[0]) <= size:
         return work(*rows)
-    blocks = zip(*(tensor.split(size) for tensor in rows), strict=True)
-    parts = (map if rows[0].is_cuda else _side_by_side)(lambda block: work(*block), blocks)
+    blocks = zip(*(tensor.tensor_split(math.ceil(len(tensor) / size)) for tensor in rows), strict=True)
+    # Starting threads costs about what they would save on two small blocks.
+    alone = rows[0].is_cuda or len(rows[0]) < min(2 * size, _ALWAYS_SHARED)
+    parts = (map if alone else _side_by_side)(lambda block: work(*block), blocks)
     return tuple(torch.cat(outputs) for outputs in zip(*parts, strict=True))
 
 

@@ -22,6 +22,7 @@ _VOXELS = 96
 _LINE_LIKE = 0.05
 _MOST_HALVINGS = 8
 _FEWEST_THINNED = 600
+_FEWEST_RESOLVING = 40
 
 
 @dataclass(frozen=True, eq=False)
@@ -70,10 +71,9 @@ def _denoised(points: Tensor, chosen: Tensor, found: Survey, rng: np.random.Gene
     rough, step = is_plain(found), 1
     if rough:
         # A rough cloud needs no more than a few hundred points to each local fit.
-        step = max(1, min(found.neighbours // 400, found.resolving // 40, len(points) // len(chosen)))
-    fewer = replace(
-        found, spacing=found.spacing * step**0.5, neighbours=found.neighbours // step, resolving=found.resolving // step
-    )
+        step = max(1, min(found.neighbours // 400, len(points) // len(chosen)))
+    resolving = max(found.resolving // step, min(found.resolving, _FEWEST_RESOLVING))
+    fewer = replace(found, spacing=found.spacing * step**0.5, neighbours=found.neighbours // step, resolving=resolving)
     smoothed = smooth(points[::step], 2, queries=chosen, found=fewer, rough=rough, seed=int(rng.integers(2**31)))
     return smoothed.points, smoothed.normals
 
