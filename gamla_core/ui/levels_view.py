@@ -3,9 +3,12 @@
 from dataclasses import dataclass, replace
 
 import numpy as np
+from scipy.spatial import cKDTree
 
 from gamla_core import figures
 from gamla_core.figures import Coloring, Scene
+from gamla_core.meshes.contours import contour
+from gamla_core.meshes.measures import edge_lengths
 from gamla_core.shape import Shape
 from gamla_core.store import ModelEntry
 from gamla_core.ui import viewer
@@ -75,11 +78,15 @@ def section(fitted: ModelEntry, axis: int, position: float) -> Section:
     pixel = np.sqrt(np.delete(high - low, axis).prod() / _PLANE_PIXELS)
     lines = [np.linspace(a, b, int((b - a) / pixel) + 2) for a, b in np.delete(np.c_[low, high], axis, axis=0)]
     points = np.insert(np.stack(np.meshgrid(*lines), axis=-1), axis, position, axis=-1)
-    flat = points.reshape(-1, 3)
-    feet = model.project(flat)
-    near = np.linalg.norm(flat - feet, axis=1) <= 1.2 * reach(fitted)
-    near[near] = model.supports(model.transform(feet[near])) if near.any() else False
-    values = np.where(near, model.equation(flat)[:, 0], np.nan).reshape(points.shape[:2])
+    flat, limit = points.reshape(-1, 3), 1.2 * reach(fitted)
+    longest = edge_lengths(vertices, surface(fitted).faces[:, :2]).max()
+    # Far points are the slowest to project, and are not shown.
+    near = np.isfinite(cKDTree(vertices).query(flat, distance_upper_bound=limit + longest)[0])
+    feet = model.project(flat[near])
+    within = np.linalg.norm(flat[near] - feet, axis=1) <= limit
+    near[near] = within & model.supports(model.transform(feet)) if model.report_.rims else within
+    values = np.full(points.shape[:2], np.nan)
+    values.flat[near] = model.equation(flat[near])[:, 0]
     # Midway between two sheets R jumps from one's value to the other's, and passes no level in between.
     jump = _JUMP_IN_PIXELS * pixel * highest_level(fitted) / reach(fitted)
     torn = [np.abs(np.diff(values, axis=along, append=np.nan)) > jump for along in (0, 1)]
@@ -160,8 +167,6 @@ def _mark(scene: Scene, point: np.ndarray, foot: np.ndarray) -> None:
 
 def _contour(places: np.ndarray, values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """Vertices and segments where the values on a grid pass through zero."""
-    from gamla_core.meshes.contours import contour
-
     index = np.arange(values.size).reshape(values.shape)
     a, b, c, d = (corner.ravel() for corner in (index[:-1, :-1], index[:-1, 1:], index[1:, 1:], index[1:, :-1]))
     faces = np.r_[np.c_[a, b, c], np.c_[a, c, d]]
