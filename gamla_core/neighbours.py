@@ -28,10 +28,10 @@ def spatial_order(rows: np.ndarray) -> np.ndarray:
 
 
 def nearby_together(work: Callable[[Tensor], tuple[Tensor, ...]], points: Tensor) -> tuple[Tensor, ...]:
-    """`work` on blocks of points in space, each sorted so that searches and look-ups stay in the cache."""
+    """`work` on blocks of points in up to three dimensions, each sorted to keep look-ups in the cache."""
 
     def in_order(block: Tensor) -> tuple[Tensor, ...]:
-        if block.is_cuda or len(block) < _THREADED_FROM:
+        if block.is_cuda or len(block) < _BLOCK // 4:
             return work(block)
         order = torch.from_numpy(spatial_order(block.detach().numpy()))
         back = torch.empty_like(order).scatter_(0, order, torch.arange(len(order)))

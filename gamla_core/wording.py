@@ -1,5 +1,7 @@
 """Figures in the words that the command and the pages both use."""
 
+import math
+
 from gamla_core.report import Report
 
 REPORT_HELP = {
@@ -14,6 +16,15 @@ REPORT_HELP = {
     "Rims": "Outer edges and holes.",
     "Strays": "Rows that lie on no surface, and were left out.",
 }
+
+
+def titled(name: str, unit: str | None) -> str:
+    return f"{name} ({unit})" if unit else name
+
+
+def decimals_for(size: float) -> int:
+    """How many decimals it takes to show the first digit of `size`."""
+    return max(-math.floor(math.log10(size or 1)), 0)
 
 
 def length(value: float, unit: str | None = None) -> str:

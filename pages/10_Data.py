@@ -1,10 +1,8 @@
 """Open a scan, a mesh, a table or a set of images, or try a sample."""
 
-import numpy as np
 import streamlit as st
 
 from gamla_core import figures, io, samples, store, ui
-from gamla_core.dataset import Dataset
 from gamla_core.shape import Shape
 from gamla_core.ui import current, fitting, navigation, reading_form, uploads
 from gamla_core.ui.shelf import shelf
@@ -48,7 +46,8 @@ def picture(entry: store.DataEntry, color: str | None) -> ui.viewer.Panel:
         return figures.histogram(data.points[:, 0], data.column_names[0])
     coloring = figures.color_by(data, color) if color else figures.ACCENT
     if data.points.shape[1] > 3:
-        flat = principal_plane(data)
+        centre, axes = figures.principal_view(data, figures.sample_rows(len(data), 2_000), 2)
+        flat = (data.points - centre) @ axes
         scene = figures.Scene(flat, ("first principal component", "second principal component"))
         scene.points(flat, coloring)
         return scene
@@ -58,14 +57,6 @@ def picture(entry: store.DataEntry, color: str | None) -> ui.viewer.Panel:
     else:
         scene.points(data.points, coloring)
     return scene
-
-
-def principal_plane(data: Dataset) -> np.ndarray:
-    seen = data.points[figures.sample_rows(len(data), 2_000)]
-    centre, spread = np.nanmean(seen, axis=0), np.nanstd(seen, axis=0)
-    scale = np.where(spread > 0, spread, 1) if data.kind == "measurements" else 1
-    axes = np.linalg.svd(np.nan_to_num((seen - centre) / scale), full_matrices=False).Vh[:2]
-    return (data.points - centre) @ (axes / scale).T
 
 
 @ui.remember("Counting")

@@ -50,7 +50,7 @@ def advanced_settings(entry: store.DataEntry) -> dict[str, Any]:
 
 
 def error_curve(errors: Sequence[Sequence[float]], key: str, unit: str | None) -> None:
-    figure = figures.plot("progress", f"error ({unit})" if unit else "error", log_y=True)
+    figure = figures.plot("progress", wording.titled("error", unit), log_y=True)
     fractions, values = np.reshape(errors, (-1, 2)).T
     figure.add_scatter(x=fractions, y=values, mode="lines+markers", name="", hovertemplate="%{y:.3g}")
     ui.viewer.show(figure.update_xaxes(range=[0, 1.02], tickformat=".0%"), key=key, height=260)

@@ -8,6 +8,7 @@ import streamlit as st
 from gamla_core import figures, io, store, ui
 from gamla_core.shape import Shape
 from gamla_core.ui.described import described, space_scene
+from gamla_core.wording import titled
 
 ICON = "grid_on"
 COUNTS = [200, 500, 1_000, 2_000, 5_000, 10_000, 20_000, 50_000, 100_000, 200_000]
@@ -32,7 +33,7 @@ def choose_settings(fitted: store.ModelEntry) -> dict[str, Any]:
         "Quads", COUNTS, 5_000, "{:,}".format, "quads/faces", disabled=bool(edge_length), persist_state="session"
     )
     st.number_input(
-        f"Or edge length ({unit})" if unit else "Or edge length",
+        titled("Or edge length", unit),
         0.0,
         value=None,
         format="%g",

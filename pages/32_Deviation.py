@@ -14,8 +14,9 @@ from gamla_core.dataset import Dataset, is_numeric
 from gamla_core.deliverables import Deviation, write_map
 from gamla_core.deliverables.deviation import against_reference, describe_scan
 from gamla_core.deliverables.reference import stiffness_range
-from gamla_core.figures.deviation import deviation_histogram, deviation_scenes, region_formats, region_headings, titled
+from gamla_core.figures.deviation import deviation_histogram, deviation_scenes, region_formats, region_headings
 from gamla_core.figures.report import write_report
+from gamla_core.wording import titled
 
 ICON = "straighten"
 AUTOMATIC = "Automatic"

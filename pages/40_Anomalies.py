@@ -12,7 +12,6 @@ from gamla_core import explaining, figures, store, ui, wording
 from gamla_core.dataset import Dataset
 from gamla_core.explaining import Anomalies
 from gamla_core.figures import anomalies as drawn
-from gamla_core.figures.deviation import decimals_for
 
 ICON = "troubleshoot"
 RATES = (0.001, 0.005, 0.01, 0.02, 0.05, 0.1)
@@ -81,7 +80,7 @@ def causes(fitted: store.ModelEntry, data: Dataset, found: Anomalies, row: int) 
     digits = {"value": "%.6g", "expected": "%.4g", "excess": "%+.3g"}
     if fitted.model.manifold_.is_shape:
         # Map coordinates have seven digits before the point, so the excess sets how many follow it.
-        decimals = decimals_for(table["excess"].abs().max() / 100)
+        decimals = wording.decimals_for(table["excess"].abs().max() / 100)
         digits = {"value": f"%.{decimals}f", "expected": f"%.{decimals}f", "excess": f"%+.{decimals}f"}
     st.dataframe(
         table,

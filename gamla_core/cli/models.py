@@ -108,8 +108,7 @@ def apply(
     """Write each row with its chart coordinates, distance, normal, curvatures and score."""
     from gamla_core import io, results
 
-    # XYZ and NPY have no place for named results.
-    check_output(output, [suffix for suffix in io.POINT_FORMATS if suffix not in (".xyz", ".npy")], file)
+    check_output(output, io.RESULT_FORMATS, file)
     with progress("Reading") as on_step:
         described = results.describe(gc.load(model, device), gc.read(file, **reading), flip, on_step)
     write(output, described)

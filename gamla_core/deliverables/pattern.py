@@ -105,7 +105,7 @@ def _area(value: float, unit: str | None) -> str:
 
 def _enclosed(loops: np.ndarray) -> np.ndarray:
     """Signed areas of polygons (..., K, 2)."""
-    corners = loops[..., 0] + 1j * loops[..., 1]
+    corners = as_complex(loops)
     return (corners.conj() * np.roll(corners, -1, axis=-1)).imag.sum(axis=-1) / 2
 
 

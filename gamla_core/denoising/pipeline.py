@@ -16,7 +16,7 @@ from gamla_core.denoising.subspace import signal_subspace
 from gamla_core.devices import choose_device, explaining_memory
 from gamla_core.errors import InputError
 from gamla_core.fit.dimension import local_spread
-from gamla_core.fit.local_fits import distinct_rows, fewest_neighbours, shuffled
+from gamla_core.fit.local_fits import fewest_neighbours, shuffled, without_repeats
 from gamla_core.fit.preparation import frame_for
 from gamla_core.fit.settings import asked_dimension, check_settings
 from gamla_core.fit.smoothing import Survey, find_strays, survey
@@ -127,7 +127,7 @@ def _is_clean(found: Survey, settings: Settings) -> bool:
 def _dimension(rows: Tensor, dim: int | None, spanned: int, seed: int) -> int:
     """`dim`, or an estimate, once there are rows enough for it."""
     some = rows[shuffled(len(rows), seed, rows.device, 200_000)]
-    some = some[distinct_rows(some)[0].sort().values]
+    some = without_repeats(some)
     _check_count(len(some), "distinct", dim)
     dim = dim or local_spread(some[:, :spanned], seed).evident or (spanned if spanned < rows.shape[1] else None)
     if dim is None:

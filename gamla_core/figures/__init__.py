@@ -11,7 +11,7 @@ from gamla_core.figures.coloring import (
     plain,
     sample_rows,
 )
-from gamla_core.figures.columns import color_by, color_choices
+from gamla_core.figures.columns import color_by, color_choices, principal_view
 from gamla_core.figures.plots import contact_sheet, histogram, pictures_of, pixels, plot
 from gamla_core.figures.scene import Scene
 
@@ -32,5 +32,6 @@ __all__ = [
     "pixels",
     "plain",
     "plot",
+    "principal_view",
     "sample_rows",
 ]

@@ -11,6 +11,7 @@ from gamla_core.deliverables.maps import MOST_MARKED, Stops, color_stops
 from gamla_core.figures.coloring import INK, MUTED, Coloring
 from gamla_core.figures.plots import histogram
 from gamla_core.figures.scene import Scene
+from gamla_core.wording import decimals_for, titled
 
 _GOLDEN_ANGLE = 2.4
 
@@ -67,15 +68,6 @@ def region_formats(tolerance: float) -> dict[str, str]:
     """printf formats for the same columns. Places are as fine as the tolerance, however far from the origin."""
     place = f"%.{decimals_for(tolerance)}f"
     return dict.fromkeys(("depth", "area"), "%.3g") | dict.fromkeys(("x", "y", "z", "z1", "z2"), place)
-
-
-def decimals_for(size: float) -> int:
-    """How many decimals it takes to show the first digit of `size`."""
-    return max(-int(np.floor(np.log10(size or 1))), 0)
-
-
-def titled(name: str, unit: str | None) -> str:
-    return f"{name} ({unit})" if unit else name
 
 
 def colorscale(stops: Stops) -> list[list[float | str]]:

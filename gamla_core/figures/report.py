@@ -19,12 +19,12 @@ from gamla_core.dataset import Dataset
 from gamla_core.deliverables import Deviation, deviation_map
 from gamla_core.errors import InputError
 from gamla_core.figures.coloring import Coloring, sample_rows
-from gamla_core.figures.deviation import deviation_histogram, deviation_scenes, region_formats, region_headings, titled
+from gamla_core.figures.deviation import deviation_histogram, deviation_scenes, region_formats, region_headings
 from gamla_core.figures.plots import histogram
 from gamla_core.figures.scene import Scene
 from gamla_core.geometry.applicability import why_not
 from gamla_core.progress import OnStep, Step, ignore_step
-from gamla_core.wording import report_figures
+from gamla_core.wording import report_figures, titled
 
 if TYPE_CHECKING:
     from gamla_core.estimator import Gamla

@@ -11,6 +11,7 @@ from gamla_core.figures.coloring import ACCENT, HIGHLIGHT, INK, LINE, MUTED, SUR
 from gamla_core.figures.plots import plot
 from gamla_core.meshes import measures
 from gamla_core.shape import Shape
+from gamla_core.wording import titled
 
 # Beyond this many extents from zero, float32 would show: coordinates are then centred and the axes relabelled.
 _FAR = 50
@@ -51,7 +52,7 @@ class Scene:
         low, high = low - margin * sides, high + margin * sides
         self._far = bool((np.abs(low + high) / 2 > _FAR * sides).any())
         self._origin = (low + high) / 2 if self._far and self._solid else np.zeros_like(low)
-        titles = [f"{name} ({unit})" if unit else name for name in self._names]
+        titles = [titled(name, unit) for name in self._names]
         self.figure = plot().update_layout(meta={"origin": self._origin.tolist()}, showlegend=True)
         if self._solid:
             self._frame_space(low, high, titles, _BOX_DIAGONAL * (high - low) / sides / diagonal)

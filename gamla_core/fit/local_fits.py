@@ -168,6 +168,11 @@ def distinct_rows(rows: Tensor) -> tuple[Tensor, Tensor]:
     return numbers.new_zeros(len(keys)).scatter_reduce(0, copies, numbers, "amin", include_self=False), copies
 
 
+def without_repeats(rows: Tensor) -> Tensor:
+    """The first copy of each row, in their order."""
+    return rows[distinct_rows(rows)[0].sort().values]
+
+
 def curve_order(rows: Tensor) -> Tensor:
     """Morton's order: every so-manyth point of it makes an even sample, and neighbours are close in memory."""
     low, high = rows.amin(0), rows.amax(0)

@@ -18,7 +18,7 @@ from gamla_core.fit.descent import descend, mean_length, new_network
 from gamla_core.fit.task import Task
 from gamla_core.geometry.projection import land
 from gamla_core.manifold import Manifold
-from gamla_core.meshes.measures import area_vectors, as_complex, dot, unit
+from gamla_core.meshes.measures import area_vectors, dot, signed_areas, unit
 from gamla_core.networks.autoencoder import AddedNodes, Autoencoder
 from gamla_core.networks.perceptron import Network
 from gamla_core.skeleton import Skeleton
@@ -54,8 +54,7 @@ def fit_paper(task: Task, dim: int, skeleton: Skeleton | None = None) -> Manifol
     landed = land(equation, task.seen.new_tensor(skeleton.vertices), 2 * skeleton.spacing)
     slopes, vertices = equation.linearize(landed)[1][:, 0].cpu().numpy(), landed.cpu().numpy()
     side = np.sign(dot(slopes[skeleton.cells[:, 0]], area_vectors(vertices, skeleton.cells)).sum()) or 1
-    first, second, third = as_complex(chart.encode(landed).cpu().numpy())[skeleton.cells.T]
-    winding = np.sign(((second - first).conj() * (third - first)).imag.sum()) or 1
+    winding = np.sign(signed_areas(chart.encode(landed).cpu().numpy(), skeleton.cells).sum()) or 1
     turn = torch.diag(task.seen.new_tensor([1, winding, side]))
     chart = replace(chart, encoder=chart.encoder.followed_by(turn[:2, :2]), decoder=chart.decoder.fed_by(turn[:2, :2]))
     equation = AddedNodes(equation.network.followed_by(turn[2:, 2:]), equation.decoder.fed_by(turn))

@@ -6,7 +6,7 @@ from torch import Tensor
 
 from gamla_core.dataset import Dataset
 from gamla_core.errors import InputError
-from gamla_core.fit.local_fits import curve_order, distinct_rows
+from gamla_core.fit.local_fits import curve_order, without_repeats
 from gamla_core.manifold import Frame
 from gamla_core.meshes.measures import face_areas
 
@@ -67,7 +67,7 @@ def shuffled_points(rows: np.ndarray, frame: Frame, device: torch.device, rng: n
         points = points[curve_order(points)[places.astype(np.int64).clip(max=len(rows) - 1)]]
     else:
         points = points[chosen]
-    return points[distinct_rows(points)[0].sort().values]
+    return without_repeats(points)
 
 
 def held_count(rows: int, share: float) -> int:

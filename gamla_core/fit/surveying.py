@@ -11,11 +11,11 @@ from gamla_core.fit.local_fits import (
     Planes,
     ball_volume,
     depth_in_ball,
-    distinct_rows,
     fewest_neighbours,
     gather,
     shuffled,
     unit_frame,
+    without_repeats,
 )
 from gamla_core.neighbours import NeighbourIndex
 
@@ -54,7 +54,7 @@ def _some_rows(points: Tensor, seed: int) -> tuple[Tensor, float, float]:
     some = points[shuffled(len(points), seed, points.device, _MOST_POINTS)].double()
     centre, length = unit_frame(some)
     rows = (some - centre) / length
-    return rows[distinct_rows(rows)[0].sort().values], length, len(points) / len(some)
+    return without_repeats(rows), length, len(points) / len(some)
 
 
 def estimate_dimension(points: Tensor, *, seed: int = 0) -> int | None:

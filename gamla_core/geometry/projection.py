@@ -59,7 +59,8 @@ def normals(equation: Equation, feet: Tensor) -> Tensor:
 
 def _descend(equation: Equation, points: Tensor, starts: Tensor, spacing: float) -> Footing:
     """Slide along R = 0 to the nearest point, in shorter steps wherever a step overshot."""
-    active, here, settled = torch.arange(len(points), device=points.device), starts, []
+    active, here = torch.arange(len(points), device=points.device), starts
+    feet, slopes = torch.empty_like(starts), torch.empty_like(starts)
     pace, previous = torch.ones_like(points[:, :1]), torch.zeros_like(points)
     for _ in range(_MOST_STEPS):
         values, jacobians = equation.linearize(here)
@@ -70,7 +71,8 @@ def _descend(equation: Equation, points: Tensor, starts: Tensor, spacing: float)
         pace = torch.where(change > 0, pace / change, pace).clamp(0.02, 1)
         moves = _at_most(pace * slide, spacing) - _at_most(_newton_step(values, jacobians), _NEAR * spacing)
         here = here + moves
-        settled.append((active, here, jacobians[:, 0]))
+        feet.index_copy_(0, active, here)
+        slopes.index_copy_(0, active, jacobians[:, 0])
         moving = (moves.norm(dim=1) > _SETTLED * spacing).nonzero()[:, 0]
         active, points, here, pace, previous = (
             part.index_select(0, moving) for part in (active, points, here, pace, slide)
@@ -78,11 +80,8 @@ def _descend(equation: Equation, points: Tensor, starts: Tensor, spacing: float)
         if not len(active):
             break
     else:
-        here = land(equation, here, spacing)
-        settled.append((active, here, normals(equation, here)))
-    _, feet, slopes = settled[0]
-    for rows, later_feet, later_slopes in settled[1:]:
-        feet[rows], slopes[rows] = later_feet, later_slopes
+        feet[active] = land(equation, here, spacing)
+        slopes[active] = normals(equation, feet[active])
     return Footing(feet, normalize(slopes, dim=1))
 
 
@@ -164,9 +163,14 @@ def encode(manifold: Manifold, points: Tensor) -> Tensor:
 
 def decode(manifold: Manifold, coordinates: Tensor) -> Tensor:
     """The decoder's point, moved straight across to R = 0, which knows the finer detail."""
-    skeleton = manifold.skeleton
-    if skeleton is None or manifold.kind != "surface":
+    if manifold.kind != "surface":
         return manifold.chart.decode(coordinates)
+    return nearby_together(lambda block: (_decode_surface(manifold, block),), coordinates)[0]
+
+
+def _decode_surface(manifold: Manifold, coordinates: Tensor) -> Tensor:
+    skeleton = manifold.skeleton
+    assert skeleton is not None
     points, tangents = manifold.chart.jet(coordinates)
     across = torch.eye(points.shape[1]).to(points) - tangents.mT @ _spread_inverse(tangents)
     active = torch.arange(len(points), device=points.device)

@@ -27,7 +27,7 @@ BLENDED = 5
 BLEND_WIDTH = 0.38
 SHEET_WIDTH = 0.2
 SHEET_LIMIT = 6.0
-_BLOCK = 8192
+_BLOCK = 8_192
 
 
 def gaussian_units(along: Tensor) -> tuple[Tensor, Tensor]:
@@ -64,10 +64,10 @@ class Patches:
         return torch.cat([self.centres.T, self.axes.flatten(1).T, scalars, self.coefficients.T]).contiguous()
 
     def __call__(self, points: Tensor) -> Tensor:
-        return self.linearize(points)[0]
+        return nearby_together(lambda block: self.linearize(block)[:1], points)[0]
 
     def linearize(self, points: Tensor) -> tuple[Tensor, Tensor]:
-        value, slope = nearby_together(self._linearize, points)
+        value, slope = in_blocks(self._blend, points, self._index.query(points, BLENDED + 1)[1], size=_BLOCK)
         return value[:, None], slope[:, None]
 
     def nearest(self, points: Tensor) -> Tensor:
@@ -84,9 +84,6 @@ class Patches:
             return (points - (normals * distances * (distances.abs() < SHEET_WIDTH / 2 * self.spacing)).T,)
 
         return in_blocks(step, points, patches, size=BLENDED * _BLOCK)[0]
-
-    def _linearize(self, points: Tensor) -> tuple[Tensor, ...]:
-        return in_blocks(self._blend, points, self._index.query(points, BLENDED + 1)[1], size=_BLOCK)
 
     def _blend(self, points: Tensor, nearest: Tensor) -> tuple[Tensor, Tensor]:
         # Points run along the last axis, where element-wise work is fastest.

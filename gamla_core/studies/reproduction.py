@@ -15,6 +15,7 @@ from gamla_core.dataset import Dataset, listing
 from gamla_core.errors import InputError
 from gamla_core.estimator import Gamla
 from gamla_core.progress import OnStep, Step, ignore_step
+from gamla_core.samples.comparison import angle_errors
 from gamla_core.studies import pictures
 from gamla_core.wording import length, percent
 
@@ -137,10 +138,10 @@ def _formulas(bench: _Bench) -> tuple[Claims, Figure, str]:
     quadrics, quadric, cylinder = bench.both("quadric"), bench.truth("quadric"), bench.truth("cylinder")
     expansions = [model.taylor([0, 0, 0], axis=2).coefficients for model in quadrics]
     normals = samples.true_normals(cylinder)
+    assert normals is not None
 
     def angle(model: Gamla) -> str:
-        cosines = np.abs((model.normals(cylinder) * normals).sum(axis=1))
-        return f"{length(np.degrees(np.arccos(cosines.clip(max=1))).mean())}°"
+        return f"{length(angle_errors(model.normals(cylinder), normals).mean())}°"
 
     claims = [
         _claim("R = 0 is the quadric (RMS distance)", quadrics, lambda model: length(_rms(model.distance(quadric)))),

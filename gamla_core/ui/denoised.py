@@ -11,6 +11,7 @@ from gamla_core.figures import Coloring, Scene
 from gamla_core.figures.coloring import LINE
 from gamla_core.ui import viewer
 from gamla_core.ui.widgets import download, friendly, notes
+from gamla_core.wording import titled
 
 _SHEET, _SHEET_COLUMNS = 24, 6
 _PATH_STEPS, _PICTURE_STEPS = 200, 48
@@ -25,10 +26,7 @@ class Space:
         self.rows = self.rows[np.isfinite(data.points[self.rows]).all(axis=1)]
         self.names, self.unit, self._axes = data.column_names, data.unit, None
         if data.points.shape[1] > 3:
-            some = data.points[self.rows[:: len(self.rows) // 500 + 1]]
-            self._centre = some.mean(axis=0)
-            spread = np.where(some.std(axis=0) > 0, some.std(axis=0), 1) if data.kind == "measurements" else 1.0
-            self._axes = (np.linalg.svd((some - self._centre) / spread, full_matrices=False)[2][:3] / spread).T
+            self._centre, self._axes = figures.principal_view(data, self.rows[:: len(self.rows) // 500 + 1], 3)
             self.names, self.unit = ("PC 1", "PC 2", "PC 3"), None
 
     def __call__(self, points: np.ndarray) -> np.ndarray:
@@ -43,8 +41,7 @@ class Space:
         return scene.points(self(points[self.rows]), color, rows=self.rows, bar=bar, total=len(self.data))
 
     def displacement(self, result: Denoised, limits: tuple[float, float] | None = None) -> Coloring:
-        title = f"displacement ({self.data.unit})" if self.data.unit else "displacement"
-        return Coloring(result.displacement[self.rows], title, "magnitude", limits)
+        return Coloring(result.displacement[self.rows], titled("displacement", self.data.unit), "magnitude", limits)
 
 
 def sheet(data: Dataset, rows: np.ndarray) -> np.ndarray:

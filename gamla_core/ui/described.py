@@ -12,6 +12,7 @@ from gamla_core.errors import InputError
 from gamla_core.shape import Shape
 from gamla_core.store import ModelEntry
 from gamla_core.ui.current import remember
+from gamla_core.wording import titled
 
 _MOST_ROWS = 20_000
 _MOST_VALUES = 20_000_000
@@ -49,7 +50,7 @@ class Described:
         return self.table[name].to_numpy() if name in self.table else np.zeros(len(self.rows), bool)
 
     def titled(self, name: str, power: str = "{}") -> str:
-        return f"{name} ({power.format(self.unit)})" if self.unit else name
+        return titled(name, self.unit and power.format(self.unit))
 
     def label_sample(self, scene: figures.Scene) -> None:
         """For a scene in which all the rows are drawn, though perhaps in several layers."""

@@ -5,7 +5,7 @@ from collections.abc import Callable
 import streamlit as st
 
 from gamla_core.jobs import Job, runner
-from gamla_core.ui.widgets import text
+from gamla_core.ui.widgets import bar, text
 
 start_job = runner.submit
 
@@ -45,7 +45,7 @@ def _follow(started: Job, detail: Callable[[Job], None] | None) -> None:
     stage = f"Waiting for {ahead} other job{'s' * (ahead > 1)}" if job.state == "queued" and ahead else job.stage
     with st.container(border=True):
         with st.container(horizontal=True, vertical_alignment="center"):
-            st.progress(min(max(job.fraction, 0.0), 1.0), f"**{text(job.label)}** · {text(stage)}")
+            bar(job.fraction, f"**{text(job.label)}** · {text(stage)}")
             st.button("Cancel", key=f"cancel/{job.id}", on_click=runner.cancel, args=(job,))
         if detail:
             detail(job)

@@ -10,7 +10,7 @@ from gamla_core.jobs import runner
 from gamla_core.resources import ASSETS
 from gamla_core.ui import current, viewer, warm_up
 from gamla_core.ui.navigation import pages
-from gamla_core.ui.widgets import friendly, text
+from gamla_core.ui.widgets import bar, friendly, text
 
 AnyEntry = TypeVar("AnyEntry", bound=store.Entry)
 
@@ -79,4 +79,4 @@ def _running_jobs() -> None:
     if not active:
         st.rerun()
     for job in active:
-        st.progress(min(max(job.fraction, 0.0), 1.0), text(job.label))
+        bar(job.fraction, text(job.label))

@@ -41,13 +41,18 @@ def friendly() -> Iterator[None]:
         show_error(error)
 
 
+def bar(fraction: float, markdown: str) -> None:
+    st.progress(min(max(fraction, 0.0), 1.0), markdown)
+
+
 @contextmanager
 def progress() -> Iterator[OnStep]:
     """A bar that follows the steps of the work in the block, and goes when that ends."""
     place = st.empty()
 
     def show(step: Step) -> None:
-        place.progress(min(max(step.fraction, 0.0), 1.0), text(step.stage))
+        with place:
+            bar(step.fraction, text(step.stage))
 
     yield show
     place.empty()

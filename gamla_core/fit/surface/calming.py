@@ -47,13 +47,16 @@ class _Trend(NamedTuple):
 def calm(atlas: SplineAtlas, points: Tensor, cloud: Cloud, found: Survey) -> tuple[Cloud, np.ndarray]:
     """The cloud and the skeleton's vertices, moved."""
     skeleton, noise = atlas.skeleton, max(found.noise, 1e-6)
+    charts = _whole_pieces(skeleton)
+    if not len(charts) and not is_plain(found):
+        return cloud, skeleton.vertices
     places = _Owned(skeleton.vertices[skeleton.sources], np.arange(len(skeleton.sources)))
     index, starts = NeighbourIndex(points.new_tensor(places.points)), points.new_tensor(skeleton.coordinates)
     owners = index.query(points, 1)[1][:, 0].cpu().numpy()
     own = _Owned(cloud.points, index.query(points.new_tensor(cloud.points), 1)[1][:, 0].cpu().numpy())
     shares, detail = np.zeros((2, len(places.points)))
     feet = own.points.copy(), places.points.copy()
-    for chart in _whole_pieces(skeleton):
+    for chart in charts:
         if trend := _chart_trend(atlas, chart, points, owners, found):
             in_chart = skeleton.coordinate_charts == chart
             shares[in_chart], detail[in_chart] = trend.worth * trend.plain[in_chart], 1 - trend.plain[in_chart]
