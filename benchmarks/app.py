@@ -13,8 +13,9 @@ from streamlit.testing.v1 import AppTest
 import gamla_core as gc
 from benchmarks.harness import Case, Options, Table, by_size
 from benchmarks.inputs import NOISE, pebble
-from gamla_core import samples, store
+from gamla_core import samples
 from gamla_core.ui import navigation, warm_up
+from gamla_core.workspace import store
 
 # For each page: the kind of widget, its label, and a new value. A "viewer" is a slider inside the picture.
 CHANGES: dict[str, list[tuple[str, str, Any]]] = {

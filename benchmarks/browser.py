@@ -12,7 +12,7 @@ import pytest
 import gamla_core as gc
 from benchmarks.harness import Options, Table, mebibytes, peak_memory, seconds
 from benchmarks.inputs import NOISE, pebble
-from gamla_core import store
+from gamla_core.workspace import store
 from tests.browser import SETTLED, browsing, serving
 
 PICTURE = ".gamla-viewer[data-drawn=true]"

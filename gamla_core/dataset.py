@@ -12,6 +12,7 @@ if TYPE_CHECKING:
     import pandas as pd
 
 Kind = Literal["coordinates", "measurements", "images"]
+Columns = dict[str, np.ndarray]
 
 UNITS = {"µm": 1e-6, "mm": 1e-3, "cm": 1e-2, "m": 1.0, "km": 1e3, "in": 0.0254, "ft": 0.3048, "US ft": 1200 / 3937}
 """Length units, in metres."""

@@ -12,23 +12,24 @@ from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 from torch import Tensor
 
-from gamla_core import explaining
-from gamla_core.devices import choose_device, explaining_memory
+from gamla_core import describing
+from gamla_core.anomalies import attribution, scoring, summary
 from gamla_core.errors import InputError
+from gamla_core.export.formula import Written, formula, written
+from gamla_core.export.standalone import numpy_module
+from gamla_core.export.taylor import Taylor, taylor
 from gamla_core.fit.pipeline import fit_manifold
 from gamla_core.fit.settings import check_settings
-from gamla_core.geometry import anomalies, curves, describing, differential, paths, projection, scoring, views
+from gamla_core.geometry import curves, differential, paths, projection, views
 from gamla_core.geometry.applicability import require
 from gamla_core.geometry.differential import Curvature
-from gamla_core.geometry.formula import Written, formula, written
 from gamla_core.geometry.levels import level_set
 from gamla_core.geometry.quads import Layout, quad_mesh
-from gamla_core.geometry.standalone import numpy_module
-from gamla_core.geometry.taylor import Taylor, taylor
-from gamla_core.io.model_file import read_model, write_model
-from gamla_core.manifold import Manifold
+from gamla_core.model.file import read_model, write_model
+from gamla_core.model.manifold import Manifold
+from gamla_core.model.report import Report
+from gamla_core.numerics.devices import choose_device, explaining_memory
 from gamla_core.progress import OnStep, ignore_step
-from gamla_core.report import Report
 from gamla_core.rows import Rows, as_dataset, as_offsets, as_rows, in_model_order
 from gamla_core.shape import Shape
 
@@ -166,7 +167,7 @@ class Gamla(OutlierMixin, TransformerMixin, BaseEstimator):
         finite = np.isfinite(rows).all(axis=1)
         with explaining_memory():
             columns = describing.describe(self.manifold_, self.manifold_.tensor(rows[finite]), self._rate)
-        return explaining.in_their_places(columns, finite)
+        return summary.in_their_places(columns, finite)
 
     def score_samples(self, X: Rows) -> np.ndarray:
         """(N,), higher for more normal rows: minus the `score` of `describe`."""
@@ -185,12 +186,12 @@ class Gamla(OutlierMixin, TransformerMixin, BaseEstimator):
     def categorize(self, X: Rows, n_types: int = 2) -> np.ndarray:
         """(N,) from 1 to `n_types`, by the direction of deviation. The anomalies among the rows define the types."""
         return self._each(
-            X, lambda model, rows: anomalies.types(anomalies.deviations(model, rows), -self.offset_, n_types)
+            X, lambda model, rows: attribution.types(attribution.deviations(model, rows), -self.offset_, n_types)
         )
 
-    def explain(self, X: Rows, n_types: int = 2) -> explaining.Anomalies:
+    def explain(self, X: Rows, n_types: int = 2) -> summary.Anomalies:
         """Each row's score, type, causes and expected values, by its ID."""
-        return explaining.explain(explaining.score(self._fitted(), X), self._rate, n_types)
+        return summary.explain(summary.score(self._fitted(), X), self._rate, n_types)
 
     def supports(self, Z: ArrayLike) -> np.ndarray:
         """(N,) whether chart coordinates lie on the data, rather than in a hole or past the rim."""

@@ -9,7 +9,7 @@ from scipy import sparse
 
 from gamla_core.dataset import Dataset, is_numeric, listing
 from gamla_core.errors import InputError
-from gamla_core.manifold import Manifold
+from gamla_core.model.manifold import Manifold
 
 Rows: TypeAlias = ArrayLike | pd.DataFrame | Dataset
 
@@ -83,3 +83,16 @@ def _as_floats(values: Any, what: str) -> np.ndarray:
         return array.astype(np.float64, copy=False)
     except (TypeError, ValueError) as error:
         raise InputError(f"The {what} must be a table of numbers ({error}).") from error
+
+
+def find_row(data: Dataset, wanted: str) -> int:
+    """The row with this ID; or, failing that, with this number, counted from 0."""
+    wanted = wanted.strip()
+    if data.ids is not None:
+        typed = pd.to_numeric(wanted, errors="coerce") if is_numeric(data.ids) else wanted
+        if len(matches := np.flatnonzero(data.ids == typed)):
+            return int(matches[0])
+    if wanted.isdecimal() and int(wanted) < len(data):
+        return int(wanted)
+    by_id = f"a value of '{data.id_column}', or " if data.id_column else ""
+    raise InputError(f"There is no row '{wanted}': give {by_id}a number from 0 to {len(data) - 1}.")

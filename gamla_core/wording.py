@@ -2,7 +2,7 @@
 
 import math
 
-from gamla_core.report import Report
+from gamla_core.model.report import Report
 
 REPORT_HELP = {
     "Held-out RMS": "Distance to the manifold of rows that the fit did not see.",

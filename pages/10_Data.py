@@ -2,10 +2,11 @@
 
 import streamlit as st
 
-from gamla_core import figures, io, samples, store, ui
+from gamla_core import figures, io, samples, ui
 from gamla_core.shape import Shape
 from gamla_core.ui import current, fitting, navigation, reading_form, uploads
 from gamla_core.ui.shelf import shelf
+from gamla_core.workspace import store
 
 ICON = "folder_open"
 MOST_TRIANGLES_DRAWN = 150_000

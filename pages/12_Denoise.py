@@ -7,13 +7,14 @@ import pandas as pd
 import streamlit as st
 
 import gamla_core as gc
-from gamla_core import figures, samples, store, ui
+from gamla_core import figures, samples, ui
 from gamla_core.denoising import METHODS, Denoised, load_record
 from gamla_core.denoising.settings import STEPS, USERS
 from gamla_core.denoising.truth import Truth
-from gamla_core.jobs import Job, runner
 from gamla_core.ui import denoised
 from gamla_core.ui.current import add_sample
+from gamla_core.workspace import store
+from gamla_core.workspace.jobs import Job, runner
 
 ICON = "blur_off"
 RECORD = "run.denoised"

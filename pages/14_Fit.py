@@ -6,12 +6,13 @@ from typing import Any
 import numpy as np
 import streamlit as st
 
-from gamla_core import figures, store, ui, wording
+from gamla_core import figures, ui, wording
 from gamla_core.errors import InputError
-from gamla_core.jobs import Job
 from gamla_core.ui import chart_view, dimension_test, fitting, uploads
 from gamla_core.ui.described import described, is_surface
 from gamla_core.ui.shelf import shelf
+from gamla_core.workspace import store
+from gamla_core.workspace.jobs import Job
 
 ICON = "auto_awesome"
 VERDICTS = {

@@ -4,9 +4,10 @@ import numpy as np
 import streamlit as st
 
 import gamla_core as gc
-from gamla_core import figures, store, ui, wording
+from gamla_core import figures, ui, wording
 from gamla_core.ui import chart_view
 from gamla_core.ui.described import described, is_surface
+from gamla_core.workspace import store
 
 ICON = "map"
 MOST_PICTURES = 96

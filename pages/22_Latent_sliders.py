@@ -7,9 +7,11 @@ import numpy as np
 import streamlit as st
 
 import gamla_core as gc
-from gamla_core import figures, results, ui
+from gamla_core import figures, ui
+from gamla_core.deliverables import tables
 from gamla_core.errors import InputError
 from gamla_core.figures.strips import write_strip
+from gamla_core.rows import find_row
 from gamla_core.ui import chart_view, latent
 from gamla_core.ui.described import described, facing_row, is_surface
 
@@ -70,7 +72,7 @@ def take_picks() -> None:
 
 def follow_path() -> tuple[int, int]:
     """The path's end rows. After its slider has moved, the others catch up."""
-    start, end = (results.find_row(seen.whole, memory[f"{key}/{end}"]) for end in "AB")
+    start, end = (find_row(seen.whole, memory[f"{key}/{end}"]) for end in "AB")
     path, share = latent.path_between(fitted, start, end, latent.stops(fitted)), state.sliders[latent.PATH]
     if share != memory[f"{key}/followed"]:
         memory[f"{key}/followed"] = share
@@ -96,7 +98,7 @@ def films(ends: tuple[int, int], steps: int) -> np.ndarray:
 def offer_path(ends: tuple[int, int]) -> None:
     def write_table(path: Path) -> None:
         start, end = seen.whole.points[list(ends)]
-        gc.write(path, results.path_table(model, seen.whole, model.interpolate(start, end, TABLE_STEPS)))
+        gc.write(path, tables.path_table(model, seen.whole, model.interpolate(start, end, TABLE_STEPS)))
 
     def write_film(steps: int, path: Path) -> None:
         write_strip(path, *films(ends, steps))

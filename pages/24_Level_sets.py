@@ -6,7 +6,8 @@ from pathlib import Path
 import numpy as np
 import streamlit as st
 
-from gamla_core import io, results, ui, wording
+from gamla_core import io, ui, wording
+from gamla_core.deliverables.equations import level_sets
 from gamla_core.errors import InputError
 from gamla_core.ui import levels_view
 from gamla_core.ui.described import described, facing_row, level_set, surface
@@ -44,7 +45,7 @@ def clicked_point(cut: levels_view.Section | None) -> np.ndarray | None:
 
 
 def write_levels(levels: list[float], extend: float, path: Path) -> None:
-    io.write(path, results.level_sets(model, levels, extend), unit=seen.unit)
+    io.write(path, level_sets(model, levels, extend), unit=seen.unit)
 
 
 with st.container(horizontal=True, vertical_alignment="bottom", gap="medium"):

@@ -5,11 +5,13 @@ import pandas as pd
 import streamlit as st
 
 import gamla_core as gc
-from gamla_core import figures, results, samples, store, ui, wording
+from gamla_core import figures, samples, ui, wording
 from gamla_core.dataset import NORMAL_NAMES
+from gamla_core.deliverables import tables
 from gamla_core.figures import Coloring
 from gamla_core.samples.comparison import angle_errors, open3d_normals
 from gamla_core.ui.described import described, level_set, space_scene
+from gamla_core.workspace import store
 
 ICON = "north_east"
 NORMALS, ERROR = "Normal direction", "Normal error, beside Open3D"
@@ -94,7 +96,7 @@ def summarize(values: np.ndarray, title: str, limits: tuple[float, float], truth
 
 def offer_rows(flip: bool) -> None:
     data = fitted.data.dataset
-    ui.download("All rows as CSV", "curvature.csv", lambda path: gc.write(path, results.describe(model, data, flip)))
+    ui.download("All rows as CSV", "curvature.csv", lambda path: gc.write(path, tables.describe(model, data, flip)))
 
 
 def show_surface() -> None:
@@ -115,7 +117,7 @@ def show_surface() -> None:
         offer_rows(flip)
         if model.report_.sided is False:
             ui.notes(["This surface has only one side, so normals and signs jump along one line."])
-    on_mesh, on_rows = (results.flipped(model, t) if flip else t for t in (at_vertices(fitted), seen.table))
+    on_mesh, on_rows = (tables.flipped(model, t) if flip else t for t in (at_vertices(fitted), seen.table))
     color = coloring(on_mesh, shown)
     with view:
         ui.viewer.show(draw(on_mesh, color, lines, flag_rim), key="normals", height=430)

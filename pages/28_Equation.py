@@ -7,19 +7,21 @@ import numpy as np
 import streamlit as st
 
 import gamla_core as gc
-from gamla_core import figures, results, store, ui, wording
+from gamla_core import figures, ui, wording
+from gamla_core.deliverables.equations import sympy_source
 from gamla_core.errors import NotApplicableError
 from gamla_core.ui.described import described, facing_row, is_surface, space_scene, surface
 from gamla_core.ui.point_input import point_input
+from gamla_core.workspace import store
 
 ICON = "function"
 
 
 @ui.remember("Writing the formula")
-def sympy_source(fitted: store.ModelEntry) -> str:
+def formula_source(fitted: store.ModelEntry) -> str:
     """Empty if the model is too large for a formula."""
     with suppress(NotApplicableError):
-        return results.sympy_source(fitted.model)
+        return sympy_source(fitted.model)
     return ""
 
 
@@ -77,7 +79,7 @@ with st.container(border=True):
 with st.container(horizontal=True):
     hint = "G, the decoder and R in one file that needs only NumPy, with its valid region and measured error."
     ui.download("NumPy module", "manifold.py", write_module, help=hint)
-    if source := sympy_source(fitted):
+    if source := formula_source(fitted):
         ui.download("SymPy formula", "formula.py", lambda path: path.write_text(source, encoding="utf-8"))
     ui.download("LaTeX", "equation.tex", lambda path: path.write_text(f"{written.latex}\n", encoding="utf-8"))
     if table is not None:

@@ -5,10 +5,11 @@ from typing import Any
 
 import streamlit as st
 
-from gamla_core import figures, io, store, ui
+from gamla_core import figures, io, ui
 from gamla_core.shape import Shape
 from gamla_core.ui.described import described, space_scene
 from gamla_core.wording import titled
+from gamla_core.workspace import store
 
 ICON = "grid_on"
 COUNTS = [200, 500, 1_000, 2_000, 5_000, 10_000, 20_000, 50_000, 100_000, 200_000]

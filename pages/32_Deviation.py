@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 import streamlit as st
 
-from gamla_core import io, store, ui
+from gamla_core import io, ui
 from gamla_core.dataset import Dataset, is_numeric
 from gamla_core.deliverables import Deviation, write_map
 from gamla_core.deliverables.deviation import against_reference, describe_scan
@@ -17,6 +17,7 @@ from gamla_core.deliverables.reference import stiffness_range
 from gamla_core.figures.deviation import deviation_histogram, deviation_scenes, region_formats, region_headings
 from gamla_core.figures.report import write_report
 from gamla_core.wording import titled
+from gamla_core.workspace import store
 
 ICON = "straighten"
 AUTOMATIC = "Automatic"

@@ -4,10 +4,11 @@ from functools import partial
 
 import streamlit as st
 
-from gamla_core import store, ui
+from gamla_core import ui
 from gamla_core.dataset import UNITS
 from gamla_core.deliverables import PATTERN_FORMATS, Pattern, flat_pattern, write_pattern
 from gamla_core.figures.pattern import pattern_scenes
+from gamla_core.workspace import store
 
 ICON = "content_cut"
 HELP = {

@@ -7,8 +7,10 @@ from typing import Any
 
 import streamlit as st
 
-from gamla_core import io, results, store, ui
+from gamla_core import io, ui
+from gamla_core.deliverables import tables
 from gamla_core.ui.described import is_surface
+from gamla_core.workspace import store
 
 ICON = "ios_share"
 FORMATS = {
@@ -57,7 +59,7 @@ def rows_section(fitted: store.ModelEntry) -> None:
         "Flip outside", key=f"export/flip/{fitted.id}", help=hint, persist_state="session"
     )
 
-    first = results.describe(fitted.model, data.take(data.valid.nonzero()[0][:ROWS_PREVIEWED]), flip)
+    first = tables.describe(fitted.model, data.take(data.valid.nonzero()[0][:ROWS_PREVIEWED]), flip)
     table = first.to_frame()
     added = [name for name in first.attributes if name not in data.attributes]
     st.dataframe(table[added + [name for name in table if name not in added][:40]], hide_index=True)

@@ -8,10 +8,12 @@ import pandas as pd
 import streamlit as st
 
 import gamla_core as gc
-from gamla_core import explaining, figures, store, ui, wording
+from gamla_core import figures, ui, wording
+from gamla_core.anomalies import summary
+from gamla_core.anomalies.summary import Anomalies
 from gamla_core.dataset import Dataset
-from gamla_core.explaining import Anomalies
 from gamla_core.figures import anomalies as drawn
+from gamla_core.workspace import store
 
 ICON = "troubleshoot"
 RATES = (0.001, 0.005, 0.01, 0.02, 0.05, 0.1)
@@ -20,14 +22,14 @@ PICTURES = 12
 
 
 @ui.remember("Scoring", most=2)
-def scored(fitted: store.ModelEntry, entry: store.DataEntry) -> tuple[Dataset, explaining.Scored]:
+def scored(fitted: store.ModelEntry, entry: store.DataEntry) -> tuple[Dataset, summary.Scored]:
     data = entry.dataset.aligned_to(fitted.model.manifold_.names)
-    return data, explaining.score(fitted.model.manifold_, data)
+    return data, summary.score(fitted.model.manifold_, data)
 
 
 @ui.remember("Sorting out the anomalies", most=2)
 def explained(fitted: store.ModelEntry, entry: store.DataEntry, rate: float, types: int) -> Anomalies:
-    return explaining.explain(scored(fitted, entry)[1], rate, types)
+    return summary.explain(scored(fitted, entry)[1], rate, types)
 
 
 def in_space(data: Dataset, found: Anomalies) -> figures.Scene:

@@ -4,11 +4,12 @@ from pathlib import Path
 
 import streamlit as st
 
-from gamla_core import count_store, io, store, ui
+from gamla_core import io, ui
 from gamla_core.cells import CellClusters, read_counts, write_clusters
 from gamla_core.cells.result import groupings
 from gamla_core.figures.cells import cell_maps, marker_bars
 from gamla_core.ui import navigation, uploads
+from gamla_core.workspace import count_store, store
 
 ICON = "biotech"
 CHOOSERS = False

@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 import streamlit as st
 
-from gamla_core import flows, io, store, ui
+from gamla_core import flows, io, ui
 from gamla_core.dataset import Dataset
 from gamla_core.errors import InputError
 from gamla_core.figures.flows import flow_figure
@@ -14,6 +14,7 @@ from gamla_core.flows.field import scale_choices
 from gamla_core.flows.files import point_columns
 from gamla_core.flows.inputs import SPACES, Located
 from gamla_core.ui import uploads
+from gamla_core.workspace import store
 
 ICON = "public"
 METHODS = {

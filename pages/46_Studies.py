@@ -2,10 +2,11 @@
 
 import streamlit as st
 
-from gamla_core import store, ui
+from gamla_core import ui
 from gamla_core.figures.studies import noise_curve, structure_map
 from gamla_core.ui import dimension_test
 from gamla_core.ui.dimension_test import kept, outcome, start_button
+from gamla_core.workspace import store
 
 ICON = "science"
 

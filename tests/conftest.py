@@ -1,7 +1,7 @@
 import pytest
 import torch
 
-pytest_plugins = ["browser"]
+pytest_plugins = ["browser", "stocked"]
 
 
 def pytest_runtest_setup(item):

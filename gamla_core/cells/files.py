@@ -20,7 +20,7 @@ from gamla_core.cells.counts import Counts, as_counts, from_anndata
 from gamla_core.cells.result import CellClusters
 from gamla_core.dataset import listing
 from gamla_core.errors import InputError
-from gamla_core.io.rows import lines_of
+from gamla_core.io.text.rows import lines_of
 
 COUNT_FORMATS = (".h5ad", ".h5", ".mtx", ".gz", ".csv", ".tsv", ".txt", ".xlsx", ".parquet", ".npy", ".npz")
 RESULT_FORMATS = (*io.TABLE_FORMATS, ".h5ad", ".npz")

@@ -9,7 +9,7 @@ import typer
 
 from gamla_core.cli.console import printable
 from gamla_core.errors import GamlaError
-from gamla_core.startup import tune_process
+from gamla_core.workspace.startup import tune_process
 
 _LISTED_FIRST = ("app", "info", "models", "equations")
 

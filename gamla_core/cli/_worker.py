@@ -14,9 +14,9 @@ from typing import IO, Any
 from gamla_core import cli
 from gamla_core.cli.console import listener
 from gamla_core.errors import GamlaError
-from gamla_core.jobs import kill_with_children, unexpected
 from gamla_core.progress import Step
-from gamla_core.startup import tune_process
+from gamla_core.workspace.jobs import kill_with_children, unexpected
+from gamla_core.workspace.startup import tune_process
 
 
 def serve() -> None:

@@ -25,11 +25,12 @@ def levels(
     extend: Annotated[float, typer.Option(help="Go on across holes, and this far past the rim.")] = 0.0,
 ) -> None:
     """Write the surfaces R(x) = c as one mesh."""
-    from gamla_core import io, results
+    from gamla_core import io
+    from gamla_core.deliverables.equations import level_sets
 
     check_output(output, io.MESH_FORMATS)
     with progress("Opening the model") as on_step:
-        mesh = results.level_sets(gc.load(model), level or [0.0], extend, on_step)
+        mesh = level_sets(gc.load(model), level or [0.0], extend, on_step)
     for note in mesh.notes:
         typer.echo(note)
     write(output, mesh)
@@ -48,7 +49,7 @@ def equation(
     solve_for: Annotated[int | None, typer.Option(min=1, max=3, help="The coordinate to expand.")] = None,
 ) -> None:
     """Print R, expand it about a point, or export it."""
-    from gamla_core import results
+    from gamla_core.deliverables.equations import sympy_source
 
     if output or sympy:
         output = output or Path("formula.py")
@@ -65,7 +66,7 @@ def equation(
         typer.echo(f"Up to {length(expansion.radius)} from the point, all terms are within {length(expansion.error)}.")
     if output:
         with replacing(output) as draft:
-            draft.write_text(results.sympy_source(fitted) if sympy else fitted.to_numpy(), encoding="utf-8")
+            draft.write_text(sympy_source(fitted) if sympy else fitted.to_numpy(), encoding="utf-8")
         typer.echo(f"\nWrote {output}.")
 
 

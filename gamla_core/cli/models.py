@@ -106,11 +106,12 @@ def apply(
     device: Device = "auto",
 ) -> None:
     """Write each row with its chart coordinates, distance, normal, curvatures and score."""
-    from gamla_core import io, results
+    from gamla_core import io
+    from gamla_core.deliverables import tables
 
     check_output(output, io.RESULT_FORMATS, file)
     with progress("Reading") as on_step:
-        described = results.describe(gc.load(model, device), gc.read(file, **reading), flip, on_step)
+        described = tables.describe(gc.load(model, device), gc.read(file, **reading), flip, on_step)
     write(output, described)
 
 
@@ -128,16 +129,18 @@ def path(
     """Write the path along the manifold between two rows."""
     import numpy as np
 
-    from gamla_core import figures, io, results
+    from gamla_core import figures, io
+    from gamla_core.deliverables import tables
     from gamla_core.figures.strips import STRIP_FORMATS, write_strip
+    from gamla_core.rows import find_row
 
     fitted = gc.load(model)
     data = gc.read(file, **reading).aligned_to(fitted.manifold_.names)
     check_output(output, io.TABLE_FORMATS + (STRIP_FORMATS if data.image_shape else ()), file)
-    ends = data.points[[results.find_row(data, start), results.find_row(data, end)]]
+    ends = data.points[[find_row(data, start), find_row(data, end)]]
     points = fitted.interpolate(*ends, steps)
     if output.suffix.lower() not in STRIP_FORMATS:
-        return write(output, results.path_table(fitted, data, points))
+        return write(output, tables.path_table(fitted, data, points))
     write_strip(output, *figures.pictures_of(data, np.stack([points, np.linspace(ends[0], ends[1], steps)])))
     return typer.echo(f"Wrote {output}: the path on the manifold, then the straight blend.")
 

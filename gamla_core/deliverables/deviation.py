@@ -8,9 +8,8 @@ from typing import TYPE_CHECKING
 import numpy as np
 import pandas as pd
 
-from gamla_core import results
 from gamla_core.dataset import NORMAL_NAMES, Dataset
-from gamla_core.deliverables import reference
+from gamla_core.deliverables import reference, tables
 from gamla_core.deliverables.raster import Raster, rasterize
 from gamla_core.deliverables.regions import Cells
 from gamla_core.errors import InputError
@@ -161,7 +160,7 @@ def describe_scan(
     fitted_to_it = np.abs(frame_for(seen, False).centre - frame.centre).max() < 1e-7 * frame.scale
     if scan.faces is not None and len(scan) < _COARSE_MESH:
         scan = Dataset(seen, scan.names, notes=(_SAMPLED,), unit=scan.unit, crs=scan.crs)
-    return results.describe(model, scan, flip, on_step), bool(fitted_to_it)
+    return tables.describe(model, scan, flip, on_step), bool(fitted_to_it)
 
 
 def against_reference(

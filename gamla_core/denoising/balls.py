@@ -5,9 +5,10 @@ from collections.abc import Callable
 import torch
 from torch import Tensor
 
-from gamla_core.blocks import in_blocks
-from gamla_core.fit.local_fits import gather, shuffled
-from gamla_core.neighbours import NeighbourIndex
+from gamla_core.numerics.blocks import in_blocks
+from gamla_core.numerics.neighbours import NeighbourIndex
+from gamla_core.numerics.ordering import shuffled
+from gamla_core.pointcloud.local_fits import gather
 
 _PROBES = 128
 _VALUES_AT_ONCE = 2**20

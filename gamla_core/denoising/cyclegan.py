@@ -13,12 +13,12 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from gamla_core.blocks import in_blocks
 from gamla_core.denoising.contraction import Radii, cylinder_weights, flat_topped, weighted_mean
-from gamla_core.fit.descent import descend, new_network
-from gamla_core.fit.local_fits import gather
-from gamla_core.neighbours import NeighbourIndex
-from gamla_core.networks.perceptron import Network
+from gamla_core.fit.training import descend, new_network
+from gamla_core.model.perceptron import Network
+from gamla_core.numerics.blocks import in_blocks
+from gamla_core.numerics.neighbours import NeighbourIndex
+from gamla_core.pointcloud.local_fits import gather
 from gamla_core.progress import OnStep, Step
 
 _CYCLE_WEIGHT = 200.0

@@ -12,10 +12,10 @@ from gamla_core.denoising.contraction import Contraction
 from gamla_core.denoising.projectors import ZeroSet
 from gamla_core.denoising.settings import STEPS, Settings
 from gamla_core.errors import InputError
-from gamla_core.fit.local_fits import shuffled
-from gamla_core.fit.smoothing import Survey, smooth
-from gamla_core.neighbours import NeighbourIndex
-from gamla_core.networks.perceptron import Network
+from gamla_core.model.perceptron import Network
+from gamla_core.numerics.neighbours import NeighbourIndex
+from gamla_core.numerics.ordering import shuffled
+from gamla_core.pointcloud.smoothing import Survey, smooth
 from gamla_core.progress import OnStep, Step
 from gamla_core.wording import length
 

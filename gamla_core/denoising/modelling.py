@@ -8,7 +8,7 @@ from torch import Tensor
 from gamla_core.dataset import Dataset
 from gamla_core.fit.pipeline import fit_manifold
 from gamla_core.geometry import projection
-from gamla_core.manifold import Manifold
+from gamla_core.model.manifold import Manifold
 from gamla_core.progress import OnStep
 
 

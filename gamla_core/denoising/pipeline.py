@@ -13,15 +13,16 @@ from gamla_core.denoising.methods import MOVERS, Work, train_cyclegan
 from gamla_core.denoising.result import Denoised, Generator
 from gamla_core.denoising.settings import Settings
 from gamla_core.denoising.subspace import signal_subspace
-from gamla_core.devices import choose_device, explaining_memory
 from gamla_core.errors import InputError
-from gamla_core.fit.dimension import local_spread
-from gamla_core.fit.local_fits import fewest_neighbours, shuffled, without_repeats
 from gamla_core.fit.preparation import frame_for
 from gamla_core.fit.settings import asked_dimension, check_settings
-from gamla_core.fit.smoothing import Survey, find_strays, survey
-from gamla_core.manifold import Frame
-from gamla_core.networks.perceptron import Network
+from gamla_core.model.manifold import Frame
+from gamla_core.model.perceptron import Network
+from gamla_core.numerics.devices import choose_device, explaining_memory
+from gamla_core.numerics.ordering import shuffled, without_repeats
+from gamla_core.pointcloud.dimension import local_spread
+from gamla_core.pointcloud.local_fits import fewest_neighbours
+from gamla_core.pointcloud.smoothing import Survey, find_strays, survey
 from gamla_core.progress import OnStep, Step
 
 _LOOKING = 0.15

@@ -5,7 +5,7 @@ from torch import Tensor
 
 from gamla_core.denoising.balls import Balls, thinned
 from gamla_core.denoising.contraction import weighted_mean
-from gamla_core.fit.eigen import principal_directions
+from gamla_core.numerics.eigen import principal_directions
 
 _MOST_IN_BALL = 200
 _MOST_STEPS = 10

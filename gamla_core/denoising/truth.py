@@ -4,7 +4,7 @@ import numpy as np
 import torch
 
 from gamla_core import samples
-from gamla_core.neighbours import NeighbourIndex
+from gamla_core.numerics.neighbours import NeighbourIndex
 
 _MEASURED, _MEASURED_IMAGES = 5_000, 300
 _DENSE, _DENSE_IMAGES = 300_000, 3_600

@@ -13,15 +13,15 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from gamla_core.fit.descended import GUIDED_UNTIL, misses, true_scale
-from gamla_core.fit.descent import descend, mean_length, new_network
+from gamla_core.fit.autoencoder import GUIDED_UNTIL, misses, true_scale
 from gamla_core.fit.task import Task
+from gamla_core.fit.training import descend, mean_length, new_network
 from gamla_core.geometry.projection import land
-from gamla_core.manifold import Manifold
 from gamla_core.meshes.measures import area_vectors, dot, signed_areas, unit
-from gamla_core.networks.autoencoder import AddedNodes, Autoencoder
-from gamla_core.networks.perceptron import Network
-from gamla_core.skeleton import Skeleton
+from gamla_core.model.autoencoder import AddedNodes, Autoencoder
+from gamla_core.model.control_mesh import Skeleton
+from gamla_core.model.manifold import Manifold
+from gamla_core.model.perceptron import Network
 
 _BATCH = 128
 _BOX_BATCH = 64

@@ -9,22 +9,22 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from gamla_core.anomalies.calibration import calibrated
 from gamla_core.dataset import Dataset
-from gamla_core.devices import choose_device, explaining_memory
 from gamla_core.errors import InputError
-from gamla_core.fit.assessment import assess
-from gamla_core.fit.calibration import calibrated
+from gamla_core.fit.autoencoder import fit_descended
 from gamla_core.fit.curve import fit_curve
-from gamla_core.fit.descended import fit_descended
-from gamla_core.fit.dimension import Spread, local_spread, principal_axes
-from gamla_core.fit.judging import judge_descended, with_wild_values
+from gamla_core.fit.diagnostics.findings import judge_descended, with_wild_values
+from gamla_core.fit.diagnostics.surface import assess
 from gamla_core.fit.paper import fit_paper
 from gamla_core.fit.preparation import frame_for, held_count, is_wild, shuffled_points, training_rows
 from gamla_core.fit.settings import asked_dimension, check_settings
-from gamla_core.fit.smoothing import find_strays, survey
 from gamla_core.fit.surface import find_skeleton, fit_surface
 from gamla_core.fit.task import Task
-from gamla_core.manifold import Manifold
+from gamla_core.model.manifold import Manifold
+from gamla_core.numerics.devices import choose_device, explaining_memory
+from gamla_core.pointcloud.dimension import Spread, local_spread, principal_axes
+from gamla_core.pointcloud.smoothing import find_strays, survey
 from gamla_core.progress import OnStep, Step
 
 _FEWEST_ROWS = 5

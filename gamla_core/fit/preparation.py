@@ -6,9 +6,9 @@ from torch import Tensor
 
 from gamla_core.dataset import Dataset
 from gamla_core.errors import InputError
-from gamla_core.fit.local_fits import curve_order, without_repeats
-from gamla_core.manifold import Frame
 from gamla_core.meshes.measures import face_areas
+from gamla_core.model.manifold import Frame
+from gamla_core.numerics.ordering import curve_order, without_repeats
 
 _MESH_SAMPLES = (50_000, 400_000)
 _MOST_ROWS, _MOST_SORTED = 1_000_000, 10_000_000

@@ -8,8 +8,8 @@ import torch
 from scipy import sparse
 from torch import Tensor
 
-from gamla_core.meshes.solving import solve_banded
-from gamla_core.networks.spline import Spline
+from gamla_core.model.spline import Spline
+from gamla_core.numerics.sparse_solvers import solve_banded
 
 
 def blank_spline(coordinates: np.ndarray, step: float, outputs: int, margin: float) -> Spline:

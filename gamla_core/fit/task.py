@@ -6,7 +6,7 @@ from typing import Literal
 import numpy as np
 from torch import Tensor
 
-from gamla_core.manifold import Frame
+from gamla_core.model.manifold import Frame
 from gamla_core.progress import OnStep, Step
 
 _PROBED = 300

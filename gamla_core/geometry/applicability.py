@@ -1,8 +1,8 @@
 """Which questions make sense for which model. Pages, commands and methods all ask here."""
 
 from gamla_core.errors import NotApplicableError
-from gamla_core.manifold import Manifold
-from gamla_core.skeleton import Skeleton
+from gamla_core.model.control_mesh import Skeleton
+from gamla_core.model.manifold import Manifold
 
 _ON_SURFACES = {
     "quads": "A quad mesh",

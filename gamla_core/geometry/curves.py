@@ -4,8 +4,8 @@ import torch
 from torch import Tensor
 
 from gamla_core.geometry.applicability import require
-from gamla_core.manifold import Manifold
-from gamla_core.networks.curve import CurveChart
+from gamla_core.model.curve import CurveChart
+from gamla_core.model.manifold import Manifold
 from gamla_core.shape import Shape
 
 

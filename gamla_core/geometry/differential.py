@@ -7,10 +7,10 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from gamla_core.blocks import in_blocks
 from gamla_core.geometry.projection import Footing, footing, normals
-from gamla_core.manifold import Manifold
-from gamla_core.networks.protocols import Equation
+from gamla_core.model.manifold import Manifold
+from gamla_core.model.protocols import Equation
+from gamla_core.numerics.blocks import in_blocks
 
 _BLOCK = 4_096
 

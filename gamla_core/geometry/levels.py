@@ -5,12 +5,12 @@ import numpy as np
 from gamla_core.errors import InputError, NotApplicableError
 from gamla_core.geometry import projection
 from gamla_core.geometry.applicability import require
-from gamla_core.geometry.canvas import Canvas
-from gamla_core.manifold import Manifold
+from gamla_core.geometry.base_mesh import Canvas
 from gamla_core.meshes.editing import split_long_edges
 from gamla_core.meshes.locate import Locator
 from gamla_core.meshes.measures import face_areas, length, rim_outwards, unit
 from gamla_core.meshes.topology import Topology, compact, neighbour_mean
+from gamla_core.model.manifold import Manifold
 from gamla_core.shape import Shape
 
 _MOST_RINGS = 24

@@ -7,10 +7,10 @@ from torch import Tensor
 
 from gamla_core.errors import InputError
 from gamla_core.geometry import projection
-from gamla_core.manifold import Manifold
 from gamla_core.meshes.measures import arc_lengths, edge_lengths
 from gamla_core.meshes.topology import link_matrix, way_back
-from gamla_core.skeleton import Skeleton
+from gamla_core.model.control_mesh import Skeleton
+from gamla_core.model.manifold import Manifold
 
 _TIGHTENINGS = (17, 33, 65)
 _STEPS_EACH = 8

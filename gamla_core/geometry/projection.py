@@ -7,13 +7,13 @@ import torch
 from torch import Tensor
 from torch.nn.functional import normalize
 
-from gamla_core.manifold import Manifold
 from gamla_core.meshes.measures import length
-from gamla_core.neighbours import nearby_together
-from gamla_core.networks.patches import SHEET_WIDTH, Patches
-from gamla_core.networks.protocols import Equation
-from gamla_core.networks.spline import SplineAtlas
-from gamla_core.skeleton import Skeleton
+from gamla_core.model.control_mesh import Skeleton
+from gamla_core.model.manifold import Manifold
+from gamla_core.model.patches import SHEET_WIDTH, Patches
+from gamla_core.model.protocols import Equation
+from gamla_core.model.spline import SplineAtlas
+from gamla_core.numerics.neighbours import nearby_together
 
 # In skeleton spacings.
 RIM_MARGIN = 1.5

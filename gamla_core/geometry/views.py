@@ -5,11 +5,11 @@ import numpy as np
 from gamla_core.errors import InputError
 from gamla_core.geometry import differential, projection
 from gamla_core.geometry.applicability import require
-from gamla_core.manifold import Manifold
 from gamla_core.meshes.contours import contour
 from gamla_core.meshes.editing import joined
 from gamla_core.meshes.measures import as_complex, stretches
 from gamla_core.meshes.topology import Topology, compact
+from gamla_core.model.manifold import Manifold
 from gamla_core.shape import Shape
 
 

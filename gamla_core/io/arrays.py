@@ -10,8 +10,9 @@ from numpy.lib import format as npy
 
 from gamla_core.dataset import COLOR_NAMES, NORMAL_NAMES, is_numeric, listing
 from gamla_core.errors import InputError
-from gamla_core.io import limits, vocabulary
+from gamla_core.io import limits
 from gamla_core.io.table import AmbiguousError, Hints, Table, named, positional_names
+from gamla_core.io.text import vocabulary
 
 MAIN_NAMES = ("points", "vertices", "xyz", "images", "x", "data")
 TRIPLES = {"colors": COLOR_NAMES, "colours": COLOR_NAMES, "rgb": COLOR_NAMES, "normals": NORMAL_NAMES}

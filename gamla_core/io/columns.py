@@ -17,8 +17,8 @@ from gamla_core.dataset import (
     listing,
 )
 from gamla_core.errors import InputError
-from gamla_core.io import vocabulary
 from gamla_core.io.table import AmbiguousError, Table, counted
+from gamla_core.io.text import vocabulary
 
 WIDEST_CLOUD = 12  # an ID, x y z, intensity, colour, alpha and a normal
 MOST_LABELS = 100

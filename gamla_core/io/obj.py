@@ -8,10 +8,11 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from gamla_core.dataset import COLOR_NAMES, NORMAL_NAMES, UNITS
-from gamla_core.io import limits, numbers
+from gamla_core.io import limits
 from gamla_core.io.printing import joined, write_lines
-from gamla_core.io.rows import Rows, flags, lines_of, without_comments
 from gamla_core.io.table import Hints, Table
+from gamla_core.io.text import numbers
+from gamla_core.io.text.rows import Rows, flags, lines_of, without_comments
 from gamla_core.shape import Shape
 
 

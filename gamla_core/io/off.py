@@ -7,10 +7,11 @@ import numpy as np
 
 from gamla_core.dataset import COLOR_NAMES, NORMAL_NAMES
 from gamla_core.errors import InputError
-from gamla_core.io import limits, numbers
+from gamla_core.io import limits
 from gamla_core.io.printing import write_lines
-from gamla_core.io.rows import Rows, lines_of, without_comments
 from gamla_core.io.table import Hints, Table
+from gamla_core.io.text import numbers
+from gamla_core.io.text.rows import Rows, lines_of, without_comments
 from gamla_core.shape import Shape
 
 # ModelNet writes the counts straight after the keyword.

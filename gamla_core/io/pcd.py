@@ -10,9 +10,10 @@ from pypcd4 import MetaData, PointCloud
 
 from gamla_core.dataset import COLOR_NAMES
 from gamla_core.errors import InputError
-from gamla_core.io import limits, numbers
-from gamla_core.io.rows import Rows, lines_of, without_comments
+from gamla_core.io import limits
 from gamla_core.io.table import Hints, Table
+from gamla_core.io.text import numbers
+from gamla_core.io.text.rows import Rows, lines_of, without_comments
 
 PADDING = "#"  # how pypcd4's names for fields called _ begin
 LZF_BEST_RATIO = 90

@@ -9,10 +9,11 @@ import numpy as np
 
 from gamla_core.dataset import COLOR_NAMES, NORMAL_NAMES, UNITS
 from gamla_core.errors import InputError
-from gamla_core.io import limits, numbers
+from gamla_core.io import limits
 from gamla_core.io.polygons import positions_within
-from gamla_core.io.rows import Rows, lines_of, without_comments
 from gamla_core.io.table import Hints, Table, distinct
+from gamla_core.io.text import numbers
+from gamla_core.io.text.rows import Rows, lines_of, without_comments
 
 TYPE_NAMES = {"i1": "char", "u1": "uchar", "i2": "short", "u2": "ushort", "i4": "int", "u4": "uint"}
 TYPE_NAMES |= {"f4": "float", "f8": "double"}

@@ -11,15 +11,16 @@ from typing import TYPE_CHECKING, Any
 from gamla_core.dataset import UNITS, Dataset, Kind, listing
 from gamla_core.errors import InputError
 from gamla_core.io import columns as choosing
-from gamla_core.io import limits, vocabulary
+from gamla_core.io import limits
 from gamla_core.io.table import Hints, Table
+from gamla_core.io.text import vocabulary
 
 if TYPE_CHECKING:
     import pandas as pd
 
 _READERS = {
     **{f".{name}": name for name in ("ply", "obj", "stl", "off", "glb", "pcd", "las", "e57", "xlsx", "parquet")},
-    **dict.fromkeys([".xyz", ".pts", ".asc", ".txt", ".csv", ".tsv"], "delimited"),
+    **dict.fromkeys([".xyz", ".pts", ".asc", ".txt", ".csv", ".tsv"], "text.delimited"),
     ".laz": "las",
     ".npy": "arrays",
     ".npz": "arrays",

@@ -9,9 +9,10 @@ import openpyxl
 
 from gamla_core.dataset import listing
 from gamla_core.errors import InputError
-from gamla_core.io import grid, limits
-from gamla_core.io.rows import Rows
+from gamla_core.io import limits
 from gamla_core.io.table import AmbiguousError, Hints, Table
+from gamla_core.io.text import grid
+from gamla_core.io.text.rows import Rows
 
 NOTES_SHEET_ROWS = 3  # a sheet with no more rows of numbers than this is a cover or a legend
 

@@ -5,8 +5,8 @@ from scipy import sparse
 
 from gamla_core.meshes.editing import close_gaps, flip_to_delaunay, split_long_edges
 from gamla_core.meshes.measures import angle_gaps, cotangent_weights, edge_lengths, face_areas, vertex_areas
-from gamla_core.meshes.solving import factorize
 from gamla_core.meshes.topology import Topology, laplacian
+from gamla_core.numerics.sparse_solvers import factorize
 
 # An opening whose length squared is under this share of its piece's area is a hole, whatever its shape.
 _SMALL_OPENING = 0.5

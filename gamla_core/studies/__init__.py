@@ -14,13 +14,13 @@ import pandas as pd
 import torch
 from joblib import Parallel, delayed, effective_n_jobs
 
-from gamla_core.devices import explaining_memory
 from gamla_core.errors import InputError
-from gamla_core.fit.descended import misses, train_autoencoder
-from gamla_core.fit.dimension import Spread, local_spread, principal_axes
+from gamla_core.fit.autoencoder import misses, train_autoencoder
 from gamla_core.fit.paper import round_one_errors
 from gamla_core.fit.pipeline import prepare
 from gamla_core.fit.task import Task
+from gamla_core.numerics.devices import explaining_memory
+from gamla_core.pointcloud.dimension import Spread, local_spread, principal_axes
 from gamla_core.progress import OnStep, Step, ignore_step
 from gamla_core.rows import Rows, as_dataset
 

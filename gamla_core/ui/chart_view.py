@@ -9,10 +9,10 @@ from gamla_core.figures import Coloring, Scene
 from gamla_core.figures.coloring import LINE
 from gamla_core.figures.strips import thumbnail_address
 from gamla_core.shape import Shape
-from gamla_core.store import ModelEntry
 from gamla_core.ui import viewer
 from gamla_core.ui.current import remember
 from gamla_core.ui.described import Described, described, is_surface, outline, space_scene, surface
+from gamla_core.workspace.store import ModelEntry
 
 _FLAGS = {"rim": "rim", "sharp": "rounded edge", "stray": "stray"}
 _MEASURES = ("stretch", "curvature", "score")

@@ -6,13 +6,14 @@ from typing import Any, TypeVar, cast
 
 import streamlit as st
 
-from gamla_core import samples, store
+from gamla_core import samples
 from gamla_core.dataset import Dataset
 from gamla_core.errors import InputError, NotApplicableError
 from gamla_core.figures import Scene
-from gamla_core.store import DataEntry, ModelEntry
 from gamla_core.ui.navigation import pages
 from gamla_core.ui.widgets import text
+from gamla_core.workspace import store
+from gamla_core.workspace.store import DataEntry, ModelEntry
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 

@@ -10,9 +10,9 @@ from gamla_core import figures
 from gamla_core.dataset import Dataset
 from gamla_core.errors import InputError
 from gamla_core.shape import Shape
-from gamla_core.store import ModelEntry
 from gamla_core.ui.current import remember
 from gamla_core.wording import titled
+from gamla_core.workspace.store import ModelEntry
 
 _MOST_ROWS = 20_000
 _MOST_VALUES = 20_000_000

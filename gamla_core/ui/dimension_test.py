@@ -9,7 +9,7 @@ import streamlit as st
 import gamla_core as gc
 from gamla_core import ui
 from gamla_core.figures.studies import dimension_curve
-from gamla_core.store import DataEntry
+from gamla_core.workspace.store import DataEntry
 
 _TABLE = "runs.csv"
 

@@ -2,8 +2,8 @@
 
 from collections.abc import Mapping
 
-from gamla_core import store
-from gamla_core.jobs import Job, runner
+from gamla_core.workspace import store
+from gamla_core.workspace.jobs import Job, runner
 
 KIND = "fit"
 

@@ -4,8 +4,8 @@ from collections.abc import Callable
 
 import streamlit as st
 
-from gamla_core.jobs import Job, runner
 from gamla_core.ui.widgets import bar, text
+from gamla_core.workspace.jobs import Job, runner
 
 start_job = runner.submit
 

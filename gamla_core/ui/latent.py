@@ -6,11 +6,11 @@ from dataclasses import dataclass
 import numpy as np
 
 from gamla_core import figures
-from gamla_core.store import ModelEntry
 from gamla_core.ui import viewer
 from gamla_core.ui.chart_view import chart_scene
 from gamla_core.ui.current import remember
 from gamla_core.ui.described import described, is_surface, outline, space_scene, surface
+from gamla_core.workspace.store import ModelEntry
 
 PATH, OFFSET = "path", "R"
 OUTSIDE = "outside the data"

@@ -10,10 +10,10 @@ from gamla_core.figures import Coloring, Scene
 from gamla_core.meshes.contours import contour
 from gamla_core.meshes.measures import edge_lengths
 from gamla_core.shape import Shape
-from gamla_core.store import ModelEntry
 from gamla_core.ui import viewer
 from gamla_core.ui.current import remember
 from gamla_core.ui.described import described, level_set, outline, space_scene, surface
+from gamla_core.workspace.store import ModelEntry
 
 REACH_IN_SIDES = 0.12
 LEVEL_COLOR, EXTRAPOLATED_COLOR = figures.ACCENT, "#f0a13a"

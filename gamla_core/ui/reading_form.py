@@ -5,13 +5,14 @@ from typing import Any
 import numpy as np
 import streamlit as st
 
-from gamla_core import io, store
+from gamla_core import io
 from gamla_core.dataset import UNITS, Dataset, is_numeric
 from gamla_core.errors import InputError
-from gamla_core.jobs import runner
-from gamla_core.store import DataEntry
 from gamla_core.ui.current import choose_data, remember
 from gamla_core.ui.widgets import friendly, text
+from gamla_core.workspace import store
+from gamla_core.workspace.jobs import runner
+from gamla_core.workspace.store import DataEntry
 
 _MOST_VALUES_LISTED = 60
 _GROUND = 2

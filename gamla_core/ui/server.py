@@ -15,13 +15,13 @@ from starlette.routing import Route
 from starlette.types import ASGIApp, Receive, Scope, Send
 from starlette.websockets import WebSocketClose
 
-from gamla_core import store
 from gamla_core.errors import GamlaError
-from gamla_core.jobs import runner, unexpected
-from gamla_core.startup import tune_process
 from gamla_core.ui import warm_up
 from gamla_core.ui.viewer import DRAWN_ROUTE, PLOTLY_ROUTE
 from gamla_core.ui.widgets import show_error
+from gamla_core.workspace import store
+from gamla_core.workspace.jobs import runner, unexpected
+from gamla_core.workspace.startup import tune_process
 
 _LOOPBACK_NAMES = ("localhost", "127.0.0.1")
 

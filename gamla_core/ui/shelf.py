@@ -6,9 +6,9 @@ from typing import TypeVar
 
 import streamlit as st
 
-from gamla_core import store
-from gamla_core.jobs import runner
 from gamla_core.ui.widgets import text
+from gamla_core.workspace import store
+from gamla_core.workspace.jobs import runner
 
 AnyEntry = TypeVar("AnyEntry", bound=store.Entry)
 

@@ -5,12 +5,13 @@ from typing import TypeVar
 
 import streamlit as st
 
-from gamla_core import samples, store
-from gamla_core.jobs import runner
+from gamla_core import samples
 from gamla_core.resources import ASSETS
 from gamla_core.ui import current, viewer, warm_up
 from gamla_core.ui.navigation import pages
 from gamla_core.ui.widgets import bar, friendly, text
+from gamla_core.workspace import store
+from gamla_core.workspace.jobs import runner
 
 AnyEntry = TypeVar("AnyEntry", bound=store.Entry)
 

@@ -4,10 +4,10 @@ from typing import Any
 
 import streamlit as st
 
-from gamla_core import store
 from gamla_core.errors import InputError
-from gamla_core.store import DataEntry
 from gamla_core.ui.widgets import friendly
+from gamla_core.workspace import store
+from gamla_core.workspace.store import DataEntry
 
 
 def take_upload(label: str, key: str, **options: Any) -> Any:

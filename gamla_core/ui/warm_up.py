@@ -6,7 +6,7 @@ from contextlib import suppress
 from functools import cache
 from importlib import import_module
 
-from gamla_core.jobs import runner
+from gamla_core.workspace.jobs import runner
 
 _LONGEST_WAIT_SECONDS = 8.0
 _first_picture = threading.Event()

@@ -10,10 +10,10 @@ from typing import Any
 
 import streamlit as st
 
-from gamla_core import store
 from gamla_core.errors import GamlaError, NotApplicableError
 from gamla_core.progress import OnStep, Step
 from gamla_core.wording import length
+from gamla_core.workspace import store
 
 _PUNCTUATION = re.compile(f"([{re.escape(string.punctuation)}])")
 # Streamlit finds links, emoji codes and icons after it has undone the escapes; an invisible joiner breaks them up.

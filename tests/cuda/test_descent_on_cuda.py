@@ -4,8 +4,8 @@ import torch
 
 import gamla_core as gc
 from gamla_core import samples, studies
-from gamla_core.fit.descent import descend, new_network
-from gamla_core.networks.perceptron import Network
+from gamla_core.fit.training import descend, new_network
+from gamla_core.model.perceptron import Network
 
 pytestmark = pytest.mark.cuda
 

@@ -8,23 +8,23 @@ from scipy.interpolate import CubicSpline, make_interp_spline
 from torch import Tensor
 
 from gamla_core.fit.curve.tracing import Polyline, trace
-from gamla_core.fit.dimension import Spread, principal_axes
-from gamla_core.fit.judging import measure, noise_of, with_findings
-from gamla_core.fit.smoothing import find_strays, survey
+from gamla_core.fit.diagnostics.findings import measure, noise_of, with_findings
+from gamla_core.fit.gaussian_process import fit_trend, unbiased
 from gamla_core.fit.splines import blank_spline, solve_spline
 from gamla_core.fit.task import Task
-from gamla_core.fit.trend import fit_trend, unbiased
 from gamla_core.geometry import projection
-from gamla_core.geometry.describing import stray_distance
-from gamla_core.manifold import Manifold
+from gamla_core.geometry.flags import stray_distance
 from gamla_core.meshes.locate import Locator
 from gamla_core.meshes.measures import arc_lengths
 from gamla_core.meshes.topology import compact
-from gamla_core.networks.curve import CurveChart
-from gamla_core.networks.offsets import NormalOffsets
-from gamla_core.networks.spline import Spline
-from gamla_core.report import Report
-from gamla_core.skeleton import Skeleton
+from gamla_core.model.control_mesh import Skeleton
+from gamla_core.model.curve import CurveChart
+from gamla_core.model.manifold import Manifold
+from gamla_core.model.offsets import NormalOffsets
+from gamla_core.model.report import Report
+from gamla_core.model.spline import Spline
+from gamla_core.pointcloud.dimension import Spread, principal_axes
+from gamla_core.pointcloud.smoothing import find_strays, survey
 
 _TRACED_IN = 12
 _MOST_NUMBERS = 10_000_000

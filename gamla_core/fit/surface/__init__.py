@@ -7,18 +7,18 @@ from scipy.spatial import cKDTree
 from threadpoolctl import threadpool_limits
 from torch import Tensor
 
-from gamla_core.fit.smoothing import Survey
 from gamla_core.fit.surface.atlas import build_atlas, reflattened
-from gamla_core.fit.surface.calming import calm
 from gamla_core.fit.surface.cloud import Cloud, build_cloud, is_noisy, is_plain
 from gamla_core.fit.surface.decoder import fit_decoder
 from gamla_core.fit.surface.equation import fit_equation
 from gamla_core.fit.surface.meshing import build_mesh
+from gamla_core.fit.surface.trend import calm
 from gamla_core.fit.task import Task
 from gamla_core.geometry.projection import land
-from gamla_core.manifold import Manifold
-from gamla_core.networks.spline import SplineAtlas
-from gamla_core.skeleton import Skeleton
+from gamla_core.model.control_mesh import Skeleton
+from gamla_core.model.manifold import Manifold
+from gamla_core.model.spline import SplineAtlas
+from gamla_core.pointcloud.smoothing import Survey
 
 
 # The host's solves are small, and the threads of its BLAS only get in the way of torch's.

@@ -12,7 +12,7 @@ from gamla_core.fit.surface.seams import straightened
 from gamla_core.meshes.editing import joined
 from gamla_core.meshes.measures import angle_gaps, as_pairs, edge_lengths, mean_stretch
 from gamla_core.meshes.topology import Topology, compact, reverse_faces
-from gamla_core.skeleton import Skeleton
+from gamla_core.model.control_mesh import Skeleton
 
 _MOST_STRETCH = 0.1
 _TIGHTEST = 0.4

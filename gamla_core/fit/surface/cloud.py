@@ -8,10 +8,10 @@ import torch
 from scipy.spatial import cKDTree
 from torch import Tensor
 
-from gamla_core.blocks import in_blocks
-from gamla_core.fit.local_fits import gather, principal_frames
-from gamla_core.fit.smoothing import Survey, smooth
-from gamla_core.neighbours import NeighbourIndex
+from gamla_core.numerics.blocks import in_blocks
+from gamla_core.numerics.neighbours import NeighbourIndex
+from gamla_core.pointcloud.local_fits import gather, principal_frames
+from gamla_core.pointcloud.smoothing import Survey, smooth
 
 POINTS_PER_PATCH = 7
 _MOST_PATCHES = 60_000

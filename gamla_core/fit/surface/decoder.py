@@ -5,8 +5,8 @@ import torch
 
 from gamla_core.fit.splines import blank_spline, solve_spline
 from gamla_core.fit.surface.packing import DECODER_CELL
-from gamla_core.networks.spline import Spline
-from gamla_core.skeleton import Skeleton
+from gamla_core.model.control_mesh import Skeleton
+from gamla_core.model.spline import Spline
 
 _STIFFNESS = 2e-3
 

@@ -7,16 +7,16 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from gamla_core.blocks import in_blocks
 from gamla_core.fit.surface.cloud import POINTS_PER_PATCH, Cloud
 from gamla_core.fit.surface.landmarks import lattice_spacing
 from gamla_core.geometry.differential import tangent_planes
 from gamla_core.meshes.editing import split_long_edges
 from gamla_core.meshes.holes import hole_vertices, spanned
 from gamla_core.meshes.measures import area_vectors, face_areas, unit, vertex_normals
-from gamla_core.neighbours import NeighbourIndex
-from gamla_core.networks.patches import NODES, Patches, height_features
-from gamla_core.skeleton import Skeleton
+from gamla_core.model.control_mesh import Skeleton
+from gamla_core.model.patches import NODES, Patches, height_features
+from gamla_core.numerics.blocks import in_blocks
+from gamla_core.numerics.neighbours import NeighbourIndex
 
 _NEIGHBOURS = 32
 _RIDGES = (1e-8, 1e-7, 1e-6, 1e-5, 1e-4, 1e-3, 1e-2, 1e-1)

@@ -8,8 +8,8 @@ from scipy import sparse
 from scipy.spatial import cKDTree
 
 from gamla_core.meshes.measures import as_pairs, edge_lengths, face_areas, laid_flat, length
-from gamla_core.meshes.solving import factorize
 from gamla_core.meshes.topology import Topology, laplacian
+from gamla_core.numerics.sparse_solvers import factorize
 
 # Shear costs this many times what a change of size does, which keeps grid cells square.
 _SHEAR_WEIGHT = 2.0

@@ -6,9 +6,9 @@ import numpy as np
 from scipy.spatial import cKDTree
 
 from gamla_core.errors import InputError
+from gamla_core.fit.surface.boundary import carve, push_rims, without_cracks
 from gamla_core.fit.surface.cloud import POINTS_PER_PATCH, Cloud
 from gamla_core.fit.surface.landmarks import choose_landmarks, lattice_spacing
-from gamla_core.fit.surface.rims import carve, push_rims, without_cracks
 from gamla_core.fit.surface.triangulation import triangulate
 from gamla_core.meshes.editing import flip_to_delaunay, split_long_edges
 from gamla_core.meshes.measures import area_vectors, dot, length, vertex_normals

@@ -6,7 +6,7 @@ import numpy as np
 
 from gamla_core.meshes.measures import signed_areas
 from gamla_core.meshes.topology import Topology, neighbour_mean
-from gamla_core.skeleton import Skeleton
+from gamla_core.model.control_mesh import Skeleton
 
 _STEPS = 4
 _LEAST_AREA = 0.3

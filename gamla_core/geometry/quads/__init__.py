@@ -7,18 +7,18 @@ import numpy as np
 from gamla_core.errors import InputError
 from gamla_core.geometry import projection
 from gamla_core.geometry.applicability import require
-from gamla_core.geometry.canvas import Canvas
+from gamla_core.geometry.base_mesh import Canvas
 from gamla_core.geometry.quads.counting import Quads, closest_count
 from gamla_core.geometry.quads.grid import ChartGrid
 from gamla_core.geometry.quads.seamless import seamless_quads
-from gamla_core.manifold import Manifold
 from gamla_core.meshes.editing import joined
 from gamla_core.meshes.locate import Locator
 from gamla_core.meshes.measures import corner_angles, dot, edge_lengths, length, vertex_normals
 from gamla_core.meshes.topology import Topology, compact, mean_by
-from gamla_core.networks.spline import solve_tangents
+from gamla_core.model.control_mesh import Skeleton
+from gamla_core.model.manifold import Manifold
+from gamla_core.model.spline import solve_tangents
 from gamla_core.shape import Shape
-from gamla_core.skeleton import Skeleton
 
 Layout = Literal["auto", "chart", "seamless"]
 

@@ -19,8 +19,8 @@ from gamla_core.meshes.measures import (
     vertex_areas,
     vertex_normals,
 )
-from gamla_core.meshes.solving import factorize
 from gamla_core.meshes.topology import Topology, laplacian, neighbour_mean, sum_by
+from gamla_core.numerics.sparse_solvers import factorize
 
 # Weights are per cell of area, so that a mesh looks alike at any resolution.
 _ALIGNMENT = 6.0

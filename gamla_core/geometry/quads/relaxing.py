@@ -9,8 +9,8 @@ from scipy.spatial import cKDTree
 
 from gamla_core.meshes.locate import Locator
 from gamla_core.meshes.measures import dot, length, tangential, unit, vertex_normals
-from gamla_core.meshes.solving import factorize
 from gamla_core.meshes.topology import Topology, compact, laplacian, neighbour_mean
+from gamla_core.numerics.sparse_solvers import factorize
 
 _CORNER_TURN = np.radians(50)
 _SQUARING = 0.15

@@ -4,7 +4,7 @@ import numpy as np
 from scipy import sparse
 from scipy.sparse.linalg import cg
 
-from gamla_core.geometry.canvas import Canvas
+from gamla_core.geometry.base_mesh import Canvas
 from gamla_core.geometry.quads.counting import closest_count
 from gamla_core.geometry.quads.extraction import extract_quads, subdivide
 from gamla_core.geometry.quads.fields import Fields

@@ -1,0 +1,126 @@
+"""What was expected of unusual rows, and the types that their deviations fall into (GAMLA sections 3.3 and 4.2)."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from gamla_core.anomalies import scoring
+from gamla_core.dataset import Columns, default_names
+from gamla_core.errors import InputError
+from gamla_core.geometry import projection
+from gamla_core.meshes.measures import dot, length, unit
+from gamla_core.model.manifold import Manifold
+from gamla_core.numerics.blocks import in_blocks
+
+_SPARE_COLUMNS = 3
+_REWEIGHTINGS = 9
+_RIDGE = 0.005
+_ROWS_A_TYPE = 5
+_MOST_GROUPED = 5_000
+# A foot may lie this many usual gaps from the middle of its neighbours before it is pulled back.
+_LEEWAY = 1.5
+
+
+@dataclass(frozen=True, eq=False)
+class Deviations:
+    """scores (N,); expected (N, n), the nearest normal point; directions (N, k), unit, by which types are told."""
+
+    scores: np.ndarray
+    expected: np.ndarray
+    directions: np.ndarray
+
+
+def deviations(manifold: Manifold, points: Tensor) -> Deviations:
+    feet, normals = projection.nearest(manifold, points)
+    scores, rows = scoring.scores(manifold, points, feet)[0], points.cpu().numpy()
+    expected, nearer = expected_points(manifold, points, feet)
+    if manifold.skeleton is None or manifold.ambient_dim - manifold.dim > 1:
+        return Deviations(scores, expected, unit(rows - nearer))
+    # The normal turns from place to place, so on a shape the direction is taken in its own frame: across and beyond.
+    normals = projection.normals(manifold.equation, feet) if normals is None else normals
+    across = dot(rows - expected, normals.cpu().numpy())
+    beyond = np.sqrt(np.maximum(np.square(length(rows - expected)) - across**2, 0))
+    return Deviations(scores, expected, unit(np.c_[across if manifold.skeleton.sided else np.abs(across), beyond]))
+
+
+def expected_points(manifold: Manifold, points: Tensor, feet: Tensor) -> tuple[np.ndarray, np.ndarray]:
+    """The feet, drawn back wherever they lie beyond the data; and the points to take directions from.
+
+    Those are drawn back farther where the miss is an ordinary one, since its direction is then chance.
+    """
+    crowd = scoring.baseline_of(manifold).crowd
+    if crowd is None:
+        return feet.cpu().numpy(), feet.cpu().numpy()
+    telling = ((points - feet).norm(dim=1) / crowd.usual_miss).clamp(max=1).cpu().numpy() ** 2
+    if manifold.image_shape is None and manifold.ambient_dim - manifold.dim >= _SPARE_COLUMNS:
+        usual = max(manifold.report.noise / manifold.frame.scale if manifold.report else 0, 1e-6)
+        size = 4_096 // manifold.dim + 1
+        feet = in_blocks(lambda block: (_trusting_most_columns(manifold, block, usual),), points, size=size)[0]
+    found = feet.cpu().numpy()
+    nearby = crowd.near(found)
+    middle = sum(crowd.feet[column] for column in nearby.neighbours.T) / nearby.neighbours.shape[1]
+    room = nearby.usual_gap / np.maximum(length(found - middle), 1e-300)
+
+    def within(leeway: float | np.ndarray) -> np.ndarray:
+        return middle + np.minimum(leeway * room, 1)[:, None] * (found - middle)
+
+    return within(_LEEWAY), within(_LEEWAY * (1 + 3 * telling) / 4)
+
+
+def _trusting_most_columns(manifold: Manifold, points: Tensor, noise: float) -> Tensor:
+    """A foot that ignores the few columns that are far off. The nearest point would spread their fault over all."""
+    coordinates, ridge = manifold.chart.encode(points), _RIDGE * torch.eye(manifold.dim).to(points)
+    for step in range(_REWEIGHTINGS):
+        feet, tangents = manifold.chart.jet(coordinates)
+        misses = points - feet
+        if step == 0:
+            # Begin without the one column that explains most. Its own miss may be small, as it drags the foot along.
+            leverage = (tangents * torch.linalg.solve_ex(tangents @ tangents.mT + ridge, tangents).result).sum(1)
+            worst = (misses.square() / (1 - leverage).clamp(min=1e-3)).argmax(1, keepdim=True)
+            weights = torch.ones_like(points).scatter(1, worst, 0.0)
+        elif step > 2:
+            weights = 1 / (1 + (misses / misses.abs().median(1, keepdim=True).values.clamp(min=2 * noise)).square())
+        weighted = tangents * weights[:, None]
+        moves = torch.linalg.solve_ex(weighted @ tangents.mT + ridge, weighted @ misses[..., None]).result
+        coordinates = coordinates + moves[..., 0]
+    return manifold.chart.decode(coordinates)
+
+
+def types(found: Deviations, limit: float, count: int) -> np.ndarray:
+    """(N,) from 1 to `count`. The rows that score above `limit` define the types, and every row gets the nearest."""
+    from sklearn.cluster import KMeans
+
+    if isinstance(count, bool) or not isinstance(count, int | np.integer) or count < 1:
+        raise InputError(f"n_types={count!r} cannot be used: give a whole number from 1.")
+    flagged = int((found.scores > limit).sum())
+    chosen = np.argsort(-found.scores)[: flagged if flagged >= count else _ROWS_A_TYPE * count]
+    directions = found.directions[chosen[:: len(chosen) // _MOST_GROUPED + 1]]
+    count = min(count, len(np.unique(directions.round(6), axis=0)))
+    if count <= 1:
+        return np.ones(len(found.scores), dtype=np.int64)
+    centres = unit(KMeans(count, n_init=10, random_state=0).fit(directions).cluster_centers_)
+    # Numbered by the column that leads each type, a rise before a fall, so that another fit gives the same numbers.
+    leading = np.abs(centres).argmax(axis=1)
+    order = np.lexsort((-centres[np.arange(count), leading], leading))
+    return (found.directions @ centres[order].T).argmax(axis=1) + 1
+
+
+def has_causes(manifold: Manifold) -> bool:
+    """Whether single columns mean something, as a table's do and a picture's or a shape's do not."""
+    return manifold.image_shape is None and not manifold.is_shape
+
+
+def causes(manifold: Manifold, points: np.ndarray, expected: np.ndarray, count: int) -> Columns:
+    """The `count` columns of each row that are most off, with what was expected and the excess, in their own units."""
+    names = np.array(manifold.names or default_names(manifold.ambient_dim), dtype=object)
+    order, rows = np.argsort(-np.abs(points - expected), axis=1)[:, :count], np.arange(len(points))
+    points, expected = manifold.frame.leave(points), manifold.frame.leave(expected)
+    columns = {}
+    for rank, column in enumerate(order.T, 1):
+        prefix = f"cause{rank}" if rank > 1 else "cause"
+        columns[prefix] = names[column]
+        columns[f"{prefix}_expected"] = expected[rows, column]
+        columns[f"{prefix}_excess"] = (points - expected)[rows, column]
+    return columns

@@ -1,0 +1,87 @@
+"""How unusual rows are, in the model's frame.
+
+A curve or surface ends where its data does, so the distance to it says everything. Other manifolds go on past the
+data, and many anomalies lie on that extension, so their score also counts the way from the foot to normal rows.
+"""
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from gamla_core.model.baseline import Baseline, Crowd, Nearby
+from gamla_core.model.manifold import Manifold
+
+_TAIL_SHARE = 0.1
+_TAIL_ROWS = (3, 50)
+_TINY = 1e-12
+_RARITY = 0.75
+# In skeleton spacings.
+OFF_THE_CHART = 0.5
+
+
+def baseline_of(manifold: Manifold) -> Baseline:
+    assert manifold.baseline is not None
+    return manifold.baseline
+
+
+def scores(manifold: Manifold, points: Tensor, feet: Tensor) -> tuple[np.ndarray, Nearby | None]:
+    """(N,), higher for more unusual rows, and what lies near their feet if the model has no skeleton."""
+    misses, crowd = (points - feet).norm(dim=1).cpu().numpy(), baseline_of(manifold).crowd
+    if crowd is None:
+        return misses * manifold.frame.scale, None
+    nearby = crowd.near(feet.cpu().numpy())
+    # On thin data a broken relation is far smaller than the gaps between rows, so an unusual miss counts alone.
+    # An ordinary one says little, and the cube keeps it out of the ranking.
+    alone = misses / crowd.usual_miss
+    return np.maximum(
+        remoteness(crowd, points, misses, nearby) / crowd.usual_score, alone * alone.clip(max=1) ** 2
+    ), nearby
+
+
+def remoteness(crowd: Crowd, points: Tensor, misses: np.ndarray, nearby: Nearby) -> np.ndarray:
+    """The way to normal rows, off the manifold and along it; it weighs more where they are dense or values are rare."""
+    return np.hypot(misses, nearby.gap) * _rarity(crowd.quantiles, points) ** _RARITY / np.sqrt(nearby.usual_gap)
+
+
+def relative_gaps(nearby: Nearby) -> np.ndarray:
+    return nearby.gap / np.sqrt(nearby.usual_gap)
+
+
+def supports(manifold: Manifold, coordinates: np.ndarray) -> np.ndarray:
+    """(N,) whether chart coordinates lie on the data."""
+    if skeleton := manifold.skeleton:
+        return skeleton.in_chart(coordinates).distance < OFF_THE_CHART * skeleton.spacing
+    crowd = baseline_of(manifold).crowd
+    assert crowd is not None
+    return relative_gaps(crowd.near(manifold.chart.decode(manifold.tensor(coordinates)).cpu().numpy())) <= crowd.widest
+
+
+def p_values(baseline: Baseline, found: np.ndarray) -> np.ndarray:
+    """The share of normal rows that score at least as high. Past the last held-out row it falls as a power law."""
+    known, shares, power = _survival(baseline)
+    return np.interp(found, known, shares) * (known[-1] / np.maximum(found, known[-1])) ** power
+
+
+def threshold(baseline: Baseline, rate: float) -> float:
+    """The score whose p-value is `rate`."""
+    known, shares, power = _survival(baseline)
+    return float(np.interp(rate, shares[::-1], known[::-1]) * max(shares[-1] / rate, 1) ** (1 / power))
+
+
+def _survival(baseline: Baseline) -> tuple[np.ndarray, np.ndarray, float]:
+    known = np.maximum(baseline.scores, _TINY)
+    tail = np.log(known[-1 - int(np.clip(_TAIL_SHARE * len(known), *_TAIL_ROWS)) :])
+    hill = (tail[1:] - tail[0]).mean() if len(tail) > 1 else 1.0
+    shares = np.arange(len(known) + 1, 0, -1) / (len(known) + 1)
+    return np.r_[0, known], shares, 1 / float(np.clip(hill, 0.05, 2))
+
+
+def _rarity(quantiles: Tensor, points: Tensor) -> np.ndarray:
+    """The mean over columns of -log(the share of normal values that are as extreme)."""
+    count, total = quantiles.shape[1], []
+    for block in points.split(2_000_000 // points.shape[1] + 1):
+        columns = block.T.contiguous()
+        at_most = torch.searchsorted(quantiles, columns + _TINY)
+        at_least = count - torch.searchsorted(quantiles, columns - _TINY)
+        total.append(-((at_most.minimum(at_least) + 1).to(points) / (count + 2)).log().mean(0))
+    return torch.cat(total).cpu().numpy()

@@ -1,0 +1,49 @@
+"""Results by row, as the command writes them and the pages show them."""
+
+from typing import TYPE_CHECKING
+
+import numpy as np
+import pandas as pd
+
+from gamla_core.dataset import NORMAL_NAMES, Dataset
+from gamla_core.errors import InputError
+from gamla_core.meshes.measures import arc_lengths
+from gamla_core.progress import OnStep, Step, ignore_step
+
+if TYPE_CHECKING:
+    from gamla_core.estimator import Gamla
+
+_ROWS_A_STEP = 200_000
+
+
+def describe(model: "Gamla", data: Dataset, flip: bool = False, on_step: OnStep = ignore_step) -> Dataset:
+    """`data` with every column of `Gamla.describe` beside its own, and the "type" of each anomaly (else 0)."""
+    names = model.manifold_.names
+    points = (data.aligned_to(names) if names and data.names else data).points
+    parts = []
+    for start in range(0, len(points), _ROWS_A_STEP):
+        on_step(Step("Measuring rows", start / len(points)))
+        parts.append(model.describe(points[start : start + _ROWS_A_STEP]))
+    table = pd.concat(parts, ignore_index=True)
+    flagged, types = table["anomaly"].to_numpy(), np.zeros(len(table), int)
+    if flagged.any():
+        types[flagged] = model.categorize(points[flagged])
+    table["type"] = types
+    return data.with_results(flipped(model, table) if flip else table)
+
+
+def flipped(model: "Gamla", table: pd.DataFrame) -> pd.DataFrame:
+    """A table of `Gamla.describe` with the other side taken as outside."""
+    if "nx" not in table:
+        raise InputError("Only a surface has a side to flip.")
+    swapped = {"k1": "k2", **{f"d1{axis}": f"d2{axis}" for axis in "xyz"}}
+    table = table.rename(columns=swapped | {b: a for a, b in swapped.items()})[table.columns]
+    signed = [*NORMAL_NAMES, "mean", "k1", "k2", *(["distance"] if model.report_.sided else [])]
+    return table.assign(**{name: -table[name] for name in signed})
+
+
+def path_table(model: "Gamla", data: Dataset, path: np.ndarray) -> Dataset:
+    """Points of `Gamla.interpolate` under the data's column names, with their chart coordinates."""
+    along = arc_lengths(path)
+    results = {f"z{axis}": values for axis, values in enumerate(model.transform(path).T, 1)} | {"along": along}
+    return Dataset(path, data.column_names, kind=data.kind, unit=data.unit).with_results(results)

@@ -1,0 +1,75 @@
+"""Everything that a model says about each row."""
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from gamla_core.anomalies import attribution, scoring
+from gamla_core.anomalies.attribution import causes, has_causes
+from gamla_core.dataset import Columns
+from gamla_core.geometry import curves, differential, projection
+from gamla_core.geometry.flags import is_sharp, stray_distance
+from gamla_core.meshes.measures import stretches
+from gamla_core.model.control_mesh import Skeleton
+from gamla_core.model.manifold import Manifold
+
+
+def describe(manifold: Manifold, points: Tensor, false_alarm_rate: float) -> Columns:
+    """Named columns, in the user's units, for finite points in the model's frame."""
+    scale, skeleton, baseline = manifold.frame.scale, manifold.skeleton, scoring.baseline_of(manifold)
+    if manifold.kind == "surface":
+        coordinates, (feet, normals) = projection.place(manifold, points)
+    else:
+        coordinates = manifold.chart.encode(points)
+        feet, normals = manifold.chart.decode(coordinates), None
+    columns = {f"z{axis}": values * scale for axis, values in enumerate(coordinates.cpu().numpy().T, 1)}
+    columns["distance"] = projection.distance(manifold, points, feet, normals).cpu().numpy() * scale
+    scores, nearby = scoring.scores(manifold, points, feet)
+    if skeleton is not None:
+        columns |= _on_skeleton(manifold, skeleton, coordinates.cpu().numpy(), columns["distance"])
+        if normals is None:
+            columns |= _on_curve(manifold, coordinates)
+        else:
+            columns |= _on_surface(manifold, projection.Footing(feet, normals), coordinates)
+    elif nearby and baseline.crowd:
+        columns["beyond"] = np.maximum(nearby.gap - nearby.usual_gap, 0) * scale
+        columns["supported"] = scoring.relative_gaps(nearby) <= baseline.crowd.widest
+    flagged = scores > scoring.threshold(baseline, false_alarm_rate)
+    columns |= {"score": scores, "p_value": scoring.p_values(baseline, scores), "anomaly": flagged}
+    if has_causes(manifold):
+        which = torch.from_numpy(flagged)
+        expected = attribution.expected_points(manifold, points[which], feet[which])[0]
+        for name, values in causes(manifold, points[which].cpu().numpy(), expected, 1).items():
+            columns[name] = np.full(len(points), "" if values.dtype == object else np.nan, dtype=values.dtype)
+            columns[name][flagged] = values
+    return columns
+
+
+def _on_skeleton(manifold: Manifold, skeleton: Skeleton, coordinates: np.ndarray, distances: np.ndarray) -> Columns:
+    assert manifold.report is not None
+    found, scale = skeleton.in_chart(coordinates), manifold.frame.scale
+    return {
+        "chart": skeleton.charts[found.cell],
+        "stray": np.abs(distances) / scale > stray_distance(skeleton, manifold.report.p95 / scale),
+        "supported": found.distance < scoring.OFF_THE_CHART * skeleton.spacing,
+        "rim": found.blend(skeleton.on_rim * 1.0, skeleton.cells) > 0,
+    }
+
+
+def _on_curve(manifold: Manifold, coordinates: Tensor) -> Columns:
+    _, normals, curvatures = (part.cpu().numpy() for part in curves.bending(manifold, coordinates))
+    in_plane = dict(zip(("nx", "ny"), normals.T, strict=True)) if manifold.ambient_dim == 2 else {}
+    return in_plane | {"curvature": curvatures / manifold.frame.scale}
+
+
+def _on_surface(manifold: Manifold, at: projection.Footing, coordinates: Tensor) -> Columns:
+    curvatures, directions = (part.cpu().numpy() for part in differential.principal_curvatures(manifold.equation, at))
+    k1, k2 = curvatures.T / manifold.frame.scale
+    names = (f"d{which}{axis}" for which in "12" for axis in "xyz")
+    return {
+        "stretch": stretches(differential.chart_scales(manifold, coordinates)),
+        "sharp": is_sharp(manifold, curvatures),
+        **dict(zip(("nx", "ny", "nz"), at.normals.cpu().numpy().T, strict=True)),
+        **{"gaussian": k1 * k2, "mean": (k1 + k2) / 2, "k1": k1, "k2": k2},
+        **dict(zip(names, directions.reshape(-1, 6).T, strict=True)),
+    }

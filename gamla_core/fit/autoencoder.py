@@ -1,0 +1,139 @@
+"""The descended recipe, for tables and images of any dimension: one autoencoder, started from a flat chart."""
+
+from dataclasses import replace
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from gamla_core.fit.task import Task
+from gamla_core.fit.training import descend, mean_length, new_network
+from gamla_core.model.autoencoder import Autoencoder
+from gamla_core.model.manifold import Manifold
+from gamla_core.model.offsets import NormalOffsets
+from gamla_core.model.perceptron import Network
+from gamla_core.pointcloud.dimension import Spread, principal_axes
+
+_COMPONENTS = 128
+_WIDTHS = (64, 256)
+_BATCH = 128
+_STEPS_A_ROW, _MOST_STEPS = 8, 2_000
+_RATE = 8e-3
+_DECAY = 0.4
+# The spread of the leading components as the networks see them; at this size SiLU bends within the data.
+_GAIN = 3.0
+# Noise on the input, as a share of the way to the nearest other row.
+_JITTER = 0.35
+_POLISHING_STEPS = 3
+_SAMPLED = 2_000
+_UNFOLDED = 1_000
+GUIDED_UNTIL = 0.3
+
+
+def fit_descended(task: Task, dim: int, spread: Spread) -> Manifold:
+    chart = train_autoencoder(task, dim, spread)
+    task.tell("Round two: the complement", 0.88)
+    reference = chart.jet(chart.encode(task.seen[:_SAMPLED]))[1].mean(0)
+    return Manifold(task.frame, dim, chart, NormalOffsets.about(chart, reference), device=task.seen.device)
+
+
+def train_autoencoder(task: Task, dim: int, spread: Spread, most_steps: int = _MOST_STEPS) -> Autoencoder:
+    """Round one (GAMLA section 2.2), on the rows' leading principal components."""
+    generator = torch.Generator(task.seen.device).manual_seed(task.seed)
+    basis, deviations = principal_axes(task.seen, max(_COMPONENTS, 2 * dim))
+    size, gain = len(basis), _GAIN / float(deviations[:dim].square().mean().sqrt())
+    rows = (task.seen @ basis.T * gain).float()
+    width = max(int(np.clip(8 * size, *_WIDTHS)), 4 * dim)
+    encoder = new_network((size, width, width, dim), "silu", 1, generator)
+    decoder = new_network((dim, width, width, size), "silu", 1, generator)
+    guide = _unfolded(rows[:_UNFOLDED], dim) if spread.evident == dim <= 3 else None
+    jitter = _JITTER * spread.nearest * gain / size**0.5
+
+    def draw(done: float) -> tuple[Tensor, ...]:
+        guided = guide is not None and done < GUIDED_UNTIL
+        picked = torch.randint(min(len(rows), _UNFOLDED) if guided else len(rows), (_BATCH,), **like)
+        batch = rows[picked]
+        noisy = batch + jitter * torch.randn(batch.shape, **like)
+        if guide is None:
+            return noisy, batch
+        return noisy, batch, guide[picked % len(guide)], rows.new_full((), float(guided))
+
+    def loss(noisy: Tensor, batch: Tensor, *guidance: Tensor) -> Tensor:
+        coordinates = encoder(noisy)
+        missed = mean_length(decoder(coordinates) - batch)
+        return missed + guidance[1] * mean_length(coordinates - guidance[0]) if guidance else missed
+
+    def trained(steps: int) -> Autoencoder:
+        identity = torch.eye(size).to(basis)
+        return Autoencoder(
+            basis, encoder.start(0).fed_by(identity * gain), decoder.start(0).followed_by(identity / gain), steps
+        )
+
+    like: dict = {"generator": generator, "device": rows.device}
+    descend(
+        encoder.parameters + decoder.parameters,
+        draw,
+        loss,
+        steps=min(_STEPS_A_ROW * len(rows), most_steps),
+        rate=_RATE,
+        decay=_DECAY,
+        report=lambda done: task.tell("Round one: training", 0.1 + 0.7 * done, misses(trained(0), task.probe)),
+    )
+    chart = trained(_POLISHING_STEPS)
+    matrix, centre = true_scale(chart, task.seen[:_SAMPLED])
+    chart = replace(
+        chart,
+        encoder=chart.encoder.followed_by(matrix, -centre @ matrix),
+        decoder=chart.decoder.fed_by(torch.linalg.inv(matrix), centre),
+    )
+    return min(_flat(chart), _resolved(chart, task.seen), chart, key=lambda each: misses(each, task.held).mean())
+
+
+def misses(chart: Autoencoder, points: Tensor) -> np.ndarray:
+    return (chart.decode(chart.encode(points)) - points).norm(dim=1).cpu().numpy()
+
+
+def true_scale(chart: Autoencoder, points: Tensor) -> tuple[Tensor, Tensor]:
+    """A matrix and a centre, such that lengths in (z - centre) @ matrix are true on average, the widest axis first."""
+    coordinates = chart.encoder(points @ chart.basis.T)
+    tangents = chart.decoder.jet(coordinates)[1]
+    sizes, axes = torch.linalg.eigh((tangents @ tangents.mT).mean(0))
+    matrix, centre = axes * sizes.clamp(min=1e-12 * float(sizes[-1])).sqrt(), coordinates.mean(0, keepdim=True)
+    level = (coordinates - centre) @ matrix
+    return matrix @ torch.linalg.eigh(level.T @ level).eigenvectors.flip(1), centre
+
+
+def _unfolded(rows: Tensor, dim: int) -> Tensor | None:
+    """Isomap's coordinates, if the rows hang together. Descent from a random start tears a rolled sheet."""
+    from scipy.sparse.csgraph import connected_components
+    from sklearn.manifold import Isomap
+    from sklearn.neighbors import kneighbors_graph
+
+    points, neighbours = rows.cpu().double().numpy(), 4 + 2 * dim
+    if len(points) < 20 * neighbours or connected_components(kneighbors_graph(points, neighbours))[0] > 1:
+        return None
+    isomap = Isomap(n_neighbors=neighbours, n_components=dim, eigen_solver="dense")
+    return torch.from_numpy(isomap.fit_transform(points)).to(rows)
+
+
+def _resolved(chart: Autoencoder, points: Tensor) -> Autoencoder:
+    """With the decoder's last layer solved by least squares, which descent only nears on clean data."""
+    points = points[: 4 * _SAMPLED if len(chart.basis) < _COMPONENTS else 0]
+    if not len(points):
+        return chart
+    coordinates, decoder = chart.encode(points), chart.decoder
+    hidden = torch.nn.functional.pad(decoder.last_hidden(coordinates), (0, 1), value=1)
+    residuals = points @ chart.basis.T - decoder(coordinates)
+    ridge = (100 * residuals.square().mean() + 1e-9) * torch.eye(hidden.shape[1]).to(hidden)
+    change = torch.linalg.solve(hidden.T @ hidden + ridge, hidden.T @ residuals)
+    weights, biases = decoder.weights[-1] + change[:-1], decoder.biases[-1] + change[-1:]
+    return replace(
+        chart, decoder=Network((*decoder.weights[:-1], weights), (*decoder.biases[:-1], biases), decoder.activation)
+    )
+
+
+def _flat(chart: Autoencoder) -> Autoencoder:
+    """The principal subspace, which is exact for linear data and steadier when rows are few."""
+    dim = chart.encoder.weights[-1].shape[1]
+    identity = Network((torch.eye(dim).to(chart.basis),), (chart.basis.new_zeros(1, dim),), "silu")
+    return Autoencoder(chart.basis[:dim], identity, identity, 0)

@@ -1,0 +1,1 @@
+"""Judge a fit on rows that it did not see."""

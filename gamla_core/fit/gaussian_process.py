@@ -1,0 +1,133 @@
+"""The smoothest decoder that explains noisy points.
+
+Its weights are drawn from a Gaussian process with one length a coordinate. The lengths are chosen by the residual
+across the manifold plus a price on degrees of freedom; the residual along it only says how the chart was drawn.
+"""
+
+from dataclasses import replace
+from functools import cache, cached_property, reduce
+
+import numpy as np
+import torch
+from scipy import sparse
+from scipy.linalg import cho_factor, cho_solve
+from torch import Tensor
+
+from gamla_core.fit.splines import blank_spline, design_matrix
+from gamla_core.model.spline import Spline
+
+_SUPPLE = 3
+_PRICE = 3.0
+_CHOSEN_ON = 50_000
+_LENGTH_RATIO = 2**0.5
+_OUTLYING = 3.5
+
+
+def fit_trend(
+    points: Tensor, coordinates: Tensor, noise: float, *, per_cell: float = 10, most_cells: int = 400
+) -> tuple[Spline, Tensor, float]:
+    """A decoder for one chart, the coordinates of the points' feet on it, and the degrees of freedom that it used."""
+    extents = (coordinates.max(0).values - coordinates.min(0).values).cpu().numpy() + noise
+    cells = min(most_cells, len(points) / per_cell)
+    step = max((extents.prod() / cells) ** (1 / len(extents)), extents.max() / cells)
+    blank = blank_spline(coordinates.cpu().numpy(), step, points.shape[1], margin=0.1)
+    trend = Spline(blank.weights.to(points), blank.origin.to(points), step)
+    lengths = tuple(round(np.log(size / 2) / np.log(_LENGTH_RATIO)) for size in trend.weights.shape[:-1])
+    trust = np.ones(len(points))
+    # The first round only improves the coordinates, for which some of the points are enough.
+    for rows in (slice(_CHOSEN_ON), slice(None)):
+        problem = _Problem(trend, coordinates[rows], points[rows], trust[rows], noise)
+        lengths = problem.best_lengths(lengths)
+        weights, freedom = problem.solve(lengths)
+        trend = replace(trend, weights=torch.from_numpy(weights).view_as(trend.weights).to(points))
+        coordinates = trend.invert(points, coordinates, steps=2 if rows.stop else 1)
+        misses = (points - trend(coordinates)).norm(dim=1).cpu().numpy()
+        trust = 1 / (1 + np.square(np.square(np.square(misses / (_OUTLYING * max(1.5 * np.median(misses), noise))))))
+    return trend, coordinates, freedom
+
+
+def unbiased(trend: Spline, coordinates: Tensor, noise: float) -> Tensor:
+    """Points of the trend, less the outward drift that noise gives anything curved."""
+    orders = ((0,), (2,)) if coordinates.shape[1] == 1 else ((0, 0), (2, 0), (0, 2))
+    found = trend.derivatives(coordinates, orders)
+    return found[:, 0] + noise**2 / 2 * found[:, 1:].sum(1)
+
+
+def _orthonormal(tangents: np.ndarray) -> np.ndarray:
+    """Gram-Schmidt on tangents (m, n, N)."""
+    for axis, tangent in enumerate(tangents):
+        for earlier in tangents[:axis]:
+            tangent -= (tangent * earlier).sum(axis=0) * earlier
+        tangent /= np.sqrt(np.square(tangent).sum(axis=0)) + 1e-300
+    return tangents
+
+
+@cache
+def _prior_axes(size: int, length: int) -> tuple[np.ndarray, np.ndarray]:
+    places = np.arange(size) / _LENGTH_RATIO**length
+    variances, axes = np.linalg.eigh(np.exp(-0.5 * np.square(places[:, None] - places)))
+    return np.maximum(variances, 0), axes
+
+
+class _Problem:
+    """Ridge regression of the points on one set of coordinates, for any choice of lengths."""
+
+    def __init__(self, spline: Spline, coordinates: Tensor, points: Tensor, trust: np.ndarray, noise: float) -> None:
+        self._spline, self._noise = spline, noise
+        self._grid = spline.weights.shape[:-1]
+        # The flat part is fitted first and never shrunk; the prior is on what bends.
+        places = np.c_[((coordinates - spline.origin) / spline.step + 1).cpu().numpy(), np.ones(len(points))]
+        flat = np.linalg.lstsq(places.T @ places, places.T @ points.cpu().numpy())[0]
+        self._flat = np.c_[np.indices(self._grid).reshape(len(self._grid), -1).T, np.ones(self._grid.numel())] @ flat
+        targets = points.cpu().numpy() - places @ flat
+        self._gram, self._right = (
+            sparse.csr_array((self._grid.numel(),) * 2),
+            np.zeros((self._grid.numel(), targets.shape[1])),
+        )
+        for start in reversed(range(0, len(points), _CHOSEN_ON)):
+            rows = slice(start, start + _CHOSEN_ON)
+            self._design = design_matrix(spline, coordinates[rows])
+            weighted = (self._design.T * trust[rows]).tocsr()
+            self._gram, self._right = self._gram + weighted @ self._design, self._right + weighted @ targets[rows]
+        self._targets, self._trust = targets[rows], trust[rows]
+        self._coordinates, self._share = coordinates[rows], len(self._targets) / len(points)
+        self._amplitude = float(targets.var(axis=0).sum()) + noise**2
+
+    def solve(self, lengths: tuple[int, ...]) -> tuple[np.ndarray, float]:
+        """Weights, and the degrees of freedom that they used."""
+        variances, axes = (reduce(np.kron, part) for part in zip(*map(_prior_axes, self._grid, lengths), strict=True))
+        variances = variances * self._amplitude / self._noise**2
+        active = variances * self._gram.diagonal().max() > 1e-3
+        basis = axes[:, active] * np.sqrt(variances[active])
+        factor = cho_factor(basis.T @ (self._gram @ basis) + np.eye(basis.shape[1]), check_finite=False)
+        inverse = cho_solve(factor, np.eye(basis.shape[1]), check_finite=False)
+        return basis @ cho_solve(factor, basis.T @ self._right) + self._flat, len(inverse) - np.trace(inverse)
+
+    @cached_property
+    def _tangents(self) -> np.ndarray:
+        """(m, n, N) orthonormal, from a supple fit: a stiff one may miss the shape altogether."""
+        weights = torch.from_numpy(self.solve((_SUPPLE,) * len(self._grid))[0]).view_as(self._spline.weights)
+        tangents = replace(self._spline, weights=weights.to(self._coordinates)).jet(self._coordinates)[1]
+        return _orthonormal(tangents.permute(1, 2, 0).contiguous().cpu().numpy())
+
+    def _cost(self, lengths: tuple[int, ...]) -> float:
+        weights, freedom = self.solve(lengths)
+        misses = (self._design @ (weights - self._flat) - self._targets).T.copy()
+        along = np.einsum("mnq,nq->mq", self._tangents, misses)
+        across = (np.square(misses).sum(axis=0) - np.square(along).sum(axis=0)) @ self._trust
+        return across + _PRICE * self._noise**2 * freedom * self._share * (len(misses) - len(along))
+
+    def best_lengths(self, start: tuple[int, ...]) -> tuple[int, ...]:
+        """Walk downhill, one coordinate at a time."""
+        cost, best = cache(self._cost), start
+        while True:
+            steps = [
+                (*best[:axis], best[axis] + change, *best[axis + 1 :])
+                for axis, size in enumerate(self._grid)
+                for change in (-1, 1, 3)
+                if 1.4 <= _LENGTH_RATIO ** (best[axis] + change) <= 300 * size
+            ]
+            better = min([best, *steps], key=cost)
+            if better == best:
+                return best
+            best = better

@@ -1,0 +1,99 @@
+"""The one training loop: Adam, on several starts at once, with nothing read back from the device between reports."""
+
+import math
+from collections.abc import Callable, Sequence
+from itertools import pairwise
+from typing import Literal
+
+import torch
+from torch import Tensor
+
+from gamla_core.model.perceptron import Network
+
+_REPORTS = 12
+_RAMP = 0.05
+_MOMENTUM, _MEMORY = 0.9, 0.99
+_STEPS_BEFORE_CAPTURE = 3
+
+
+def new_network(
+    sizes: Sequence[int], activation: Literal["tanh", "silu"], starts: int, generator: torch.Generator
+) -> Network:
+    """`starts` random networks with these layer sizes, in float32 on the generator's device."""
+    device = generator.device
+    weights = tuple(
+        torch.randn(starts, fan_in, fan_out, generator=generator, device=device) * math.sqrt(2 / (fan_in + fan_out))
+        for fan_in, fan_out in pairwise(sizes)
+    )
+    return Network(weights, tuple(torch.zeros(starts, 1, size, device=device) for size in sizes[1:]), activation)
+
+
+def mean_length(misses: Tensor) -> Tensor:
+    """The paper's loss (Eq. 1 and 3) for each start. Lengths are not squared, so wild rows pull no harder."""
+    return torch.linalg.vector_norm(misses, dim=-1).mean(-1)
+
+
+def descend(
+    parameters: Sequence[Tensor],
+    draw: Callable[[float], tuple[Tensor, ...]],
+    loss: Callable[..., Tensor],
+    *,
+    steps: int,
+    rate: float,
+    decay: float = 0.0,
+    report: Callable[[float], None] = lambda done: None,
+) -> None:
+    """Lower `loss(*draw(done))`, summed over starts, by changing `parameters` in place; `done` runs from 0 to 1.
+
+    torch.optim is not used: its first call imports the compiler, which takes longer than many of these fits.
+    """
+    flat = torch.cat([parameter.detach().flatten() for parameter in parameters])
+    for parameter, part in zip(parameters, flat.split([p.numel() for p in parameters]), strict=True):
+        parameter.data = part.view_as(parameter)
+        parameter.requires_grad_()
+    mean, square, pace = torch.zeros_like(flat), torch.zeros_like(flat), flat.new_zeros(())
+
+    def step(*batch: Tensor) -> None:
+        with torch.enable_grad():
+            slopes = torch.autograd.grad(loss(*batch).sum(), parameters)
+        slope = torch.cat([part.flatten() for part in slopes])
+        mean.lerp_(slope, 1 - _MOMENTUM)
+        square.mul_(_MEMORY).addcmul_(slope, slope, value=1 - _MEMORY)
+        move = torch.div(mean, square.sqrt().add_(1e-12), out=slope)
+        flat.addcmul_(move.add_(flat, alpha=decay), pace, value=-1)
+
+    with torch.no_grad():
+        advance = _as_graph(step, draw(0.0)) if flat.is_cuda else step
+        # Capturing the graph took trial steps.
+        mean.zero_()
+        square.zero_()
+        for count in range(1, steps + 1):
+            done = count / (steps + 1)
+            unbiased = math.sqrt(1 - _MEMORY**count) / (1 - _MOMENTUM**count)
+            pace.fill_(rate * unbiased * min(done / _RAMP, (1 - done) / (1 - _RAMP)))
+            advance(*draw(done))
+            if count % (steps // _REPORTS + 1) == 0:
+                report(done)
+    for parameter in parameters:
+        parameter.requires_grad_(False)
+
+
+def _as_graph(step: Callable[..., None], example: tuple[Tensor, ...]) -> Callable[..., None]:
+    """`step` as one CUDA launch. The pace is still zero, so the trial steps move nothing."""
+    inputs, graph = [tensor.clone() for tensor in example], torch.cuda.CUDAGraph()
+    with torch.cuda.device(inputs[0].device):
+        stream = torch.cuda.Stream()
+        stream.wait_stream(torch.cuda.current_stream())
+        with torch.cuda.stream(stream):
+            for _ in range(_STEPS_BEFORE_CAPTURE):
+                step(*inputs)
+        torch.cuda.current_stream().wait_stream(stream)
+        with torch.cuda.graph(graph, stream=stream):
+            step(*inputs)
+
+    def replay(*batch: Tensor) -> None:
+        for fixed, fresh in zip(inputs, batch, strict=True):
+            fixed.copy_(fresh)
+        graph.replay()
+
+    return replay

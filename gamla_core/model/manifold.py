@@ -1,0 +1,65 @@
+"""A fitted manifold: charts, one equation, the frame they live in, and the fit's report.
+
+Charts and equations take and give float64 tensors in the model's frame, on the device that holds them.
+"""
+
+from dataclasses import dataclass
+from typing import Literal
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from gamla_core.model.baseline import Baseline
+from gamla_core.model.control_mesh import Skeleton
+from gamla_core.model.protocols import Chart, Equation
+from gamla_core.model.report import Report
+
+
+@dataclass(frozen=True, eq=False)
+class Frame:
+    """Model coordinates are (x - centre) / (spread * scale). `spread` is 1 unless columns were standardized."""
+
+    centre: np.ndarray
+    spread: np.ndarray
+    scale: float
+
+    def enter(self, points: np.ndarray) -> np.ndarray:
+        return (points - self.centre) / (self.spread * self.scale)
+
+    def leave(self, points: np.ndarray) -> np.ndarray:
+        return points * (self.spread * self.scale) + self.centre
+
+
+@dataclass(frozen=True, eq=False)
+class Manifold:
+    """`skeleton` is there for curves and surfaces. `baseline` says what normal rows look like."""
+
+    frame: Frame
+    dim: int
+    chart: Chart
+    equation: Equation
+    skeleton: Skeleton | None = None
+    report: Report | None = None
+    names: tuple[str, ...] = ()
+    image_shape: tuple[int, ...] | None = None
+    device: torch.device = torch.device("cpu")
+    baseline: Baseline | None = None
+    unit: str | None = None
+
+    @property
+    def kind(self) -> Literal["surface", "curve", "descended"]:
+        """A surface's points are found on R = 0. Those of the other kinds are decoded from their coordinates."""
+        return "descended" if self.skeleton is None else "curve" if self.dim == 1 else "surface"
+
+    @property
+    def is_shape(self) -> bool:
+        """Whether the columns are coordinates of a curve or surface, rather than measurements or pixels."""
+        return self.skeleton is not None and self.ambient_dim <= 3 and bool((self.frame.spread == 1).all())
+
+    @property
+    def ambient_dim(self) -> int:
+        return len(self.frame.centre)
+
+    def tensor(self, values: np.ndarray) -> Tensor:
+        return torch.as_tensor(np.ascontiguousarray(values), dtype=torch.float64, device=self.device)

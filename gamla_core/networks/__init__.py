@@ -1,1 +1,0 @@
-"""The closed-form functions that charts and equations are made of."""

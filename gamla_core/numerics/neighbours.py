@@ -1,0 +1,71 @@
+"""Nearest neighbours of tensors, found on the device that holds them."""
+
+from collections.abc import Callable
+from functools import cached_property
+
+import numpy as np
+import torch
+from scipy.spatial import cKDTree
+from torch import Tensor
+
+from gamla_core.numerics.blocks import in_blocks
+from gamla_core.numerics.ordering import spatial_order
+
+_BLOCK = 32_768
+_PAIRS_AT_ONCE = 2**28
+# A GPU compares this many pairs in about the time that a tree on the host takes for one neighbour.
+_PAIRS_PER_TREE_STEP = 2_000
+# Below this many answers, starting threads costs more than it saves.
+_THREADED_FROM = 8_000
+_SORTED_FROM = 30_000
+
+
+def nearby_together(work: Callable[[Tensor], tuple[Tensor, ...]], points: Tensor) -> tuple[Tensor, ...]:
+    """`work` on blocks of points in up to three dimensions, each sorted to keep look-ups in the cache."""
+
+    def in_order(block: Tensor) -> tuple[Tensor, ...]:
+        if block.is_cuda or len(block) < _BLOCK // 4:
+            return work(block)
+        order = torch.from_numpy(spatial_order(block.detach().numpy()))
+        back = torch.empty_like(order).scatter_(0, order, torch.arange(len(order)))
+        return tuple(part.index_select(0, back) for part in work(block.index_select(0, order)))
+
+    return in_blocks(in_order, points, size=_BLOCK)
+
+
+class NeighbourIndex:
+    """A k-d tree on the host, or plain comparison on a GPU where that is quicker."""
+
+    def __init__(self, points: Tensor) -> None:
+        self.points = points
+
+    @cached_property
+    def _tree(self) -> cKDTree:
+        return cKDTree(self.points.cpu().numpy(), balanced_tree=False, leafsize=16)
+
+    def query(self, queries: Tensor, k: int) -> tuple[Tensor, Tensor]:
+        """Distances and indices, each (Q, k), nearest first; k is cut to the number of points."""
+        k = min(k, len(self.points))
+        if self.points.is_cuda and len(queries) and len(self.points) < _PAIRS_PER_TREE_STEP * (k + 8):
+            return self._compare(queries, k)
+        workers = torch.get_num_threads() if len(queries) * k >= _THREADED_FROM else 1
+        rows = queries.detach().cpu().numpy()
+        if len(rows) < _SORTED_FROM or len(self.points) < _SORTED_FROM or rows.shape[1] > 3:
+            distances, indices = self._tree.query(rows, k, workers=workers)
+        else:
+            # A large tree outgrows the cache, unless each query lies near the one before.
+            order = spatial_order(rows)
+            distances, indices = np.empty((len(rows), k)), np.empty((len(rows), k), dtype=np.int64)
+            distances[order], indices[order] = (
+                part.reshape(-1, k) for part in self._tree.query(rows[order], k, workers=workers)
+            )
+        return (
+            torch.from_numpy(distances.reshape(-1, k)).to(queries),
+            torch.from_numpy(indices.reshape(-1, k)).to(queries.device),
+        )
+
+    def _compare(self, queries: Tensor, k: int) -> tuple[Tensor, Tensor]:
+        points = self.points.double()
+        blocks = queries.detach().double().split(max(1, _PAIRS_AT_ONCE // len(points)))
+        found = [torch.cdist(block, points).topk(k, largest=False) for block in blocks]
+        return torch.cat([f.values for f in found]).to(queries), torch.cat([f.indices for f in found])

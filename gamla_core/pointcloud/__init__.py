@@ -1,0 +1,1 @@
+"""What raw points say of themselves: dimension, noise, outliers and local fits."""

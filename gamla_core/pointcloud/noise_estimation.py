@@ -1,0 +1,220 @@
+"""A quick look at a cloud through a few hundred probes: its dimension, noise and best neighbourhood size."""
+
+import math
+from dataclasses import dataclass
+
+import torch
+from torch import Tensor
+
+from gamla_core.numerics.neighbours import NeighbourIndex
+from gamla_core.numerics.ordering import shuffled, without_repeats
+from gamla_core.pointcloud.local_fits import (
+    LeastSquares,
+    Planes,
+    ball_volume,
+    depth_in_ball,
+    fewest_neighbours,
+    gather,
+    unit_frame,
+)
+
+_PROBES = 256
+_MOST_POINTS = 64_000
+_WIDEST = 1024
+# A neighbourhood shows the manifold, not a blob of noise, once it reaches this many standard deviations.
+_RESOLVED = 3.3
+_NEGLIGIBLE = 1e-3
+_SOME_DOUBLE = 0.15
+_CLEAR_GAP = 0.15
+_FAIR_GAP = 0.25
+_FAINT_GAP = 0.5
+
+
+@dataclass(frozen=True)
+class Survey:
+    """Lengths are in the points' units.
+
+    noise: standard deviation of one coordinate; zero for a clean cloud.
+    spacing: side of the cube of manifold that holds one point, where the density is typical.
+    neighbours: the size of the local fit that best predicts held-out points.
+    resolving: the smallest neighbourhood that is much wider than the noise is thick.
+    wall: the cloud is mostly a thin wall seen from both sides, whose thickness is not noise.
+    """
+
+    noise: float
+    spacing: float
+    neighbours: int
+    resolving: int
+    wall: bool = False
+
+
+def _some_rows(points: Tensor, seed: int) -> tuple[Tensor, float, float]:
+    """Distinct rows in random order and in the unit frame; the frame's length; the points that each stands for."""
+    some = points[shuffled(len(points), seed, points.device, _MOST_POINTS)].double()
+    centre, length = unit_frame(some)
+    rows = (some - centre) / length
+    return without_repeats(rows), length, len(points) / len(some)
+
+
+def estimate_dimension(points: Tensor, *, seed: int = 0) -> int | None:
+    """The first clear gap in local variances as neighbourhoods outgrow the noise; None if the points fill space."""
+    rows = _some_rows(points, seed)[0]
+    size = min(len(rows), max(24, min(4 * rows.shape[1], 96, len(rows) // 24)))
+    probes, best, found = rows[:_PROBES], _FAINT_GAP, None
+    fair: list[int] = []
+    while rows.shape[1] > 1 and size >= 4:
+        around = gather(rows, NeighbourIndex(rows).query(probes, size)[1])
+        variances = torch.linalg.svdvals(around - around.mean(2, keepdim=True)).square()[:, : size // 4 + 1]
+        floor = 1e-8 * variances[:, :1] + 1e-30
+        gaps = ((variances[:, 1:] + floor) / (variances[:, :-1] + floor)).median(0).values.tolist()
+        # A curve that winds before it outgrows its noise shows a fair gap, and only then the clear one of its plane.
+        fair += [dim for dim, gap in enumerate(gaps, 1) if gap < _FAIR_GAP]
+        if min(gaps) < _CLEAR_GAP:
+            return min(fair)
+        if min(gaps) < best:
+            best, found = min(gaps), 1 + gaps.index(min(gaps))
+        if len(rows) < 8 * size:
+            break
+        rows = rows[: len(rows) // 2]
+    return found
+
+
+def survey(points: Tensor, dim: int, *, seed: int = 0) -> Survey:
+    """Measure points (N, n) near a manifold of dimension `dim`, in a time that does not grow with N."""
+    rows, length, stands_for = _some_rows(points, seed)
+    fewest = min(fewest_neighbours(dim), len(rows))
+    size = min(4 * fewest, max(fewest, len(rows) // 8))
+    resolved, halvings = _thin_until_resolved(rows, dim, size)
+    distances, around = _balls(resolved, 3 * _PROBES, size, centred=halvings > 0)
+    variance = _noise_variance(around, dim, 3 * size // 8)
+    radius = float(distances[:, -1].median())
+    if radius**2 > 64 * variance:
+        # Noise leaves the same residual at every scale; the shape's own detail leaves more as the scale grows.
+        fine = _noise_variance(around[..., : size // 2], dim, size // 4)
+        growth = _noise_variance(around, dim, size // 2) / max(fine, 1e-30)
+        variance = fine * min(1.0, max(0.0, 1 - (growth - 1) / 1.5))
+    radius = math.sqrt(max(radius**2 - variance * (rows.shape[1] - dim), radius**2 / 2))
+    spacing = max(radius * (ball_volume(dim) / (size * stands_for * 2**halvings)) ** (1 / dim), 1e-12)
+    thickness, wall = variance, False
+    if rows.shape[1] == dim + 1 and radius**2 < 400 * variance and len(rows) >= 8 * size:
+        # What looks like noise may be a thin wall, seen from both sides.
+        finer = [NeighbourIndex(rows[: len(rows) >> fewer]) for fewer in range(halvings)[-2:]] or [resolved]
+        double, apart = max(_variance_of_two_sheets(index, dim, 2 * size) for index in finer)
+        if double > _SOME_DOUBLE and apart < variance:
+            variance, thickness, wall = apart, apart**0.6 * variance**0.4, double > 0.5
+        elif radius**2 < 64 * variance and (close := _variance_in_a_wall(resolved, dim, 3 * size)) < variance:
+            variance, wall = close, True
+    resolving = 1.5 * fewest + ball_volume(dim) * (5 * math.sqrt(thickness) / spacing) ** dim
+    # Under deep noise a part of the points tells as much, in smaller neighbourhoods.
+    dropped = max(0, halvings - 1)
+    first = max(fewest, round((resolving - 1.5 * fewest) * 0.7 / (stands_for * 2**dropped)))
+    index = NeighbourIndex(rows[: len(rows) >> dropped]) if halvings else resolved
+    probes = around[:_PROBES, :, : max(1, size // 4)].mean(2)
+    best = _best_size(index, probes, dim, min(first, len(index.points))) * 2**dropped
+    if variance < (_NEGLIGIBLE * spacing) ** 2:
+        variance = 0.0
+    return Survey(
+        noise=math.sqrt(variance) * length,
+        spacing=spacing * length,
+        neighbours=min(len(points), round(best * (stands_for if variance else 1))),
+        resolving=round(min(resolving, max(fewest, len(points) / 8))),
+        wall=wall,
+    )
+
+
+def _balls(index: NeighbourIndex, count: int, size: int, centred: bool) -> tuple[Tensor, Tensor]:
+    """Distances and neighbourhoods of the first points; `centred` first moves each to the middle of the noise."""
+    probes = index.points[:count]
+    if centred:
+        probes = index.points[index.query(probes, size // 2)[1]].mean(1)
+    distances, indices = index.query(probes, size)
+    return distances, gather(index.points, indices)
+
+
+def _thin_until_resolved(rows: Tensor, dim: int, size: int) -> tuple[NeighbourIndex, int]:
+    """Halve the cloud until a ball of `size` points reaches well beyond the noise; also how often that took."""
+    tried: list[tuple[float, int, NeighbourIndex]] = []
+    while not tried or (tried[-1][0] < _RESOLVED**2 and len(rows) >= 4 * size):
+        index = NeighbourIndex(rows)
+        distances, around = _balls(index, _PROBES // 2, size, centred=bool(tried))
+        variance = max(_noise_variance(around, dim, 3 * size // 8), 1e-30)
+        tried.append((float(distances[:, -1].median()) ** 2 / variance - (rows.shape[1] - dim), len(tried), index))
+        rows = rows[: len(rows) // 2]
+    _, halvings, index = max(tried)
+    return index, halvings
+
+
+def _in_cylinder(around: Tensor, dim: int, count: int) -> tuple[LeastSquares, Tensor]:
+    """Quadrics and heights for the `count` points nearest each ball's axis: its edge cuts off the noise's tails."""
+    planes = Planes(around, torch.ones_like(around[:, 0]), dim)
+    count = min(around.shape[2], max(planes.terms.shape[1] + 4, count))
+    inner = planes.terms[:, 1 : 1 + dim].square().sum(1).topk(count, largest=False).indices[:, None]
+    terms, heights = planes.terms.take_along_dim(inner, 2), planes.heights.take_along_dim(inner, 2)
+    return LeastSquares(terms, torch.ones_like(terms[:, 0])), heights
+
+
+def _variance_of_two_sheets(index: NeighbourIndex, dim: int, size: int) -> tuple[float, float]:
+    """The share of places where the points plainly form two parallel sheets, and the variance about those."""
+    fits, heights = _in_cylinder(_balls(index, _PROBES, size, centred=True)[1], dim, size // 2)
+    residuals, sides = fits.residuals(heights), heights.sign()
+    for _ in range(6):
+        steps = fits.residuals(sides)
+        half = (residuals * steps).sum(2, keepdim=True) / steps.square().sum(2, keepdim=True).clamp_min(1e-9)
+        errors = residuals - half * steps
+        sides = (errors + half * sides).sign()
+    variances = fits.misfit(errors[:, 0].square())
+    # Cutting one sheet's noise in two puts the halves under 4 of their own deviations apart.
+    double = (2 * half[:, 0, 0].abs() > 4.2 * variances.sqrt()) & (sides.mean((1, 2)).abs() < 0.6)
+    return float(double.double().mean()), float(variances[double].quantile(0.3)) if double.any() else math.inf
+
+
+def _noise_variance(around: Tensor, dim: int, count: int) -> float:
+    fits, heights = _in_cylinder(around, dim, count)
+    misfits = fits.misfit(fits.residuals(heights).square().mean(1))
+    freedom = max(1, heights.shape[2] - fits.basis.shape[1]) * heights.shape[1]
+    # A low quantile passes over creases and thin parts. Wilson and Hilferty give that of a chi-squared variable.
+    spread = 2 / (9 * freedom)
+    return float(misfits.quantile(0.4)) / (1 - spread - 0.253 * spread**0.5) ** 3
+
+
+def _variance_in_a_wall(index: NeighbourIndex, dim: int, size: int) -> float:
+    """The noise's, if the sides are too close to tell apart but their middle is emptier; else infinite."""
+    around = _balls(index, _PROBES // 2, size, centred=True)[1]
+    planes = Planes(around, torch.ones_like(around[:, 0]), dim)
+    residuals = LeastSquares(planes.terms, torch.ones_like(around[:, 0])).residuals(planes.heights)[:, 0]
+    variances = residuals.square().mean(1, keepdim=True)
+    residuals = residuals / variances.sqrt().clamp_min(1e-30)
+    residuals = residuals[planes.terms[:, 1 : 1 + dim].square().sum(1) < 0.6].abs()
+    middle, flanks = (residuals < 0.35).sum(), ((residuals - 0.85).abs() < 0.175).sum()
+    if middle >= 0.9 * flanks - 3 * flanks.sqrt():
+        return math.inf
+    # Two sheets at +-t have a fourth cumulant of -2 t^4.
+    kurtosis = float(residuals.pow(4).mean() / residuals.square().mean() ** 2)
+    return float(variances.median()) * max(0.03, 1 - 1.02 * math.sqrt(max(0.0, 3 - kurtosis) / 2))
+
+
+def _best_size(index: NeighbourIndex, probes: Tensor, dim: int, first: int) -> float:
+    """Leave-one-out error at the middle of each probe's neighbourhood, over doubling sizes."""
+    rows = index.points
+    widest = max(first, min(_WIDEST, len(rows) // 4))
+    distances, indices = index.query(probes, min(widest, 16 * first))
+    size, scores = first, []
+    while size <= widest:
+        if size > indices.shape[1]:
+            distances, indices = index.query(probes, widest)
+        around, weights = gather(rows, indices[:, :size]), depth_in_ball(distances[:, :size]).sqrt()
+        planes = Planes(around, weights, dim)
+        terms, heights = planes.terms, planes.heights
+        if size == first:
+            inner = terms[:, 1 : 1 + dim].square().sum(1).topk(max(1, size // 2), largest=False).indices
+        fits = LeastSquares(terms, weights)
+        errors = fits.residuals(heights).square().mean(1) / (1 - fits.leverage()).square()
+        scores.append(float(errors.gather(1, inner).nan_to_num(1.0).mean(1).clamp_min(1e-13).log().mean()))
+        if scores[-1] > min(scores) + 0.05:
+            break
+        size *= 2
+    best = scores.index(min(scores))
+    if 0 < best < len(scores) - 1:
+        before, at, after = scores[best - 1 : best + 2]
+        return first * 2 ** (best + (before - after) / (2 * (before - 2 * at + after)))
+    return first * 2**best

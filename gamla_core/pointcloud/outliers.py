@@ -1,0 +1,91 @@
+"""Points that belong to no part of the manifold."""
+
+import torch
+from torch import Tensor
+
+from gamla_core.numerics.blocks import in_blocks
+from gamla_core.numerics.neighbours import NeighbourIndex
+from gamla_core.numerics.ordering import distinct_rows, shuffled
+from gamla_core.pointcloud.local_fits import LeastSquares, Planes, fewest_neighbours, gather, unit_frame
+from gamla_core.pointcloud.noise_estimation import Survey, survey
+
+_CLOSE = 6
+# Against the typical distance to the sixth neighbour.
+_SPARSE = 1.8
+# A neighbourhood whose misfit is above this share of its radius is no sheet.
+_THICK = 0.2
+
+
+def find_strays(points: Tensor, dim: int, *, found: Survey | None = None, seed: int = 0) -> Tensor:
+    """(N,) bool. A sparse part of a scan is still thin and holds its own points, so it is not flagged."""
+    found = found or survey(points, dim, seed=seed)
+    centre, length = unit_frame(points.double())
+    rows = (points - centre) / length
+    first, copies = distinct_rows(rows)
+    rows, noise = rows[first], found.noise / length
+    size = fewest_neighbours(dim) * 3 // 2
+    strays = torch.zeros(len(rows), dtype=torch.bool, device=rows.device)
+    if len(rows) < 2 * size:
+        return strays[copies]
+    index = NeighbourIndex(rows)
+    gaps, reach = in_blocks(lambda block: index.query(block, 1 + _CLOSE)[0][:, [1, -1]].unbind(1), rows, size=2**18)
+    sparse = reach > _SPARSE * reach.median()
+    suspects = (sparse | (gaps > 2 * gaps.median())).nonzero()[:, 0]
+    if not len(suspects):
+        return strays[copies]
+    # Under deep noise, thin the witnesses until a few of them span it.
+    witnesses = shuffled(len(rows), seed, rows.device, max(2 * size, len(rows) * 2 * size // found.resolving))
+    index = NeighbourIndex(rows[witnesses]) if len(witnesses) < len(rows) else index
+    witnesses = witnesses if len(witnesses) < len(rows) else witnesses.sort().values
+
+    beyond_noise = noise * (1 + 3.5 / (rows.shape[1] - dim) ** 0.5)
+
+    def judge(block: Tensor) -> tuple[Tensor]:
+        near = index.query(rows[block], size)[1]
+        others = reach[witnesses[near]].median(1).values
+        alone = (reach[block] > max(4, 8 / dim) * others) & (reach[block] > 6 * noise + others)
+        if len(witnesses) < len(rows):
+            near = index.query(gather(index.points, near).mean(2), size)[1]
+        near = witnesses[near]
+        # Witnesses that stand alone may be strays themselves.
+        weights = (1.5 * reach[near].median(1, keepdim=True).values / reach[near]).clamp_max(1) ** 4
+        height, misfit, radius = _against_sheet(rows, block, near, weights, dim)
+        off = (height > beyond_noise) & (height > 5 * misfit) & (height > 0.15 * radius)
+        adrift = (
+            sparse[block] & (height + misfit > 1.5 * _THICK * radius) & (height + misfit > beyond_noise + 1.5 * noise)
+        )
+        return (alone | off | adrift,)
+
+    strays[suspects] = in_blocks(judge, suspects, size=8_192)[0]
+    return (strays & ~_on_sparse_sheet(rows, strays, sparse, reach, dim))[copies]
+
+
+def _against_sheet(rows: Tensor, judged: Tensor, near: Tensor, weights: Tensor, dim: int) -> tuple[Tensor, ...]:
+    """Each point's height above the quadric through its neighbours, that quadric's misfit, and its radius."""
+    weights = weights * (near != judged[:, None]) + 1e-9
+    planes = Planes(gather(rows, near), weights, dim)
+    fits = LeastSquares(planes.terms, weights)
+    terms, heights = planes.place(rows[judged, :, None])
+    basis = fits.to_monomials @ terms
+    squares = (heights - fits.coefficients(planes.heights) @ basis).square().mean((1, 2))
+    # Beyond its points a quadric is less sure of itself.
+    doubt = 1 + basis.square().sum((1, 2)).clamp_max(3)
+    misfit = fits.misfit(fits.residuals(planes.heights).square().mean(1))
+    return (squares / doubt).sqrt(), misfit.sqrt(), planes.radii[:, 0, 0]
+
+
+def _on_sparse_sheet(rows: Tensor, flagged: Tensor, sparse: Tensor, reach: Tensor, dim: int) -> Tensor:
+    """Beside a dense part, the points of a sparse one look lonely; among themselves they make a sheet."""
+    peers, judged = (sparse & ~flagged).nonzero()[:, 0], (flagged & sparse).nonzero()[:, 0]
+    cleared, size = torch.zeros_like(flagged), fewest_neighbours(dim)
+    if len(peers) < size or not len(judged):
+        return cleared
+    index = NeighbourIndex(rows[peers])
+
+    def judge(block: Tensor) -> tuple[Tensor]:
+        distances, near = index.query(rows[block], size)
+        height, misfit, radius = _against_sheet(rows, block, peers[near], torch.ones_like(distances), dim)
+        return ((height + misfit < _THICK * 0.7 * radius) & (radius < 3 * reach[block]),)
+
+    cleared[judged] = in_blocks(judge, judged, size=8_192)[0]
+    return cleared
