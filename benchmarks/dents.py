@@ -44,10 +44,10 @@ def trial(place: Place, seed: int) -> tuple[float, float, int]:
 
 def main(seeds: int = 3) -> None:
     for name, place in SHAPES.items():
-        depths, misses, others = np.array([trial(place, seed) for seed in range(seeds)]).T
+        depths, residuals, others = np.array([trial(place, seed) for seed in range(seeds)]).T
         typer.echo(
             f"{name:<11} depth {1e3 * depths.min():.2f} to {1e3 * depths.max():.2f} mm, "
-            f"place within {1e3 * misses.max():.0f} mm, {others.sum():.0f} other regions"
+            f"place within {1e3 * residuals.max():.0f} mm, {others.sum():.0f} other regions"
         )
 
 

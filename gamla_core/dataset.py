@@ -84,8 +84,8 @@ class Dataset:
     def column(self, name: str) -> np.ndarray:
         """A column of `points`, or an attribute."""
         names = self.column_names
-        found = find_name(name, [*names, *self.attributes])
-        return self.points[:, names.index(found)] if found in names else self.attributes[found]
+        match = find_name(name, [*names, *self.attributes])
+        return self.points[:, names.index(match)] if match in names else self.attributes[match]
 
     def take(self, rows: np.ndarray) -> "Dataset":
         """The rows that a mask or an index array picks, and the faces whose corners are all among them."""
@@ -113,8 +113,8 @@ class Dataset:
             inside = (values >= low) & (values <= high)
             rule = f"'{name}' from {low:.12g} to {high:.12g}"
             if not inside.any():
-                found = f"{np.fmin.reduce(values):.12g} to {np.fmax.reduce(values):.12g}"
-                raise InputError(f"No row has {rule}; it runs from {found}.")
+                extent = f"{np.fmin.reduce(values):.12g} to {np.fmax.reduce(values):.12g}"
+                raise InputError(f"No row has {rule}; it runs from {extent}.")
             data = data._filtered(inside, rule)
         return data
 
@@ -149,16 +149,16 @@ class Dataset:
             return self
         available = {**dict(zip(own, self.points.T, strict=True)), **self.attributes}
         folded = {name.casefold(): name for name in available}
-        found = [name if name in available else folded.get(name.casefold()) for name in names]
+        matches = [name if name in available else folded.get(name.casefold()) for name in names]
         unnamed = default_names(len(names)) in (own, tuple(names))
-        in_place = all(match in (None, mine) for match, mine in zip(found, own, strict=False))
-        if None in found and len(own) == len(names) and in_place and (unnamed or self.kind != "measurements"):
+        in_place = all(match in (None, mine) for match, mine in zip(matches, own, strict=False))
+        if None in matches and len(own) == len(names) and in_place and (unnamed or self.kind != "measurements"):
             return replace(self, names=tuple(names))
-        missing = [n for n, match in zip(names, found, strict=True) if not match or not is_numeric(available[match])]
+        missing = [n for n, match in zip(names, matches, strict=True) if not match or not is_numeric(available[match])]
         if missing:
             raise InputError(f"The data lacks numeric columns that the model was fitted on: {listing(missing)}.")
-        points = np.column_stack([available[name] for name in found if name]).astype(np.float64)
-        used = set(found)
+        points = np.column_stack([available[name] for name in matches if name]).astype(np.float64)
+        used = set(matches)
         rest = {name: values for name, values in available.items() if name not in used}
         return replace(
             self,

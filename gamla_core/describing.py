@@ -8,15 +8,15 @@ from gamla_core.anomalies import attribution, scoring
 from gamla_core.anomalies.attribution import causes, has_causes
 from gamla_core.dataset import Columns
 from gamla_core.geometry import curves, differential, projection
-from gamla_core.geometry.flags import is_sharp, stray_distance
+from gamla_core.geometry.flags import is_sharp, outlier_distance
 from gamla_core.meshes.measures import stretches
-from gamla_core.model.control_mesh import Skeleton
+from gamla_core.model.control_mesh import ControlMesh
 from gamla_core.model.manifold import Manifold
 
 
 def describe(manifold: Manifold, points: Tensor, false_alarm_rate: float) -> Columns:
     """Named columns, in the user's units, for finite points in the model's frame."""
-    scale, skeleton, baseline = manifold.frame.scale, manifold.skeleton, scoring.baseline_of(manifold)
+    scale, control_mesh, baseline = manifold.frame.scale, manifold.control_mesh, scoring.baseline_of(manifold)
     if manifold.kind == "surface":
         coordinates, (feet, normals) = projection.place(manifold, points)
     else:
@@ -25,15 +25,15 @@ def describe(manifold: Manifold, points: Tensor, false_alarm_rate: float) -> Col
     columns = {f"z{axis}": values * scale for axis, values in enumerate(coordinates.cpu().numpy().T, 1)}
     columns["distance"] = projection.distance(manifold, points, feet, normals).cpu().numpy() * scale
     scores, nearby = scoring.scores(manifold, points, feet)
-    if skeleton is not None:
-        columns |= _on_skeleton(manifold, skeleton, coordinates.cpu().numpy(), columns["distance"])
+    if control_mesh is not None:
+        columns |= _on_control_mesh(manifold, control_mesh, coordinates.cpu().numpy(), columns["distance"])
         if normals is None:
             columns |= _on_curve(manifold, coordinates)
         else:
-            columns |= _on_surface(manifold, projection.Footing(feet, normals), coordinates)
-    elif nearby and baseline.crowd:
+            columns |= _on_surface(manifold, projection.ClosestPoints(feet, normals), coordinates)
+    elif nearby and baseline.inliers:
         columns["beyond"] = np.maximum(nearby.gap - nearby.usual_gap, 0) * scale
-        columns["supported"] = scoring.relative_gaps(nearby) <= baseline.crowd.widest
+        columns["supported"] = scoring.relative_gaps(nearby) <= baseline.inliers.widest
     flagged = scores > scoring.threshold(baseline, false_alarm_rate)
     columns |= {"score": scores, "p_value": scoring.p_values(baseline, scores), "anomaly": flagged}
     if has_causes(manifold):
@@ -45,14 +45,16 @@ def describe(manifold: Manifold, points: Tensor, false_alarm_rate: float) -> Col
     return columns
 
 
-def _on_skeleton(manifold: Manifold, skeleton: Skeleton, coordinates: np.ndarray, distances: np.ndarray) -> Columns:
+def _on_control_mesh(
+    manifold: Manifold, control_mesh: ControlMesh, coordinates: np.ndarray, distances: np.ndarray
+) -> Columns:
     assert manifold.report is not None
-    found, scale = skeleton.in_chart(coordinates), manifold.frame.scale
+    location, scale = control_mesh.in_chart(coordinates), manifold.frame.scale
     return {
-        "chart": skeleton.charts[found.cell],
-        "stray": np.abs(distances) / scale > stray_distance(skeleton, manifold.report.p95 / scale),
-        "supported": found.distance < scoring.OFF_THE_CHART * skeleton.spacing,
-        "rim": found.blend(skeleton.on_rim * 1.0, skeleton.cells) > 0,
+        "chart": control_mesh.charts[location.cell],
+        "stray": np.abs(distances) / scale > outlier_distance(control_mesh, manifold.report.p95 / scale),
+        "supported": location.distance < scoring.OFF_THE_CHART * control_mesh.spacing,
+        "rim": location.blend(control_mesh.on_boundary * 1.0, control_mesh.cells) > 0,
     }
 
 
@@ -62,7 +64,7 @@ def _on_curve(manifold: Manifold, coordinates: Tensor) -> Columns:
     return in_plane | {"curvature": curvatures / manifold.frame.scale}
 
 
-def _on_surface(manifold: Manifold, at: projection.Footing, coordinates: Tensor) -> Columns:
+def _on_surface(manifold: Manifold, at: projection.ClosestPoints, coordinates: Tensor) -> Columns:
     curvatures, directions = (part.cpu().numpy() for part in differential.principal_curvatures(manifold.equation, at))
     k1, k2 = curvatures.T / manifold.frame.scale
     names = (f"d{which}{axis}" for which in "12" for axis in "xyz")

@@ -28,7 +28,7 @@ from gamla_core.geometry.quads import Layout, quad_mesh
 from gamla_core.model.file import read_model, write_model
 from gamla_core.model.manifold import Manifold
 from gamla_core.model.report import Report
-from gamla_core.numerics.devices import choose_device, explaining_memory
+from gamla_core.numerics.devices import choose_device, gpu_memory_errors
 from gamla_core.progress import OnStep, ignore_step
 from gamla_core.rows import Rows, as_dataset, as_offsets, as_rows, in_model_order
 from gamla_core.shape import Shape
@@ -136,8 +136,10 @@ class Gamla(OutlierMixin, TransformerMixin, BaseEstimator):
 
     def distance(self, X: Rows) -> np.ndarray:
         """(N,) to the manifold, signed where it has two sides."""
-        found = self._each(X, lambda model, rows: projection.distance(model, rows, *projection.nearest(model, rows)))
-        return found * self.manifold_.frame.scale
+        distances = self._each(
+            X, lambda model, rows: projection.distance(model, rows, *projection.nearest(model, rows))
+        )
+        return distances * self.manifold_.frame.scale
 
     def project(self, X: Rows) -> np.ndarray:
         """(N, n): the nearest point of the fitted manifold, which ends just past the data."""
@@ -148,24 +150,24 @@ class Gamla(OutlierMixin, TransformerMixin, BaseEstimator):
         if self._fitted().kind == "curve":
             return self._each(X, curves.packed_bending)[:, 1 + self.n_features_in_ :]
         require(self.manifold_, "normals")
-        return self._each(X, lambda model, points: projection.footing(model, points).normals)
+        return self._each(X, lambda model, points: projection.closest_points(model, points).normals)
 
     def curvature(self, X: Rows) -> Curvature:
         """At the foot points, in 1/length. The mean curvature of a sphere is positive. A curve has `k1` only."""
         if self._fitted().kind == "curve":
-            found = self._each(X, curves.packed_bending)
-            k1, tangents = found[:, 0] / self.manifold_.frame.scale, found[:, None, 1 : 1 + self.n_features_in_]
+            packed = self._each(X, curves.packed_bending)
+            k1, tangents = packed[:, 0] / self.manifold_.frame.scale, packed[:, None, 1 : 1 + self.n_features_in_]
             return Curvature(k1, np.full_like(k1, np.nan), tangents)
         require(self.manifold_, "curvature")
-        found = self._each(X, differential.packed_curvatures)
-        k1, k2 = found[:, :2].T / self.manifold_.frame.scale
-        return Curvature(k1, k2, found[:, 2:].reshape(-1, 2, 3))
+        packed = self._each(X, differential.packed_curvatures)
+        k1, k2 = packed[:, :2].T / self.manifold_.frame.scale
+        return Curvature(k1, k2, packed[:, 2:].reshape(-1, 2, 3))
 
     def describe(self, X: Rows) -> pd.DataFrame:
         """One row of results for each row: coordinates, distance, flags, normal, curvatures, score and cause."""
         rows = self._entered(X)
         finite = np.isfinite(rows).all(axis=1)
-        with explaining_memory():
+        with gpu_memory_errors():
             columns = describing.describe(self.manifold_, self.manifold_.tensor(rows[finite]), self._rate)
         return summary.in_their_places(columns, finite)
 
@@ -194,7 +196,7 @@ class Gamla(OutlierMixin, TransformerMixin, BaseEstimator):
         return summary.explain(summary.score(self._fitted(), X), self._rate, n_types)
 
     def supports(self, Z: ArrayLike) -> np.ndarray:
-        """(N,) whether chart coordinates lie on the data, rather than in a hole or past the rim."""
+        """(N,) whether chart coordinates lie on the data, rather than in a hole or past the boundary."""
         manifold = self._fitted()
         rows = as_rows(Z, manifold.dim, "chart coordinates") / manifold.frame.scale
         supported = np.isfinite(rows).all(axis=1)
@@ -243,7 +245,7 @@ class Gamla(OutlierMixin, TransformerMixin, BaseEstimator):
         return quad_mesh(self._fitted(), faces, layout, fill_holes, edge_length, rotation)
 
     def level_set(self, c: float, extend: float = 0.0) -> Shape:
-        """Triangles on R(x) = c where data supports it; with `extend`, across holes and that far past the rim."""
+        """Triangles on R(x) = c where data supports it; with `extend`, across holes and that far past the boundary."""
         return level_set(self._fitted(), c, extend)
 
     def formula(self) -> list[Any]:
@@ -300,11 +302,11 @@ def load(path: str | os.PathLike[str], device: str = "auto") -> Gamla:
 
 def _on_finite(manifold: Manifold, rows: np.ndarray, work: Work) -> np.ndarray:
     finite = np.isfinite(rows).all(axis=1)
-    with explaining_memory():
+    with gpu_memory_errors():
         done = work(manifold, manifold.tensor(rows if finite.all() else rows[finite]))
-    found = done.cpu().numpy() if isinstance(done, Tensor) else done
+    values = done.cpu().numpy() if isinstance(done, Tensor) else done
     if finite.all():
-        return found
-    results = np.full((len(rows), *found.shape[1:]), np.nan)
-    results[finite] = found
+        return values
+    results = np.full((len(rows), *values.shape[1:]), np.nan)
+    results[finite] = values
     return results

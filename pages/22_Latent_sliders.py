@@ -31,10 +31,10 @@ def row_name(row: int) -> str:
 
 def move_to(point: np.ndarray) -> None:
     """Put the sliders on the foot of a point."""
-    found = model.describe(point[None]).iloc[0]
-    state.sliders.update({name: float(found[name]) for name in seen.z_names} | {latent.OFFSET: 0.0})
-    if int(found.get("chart", 0)) in charts:
-        memory[f"{key}/chart"] = int(found.get("chart", 0))
+    described_row = model.describe(point[None]).iloc[0]
+    state.sliders.update({name: float(described_row[name]) for name in seen.z_names} | {latent.OFFSET: 0.0})
+    if int(described_row.get("chart", 0)) in charts:
+        memory[f"{key}/chart"] = int(described_row.get("chart", 0))
 
 
 def move_to_middle() -> None:

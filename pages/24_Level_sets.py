@@ -20,8 +20,8 @@ MOST_OTHER_LEVELS = 6
 fitted = ui.require_model("levels")
 model, seen, key = fitted.model, described(fitted), f"levels/{fitted.id}"
 state, vertices = ui.viewer.state(key), surface(fitted).vertices
-sided, top = model.report_.sided is not False, levels_view.highest_level(fitted)
-level = state.sliders.get("c", float(f"{top / 3:.2g}")) if sided else 0.0
+orientable, top = model.report_.sided is not False, levels_view.highest_level(fitted)
+level = state.sliders.get("c", float(f"{top / 3:.2g}")) if orientable else 0.0
 
 
 def read_levels(words: list[str]) -> list[float]:
@@ -57,7 +57,7 @@ with st.container(horizontal=True, vertical_alignment="bottom", gap="medium"):
         max_selections=MOST_OTHER_LEVELS,
         placeholder="Choose or type",
         accept_new_options=True,
-        disabled=not sided,
+        disabled=not orientable,
         key=f"{key}/others",
         persist_state="session",
         width=340,
@@ -86,12 +86,12 @@ with view:
         second, more = levels_view.in_latent_space(fitted, level, probe)
     else:
         second, more = levels_view.on_plane(fitted, cut, level, probe), []
-    if sided:
+    if orientable:
         sliders.insert(0, ui.viewer.Slider("c", "Level c", -top, top, level, frames + more))
     titles = ["In space", "R on the cutting plane" if cut else "In latent space"]
     ui.viewer.show(space, second, key=key, height=410, titles=titles, sliders=sliders, pick=True, link=False)
     one_sided = (
-        [] if sided else ["This surface has only one side, so R has no consistent sign and only level 0 is drawn."]
+        [] if orientable else ["This surface has only one side, so R has no consistent sign and only level 0 is drawn."]
     )
     ui.notes([*level_set(fitted, level, extend).notes, *one_sided])
 

@@ -50,9 +50,11 @@ def at_vertices(fitted: store.ModelEntry) -> pd.DataFrame:
 def draw(table: pd.DataFrame, color: Coloring, lines: str | None, flag_rim: bool) -> figures.Scene:
     scene, shape = space_scene(fitted, margin=0.05), level_set(fitted, 0.0, 0.0)
     scene.mesh(shape, color)
-    rim = table["rim"].to_numpy()[shape.faces].all(axis=1) & flag_rim
-    if rim.any():
-        scene.points(shape.vertices[shape.faces[rim]].mean(axis=1), figures.MUTED, name="rim: less certain", size=2.5)
+    boundary = table["rim"].to_numpy()[shape.faces].all(axis=1) & flag_rim
+    if boundary.any():
+        scene.points(
+            shape.vertices[shape.faces[boundary]].mean(axis=1), figures.MUTED, name="rim: less certain", size=2.5
+        )
     some, size = figures.sample_rows(len(table), ARROWS), ARROW_IN_SIZES * scene.size
     points, normals = shape.vertices[some], size * vectors(table, "n")[some]
     if lines == "Normals":

@@ -46,9 +46,9 @@ def choose_settings(fitted: store.ModelEntry) -> dict[str, Any]:
     layout = st.selectbox(
         "Layout", list(LAYOUTS), 0, LAYOUTS.__getitem__, "quads/layout", hint, persist_state="session"
     )
-    report, skeleton = fitted.model.report_, fitted.model.manifold_.skeleton
+    report, control_mesh = fitted.model.report_, fitted.model.manifold_.control_mesh
     joined = layout == "seamless" or (
-        layout == "auto" and skeleton is not None and skeleton.has_seams and skeleton.sided
+        layout == "auto" and control_mesh is not None and control_mesh.has_seams and control_mesh.orientable
     )
     hint = "Turns a chart's own grid. Seamless quads follow the shape instead."
     rotation = st.slider(

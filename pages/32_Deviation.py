@@ -78,19 +78,25 @@ def show_regions(regions: pd.DataFrame, tolerance: float, unit: str | None) -> N
 
 
 def offer_downloads(
-    fitted: store.ModelEntry, scan: store.DataEntry, found: Deviation, tolerance: float, regions: pd.DataFrame
+    fitted: store.ModelEntry, scan: store.DataEntry, deviation: Deviation, tolerance: float, regions: pd.DataFrame
 ) -> None:
     stem, model, data = f"{scan.stem} deviation", fitted.model, scan.dataset
-    picture = partial(write_map, deviation=found, tolerance=tolerance)
+    picture = partial(write_map, deviation=deviation, tolerance=tolerance)
     report = partial(
-        write_report, model=model, data=data, title=scan.name, source=scan.path, deviation=found, tolerance=tolerance
+        write_report,
+        model=model,
+        data=data,
+        title=scan.name,
+        source=scan.path,
+        deviation=deviation,
+        tolerance=tolerance,
     )
     with st.container(horizontal=True):
         ui.download("Map PNG", f"{stem}.png", picture, type="primary")
         ui.download("Map TIFF", f"{stem}.tif", picture, help="The values as float32, with the size of a pixel.")
         ui.download("Regions CSV", f"{stem} regions.csv", partial(io.write, thing=regions))
         for suffix in (".laz", ".ply", ".csv"):
-            rows = partial(io.write, thing=found.rows(tolerance))
+            rows = partial(io.write, thing=deviation.rows(tolerance))
             hint = "Every row with its own attributes, its deviation and the model's other results."
             ui.download(f"Points {suffix[1:].upper()}", stem + suffix, rows, help=hint)
         ui.download("Report", f"{stem}.html", report)
@@ -105,31 +111,33 @@ hint = "Takes the other side of the surface as positive, if dents show as bulges
 flip = flip_column.toggle("Flip outside", key=f"deviation/flip/{fitted.id}", help=hint, persist_state="session")
 with stiffness_column:
     stiffness = choose_stiffness(fitted, fitted.data.dataset.unit)
-found = mapped(fitted, scan, flip, stiffness)
-unit = found.scan.unit
+deviation = mapped(fitted, scan, flip, stiffness)
+unit = deviation.scan.unit
 asked = tolerance_column.number_input(
     titled("Tolerance", unit),
     0.0,
     value=None,
-    step=found.usual_tolerance / 10,
+    step=deviation.usual_tolerance / 10,
     format="%g",
-    placeholder=f"{found.usual_tolerance:g}",
+    placeholder=f"{deviation.usual_tolerance:g}",
     help="By default three times the noise.",
     key=f"deviation/tolerance/{fitted.id}",
     persist_state="session",
 )
-tolerance = found.tolerance(asked or None)
-regions = found.regions(tolerance)
+tolerance = deviation.tolerance(asked or None)
+regions = deviation.regions(tolerance)
 
-ui.metrics(found.figures(tolerance), HELP)
+ui.metrics(deviation.figures(tolerance), HELP)
 titles = [scan.name, "Unrolled, to scale"]
-ui.viewer.show(*deviation_scenes(found, tolerance, regions), key="deviation", height=440, titles=titles, widths=[2, 3])
-ui.notes(found.notes)
-offer_downloads(fitted, scan, found, tolerance, regions)
+ui.viewer.show(
+    *deviation_scenes(deviation, tolerance, regions), key="deviation", height=440, titles=titles, widths=[2, 3]
+)
+ui.notes(deviation.notes)
+offer_downloads(fitted, scan, deviation, tolerance, regions)
 with ui.friendly():
     ui.notes(format_notes(fitted, scan, flip))
 listed, spread = st.columns([3, 2])
 with listed:
     show_regions(regions, tolerance, unit)
 with spread:
-    ui.viewer.show(deviation_histogram(found, tolerance), key="deviation/histogram", height=220)
+    ui.viewer.show(deviation_histogram(deviation, tolerance), key="deviation/histogram", height=220)

@@ -32,8 +32,8 @@ def explained(fitted: store.ModelEntry, entry: store.DataEntry, rate: float, typ
     return summary.explain(scored(fitted, entry)[1], rate, types)
 
 
-def in_space(data: Dataset, found: Anomalies) -> figures.Scene:
-    scene, kinds = ui.scene_of(data), found.table["type"].to_numpy()
+def in_space(data: Dataset, explanation: Anomalies) -> figures.Scene:
+    scene, kinds = ui.scene_of(data), explanation.table["type"].to_numpy()
     for kind in np.unique(kinds):
         rows = np.flatnonzero((kinds == kind) & data.valid)
         look = {"size": 4} if kind else {"size": 2, "opacity": 0.4}
@@ -41,17 +41,17 @@ def in_space(data: Dataset, found: Anomalies) -> figures.Scene:
     return scene
 
 
-def overview(fitted: store.ModelEntry, data: Dataset, found: Anomalies) -> None:
+def overview(fitted: store.ModelEntry, data: Dataset, explanation: Anomalies) -> None:
     panels: dict[str, ui.viewer.Panel] = {
-        "R by type": drawn.r_by_type(found.table),
-        "|R|² by group": drawn.r_squared_by_group(found.table, data.labels),
+        "R by type": drawn.r_by_type(explanation.table),
+        "|R|² by group": drawn.r_squared_by_group(explanation.table, data.labels),
     }
     if fitted.model.manifold_.is_shape:
-        panels["Where they are"] = in_space(data, found)
-    elif "cause" in found.table and len(found.profiles):
+        panels["Where they are"] = in_space(data, explanation)
+    elif "cause" in explanation.table and len(explanation.profiles):
         title = "mean excess (SD)" if fitted.model.standardize else "mean excess"
         panels["What each type has in common"] = drawn.type_profiles(
-            found.profiles, fitted.model.manifold_.frame.spread, title
+            explanation.profiles, fitted.model.manifold_.frame.spread, title
         )
     ui.viewer.show(*panels.values(), key="anomalies/overview", titles=list(panels), height=330)
 
@@ -60,9 +60,9 @@ def height_of(table: pd.DataFrame) -> int | Literal["content"]:
     return 330 if len(table) > 8 else "content"
 
 
-def listed(found: Anomalies, worst: np.ndarray) -> int:
+def listed(explanation: Anomalies, worst: np.ndarray) -> int:
     """Show the anomalies, and return the place in `worst` of the one that is picked."""
-    table = found.table.iloc[worst].filter(["score", "p_value", "type", "R", "cause", "cause2"])
+    table = explanation.table.iloc[worst].filter(["score", "p_value", "type", "R", "cause", "cause2"])
     numbers = {name: st.column_config.NumberColumn(format="%.3g") for name in table.select_dtypes("float")}
     event = st.dataframe(
         table,
@@ -75,9 +75,9 @@ def listed(found: Anomalies, worst: np.ndarray) -> int:
     return next((place for place in event.selection.rows if place < len(worst)), 0)
 
 
-def causes(fitted: store.ModelEntry, data: Dataset, found: Anomalies, row: int) -> None:
-    order = np.argsort(-np.abs(found.deviations[row] / fitted.model.manifold_.frame.spread))
-    values = {"value": data.points[row], "expected": found.expected[row], "excess": found.deviations[row]}
+def causes(fitted: store.ModelEntry, data: Dataset, explanation: Anomalies, row: int) -> None:
+    order = np.argsort(-np.abs(explanation.deviations[row] / fitted.model.manifold_.frame.spread))
+    values = {"value": data.points[row], "expected": explanation.expected[row], "excess": explanation.deviations[row]}
     table = pd.DataFrame(values, pd.Index(data.column_names, name="column")).iloc[order]
     digits = {"value": "%.6g", "expected": "%.4g", "excess": "%+.3g"}
     if fitted.model.manifold_.is_shape:
@@ -91,11 +91,13 @@ def causes(fitted: store.ModelEntry, data: Dataset, found: Anomalies, row: int) 
     )
 
 
-def pictures(data: Dataset, found: Anomalies, rows: np.ndarray) -> None:
+def pictures(data: Dataset, explanation: Anomalies, rows: np.ndarray) -> None:
     assert data.image_shape
-    pairs = figures.pictures_of(data, np.r_[data.points[rows], found.expected[rows]])
+    pairs = figures.pictures_of(data, np.r_[data.points[rows], explanation.expected[rows]])
     colored = np.broadcast_to(pairs[..., :3] if pairs.shape[-1] > 2 else pairs[..., :1], (*pairs.shape[:3], 3))
-    residuals = drawn.residual_pixels(found.deviations[rows], data.image_shape, np.abs(found.deviations[rows]).max())
+    residuals = drawn.residual_pixels(
+        explanation.deviations[rows], data.image_shape, np.abs(explanation.deviations[rows]).max()
+    )
     sheet = figures.contact_sheet(np.r_[colored, residuals], len(rows))
     ui.viewer.show(ui.viewer.Picture(sheet), key="anomalies/pictures", height=300)
     st.caption(
@@ -104,12 +106,14 @@ def pictures(data: Dataset, found: Anomalies, rows: np.ndarray) -> None:
     )
 
 
-def downloads(name: str, found: Anomalies) -> None:
+def downloads(name: str, explanation: Anomalies) -> None:
     with st.container(horizontal=True):
-        ui.download("Table by ID", f"{name}_anomalies.csv", lambda path: gc.write(path, found.to_frame()))
-        for kind in found.types.index:
-            ui.download(f"Type {kind} IDs", f"{name}_type_{kind}.txt", partial(found.write_ids, of_type=kind))
-        ui.download("All IDs", f"{name}_background.txt", found.write_ids, help="The background for an enrichment test.")
+        ui.download("Table by ID", f"{name}_anomalies.csv", lambda path: gc.write(path, explanation.to_frame()))
+        for kind in explanation.types.index:
+            ui.download(f"Type {kind} IDs", f"{name}_type_{kind}.txt", partial(explanation.write_ids, of_type=kind))
+        ui.download(
+            "All IDs", f"{name}_background.txt", explanation.write_ids, help="The background for an enrichment test."
+        )
 
 
 fitted = ui.require_model()
@@ -130,27 +134,27 @@ rate = rating.select_slider(
 hint = "The anomalies are sorted into at most this many groups, by the direction in which they are off."
 types = typing.number_input("Types", 1, 12, 2, key="anomalies/types", help=hint, persist_state="session")
 
-data, found = scored(fitted, entry)[0], explained(fitted, entry, rate, types)
+data, explanation = scored(fitted, entry)[0], explained(fitted, entry, rate, types)
 hint = "How many new rows would be flagged if all were normal. Fitted rows tend to lie closer."
 with setting:
-    ui.metrics(found.summary(rate), {"Expected by chance": hint})
+    ui.metrics(explanation.summary(rate), {"Expected by chance": hint})
 if entry.id == fitted.data.id:
     ui.notes(["These are the rows that the model was fitted on. Choose or upload others to score them against these."])
-overview(fitted, data, found)
-flagged = np.flatnonzero(found.table["anomaly"])
-worst = flagged[np.argsort(-found.table["score"].to_numpy()[flagged])][:MOST_LISTED]
+overview(fitted, data, explanation)
+flagged = np.flatnonzero(explanation.table["anomaly"])
+worst = flagged[np.argsort(-explanation.table["score"].to_numpy()[flagged])][:MOST_LISTED]
 if not len(worst):
     st.success("No row is unusual at this false-alarm rate.", icon=":material/check_circle:")
 elif data.image_shape:
-    above, first = st.container(), listed(found, worst)
+    above, first = st.container(), listed(explanation, worst)
     with above:
-        pictures(data, found, worst[first : first + PICTURES])
+        pictures(data, explanation, worst[first : first + PICTURES])
 else:
     left, right = st.columns([3, 2])
     with left:
         st.caption(f"The {len(worst):,} most unusual rows. Pick one to see its columns.")
-        row = worst[listed(found, worst)]
+        row = worst[listed(explanation, worst)]
     with right:
-        st.caption(f"Row {ui.text(found.table.index[row])}, by how far each column is off")
-        causes(fitted, data, found, row)
-downloads(entry.stem, found)
+        st.caption(f"Row {ui.text(explanation.table.index[row])}, by how far each column is off")
+        causes(fitted, data, explanation, row)
+downloads(entry.stem, explanation)

@@ -62,56 +62,56 @@ def load(path: str) -> CellClusters:
     return CellClusters.load(path)
 
 
-def show_cells(found: CellClusters) -> None:
+def show_cells(result: CellClusters) -> None:
     view, side = st.columns([3.6, 1])
-    known = groupings(found.annotations)
+    known = groupings(result.annotations)
     with side:
         chosen = st.selectbox("Colour by", [None, *known], format_func=lambda name: name or "Cluster", index=0)
         tsne = st.radio("Picture", ["t-SNE", "Principal components"]) == "t-SNE"
-        figures: dict[str, object] = {"Cells": len(found.labels), "Clusters": found.n_clusters}
+        figures: dict[str, object] = {"Cells": len(result.labels), "Clusters": result.n_clusters}
         if known:
             against = st.selectbox("Score against", list(known)) if len(known) > 1 else next(iter(known))
-            figures |= {f"ARI {name}": f"{score:.3f}" for name, score in found.scores().loc[against].items()}
+            figures |= {f"ARI {name}": f"{score:.3f}" for name, score in result.scores().loc[against].items()}
     with view:
-        panels = cell_maps(found, known[chosen] if chosen else found.labels, chosen or "cluster", tsne)
+        panels = cell_maps(result, known[chosen] if chosen else result.labels, chosen or "cluster", tsne)
         ui.viewer.show(*panels, key="cells", height=380, titles=["Before fitting", "After fitting"], widths=[1, 1.15])
     ui.metrics(figures, help={"ARI with fitting": ARI_HELP})
-    ui.notes([f"Chosen without labels: {found.method}.", *found.notes])
+    ui.notes([f"Chosen without labels: {result.method}.", *result.notes])
 
 
-def show_tables(found: CellClusters) -> None:
+def show_tables(result: CellClusters) -> None:
     markers, clusters, candidates = st.tabs(["Marker genes", "Clusters", "Candidates"])
     with markers:
-        cluster = st.selectbox("Cluster", range(found.n_clusters), width=170)
+        cluster = st.selectbox("Cluster", range(result.n_clusters), width=170)
         chart, table = st.columns(2)
         with chart:
-            ui.viewer.show(marker_bars(found, cluster), key="markers", height=300)
+            ui.viewer.show(marker_bars(result, cluster), key="markers", height=300)
         columns = {
             "score": st.column_config.NumberColumn("t score", format="%.1f"),
             "log2_fold_change": st.column_config.NumberColumn("log2 fold change", format="%.2f"),
             "share_inside": st.column_config.NumberColumn("inside", format="percent"),
             "share_outside": st.column_config.NumberColumn("outside", format="percent"),
         }
-        rows = found.markers[found.markers["cluster"] == cluster].drop(columns="cluster").round(2)
+        rows = result.markers[result.markers["cluster"] == cluster].drop(columns="cluster").round(2)
         table.dataframe(rows, hide_index=True, height=300, column_config=columns)
-    clusters.dataframe(found.summary())
+    clusters.dataframe(result.summary())
     candidates.caption("The fewest tiny clusters win, and then the best silhouette on the unfitted cells.")
-    candidates.dataframe(found.candidates.rename(columns={"tiny_clusters": "tiny clusters"}), hide_index=True)
+    candidates.dataframe(result.candidates.rename(columns={"tiny_clusters": "tiny clusters"}), hide_index=True)
 
 
-def offer_results(entry: store.Entry, found: CellClusters, reading: dict[str, str]) -> None:
+def offer_results(entry: store.Entry, result: CellClusters, reading: dict[str, str]) -> None:
     def write_h5ad(path: Path) -> None:
         is_h5ad = entry.path.suffix.lower() == ".h5ad"
-        write_clusters(path, found, entry.path if is_h5ad else read_counts(entry.path, **reading))
+        write_clusters(path, result, entry.path if is_h5ad else read_counts(entry.path, **reading))
 
     stem = entry.path.name.partition(".")[0]
     with st.container(horizontal=True):
-        ui.download("Labels (CSV)", f"{stem} clusters.csv", lambda path: io.write(path, found.to_frame()))
-        ui.download("Markers (CSV)", f"{stem} markers.csv", lambda path: io.write(path, found.markers))
+        ui.download("Labels (CSV)", f"{stem} clusters.csv", lambda path: io.write(path, result.to_frame()))
+        ui.download("Markers (CSV)", f"{stem} markers.csv", lambda path: io.write(path, result.markers))
         ui.download("h5ad with results", f"{stem} clustered.h5ad", write_h5ad)
         hint = "Stores their principal components as a data set, to fit and explore on the other pages."
         if st.button("Hand the fitted cells to GAMLA", icon=":material/arrow_forward:", help=hint):
-            ui.choose_data(store.add_dataset(f"{entry.name}, fitted", found.to_dataset()))
+            ui.choose_data(store.add_dataset(f"{entry.name}, fitted", result.to_dataset()))
             st.switch_page(navigation.pages()["Data"].path)
 
 
@@ -119,7 +119,7 @@ open_counts()
 entry = count_store.newest()
 ask_and_start(entry)
 if job := ui.job_panel("cells", about=entry.id):
-    found = load(str(job.folder / RESULT))
-    show_cells(found)
-    offer_results(entry, found, job.facts["reading"])
-    show_tables(found)
+    result = load(str(job.folder / RESULT))
+    show_cells(result)
+    offer_results(entry, result, job.facts["reading"])
+    show_tables(result)

@@ -36,35 +36,37 @@ def deviations(manifold: Manifold, points: Tensor) -> Deviations:
     feet, normals = projection.nearest(manifold, points)
     scores, rows = scoring.scores(manifold, points, feet)[0], points.cpu().numpy()
     expected, nearer = expected_points(manifold, points, feet)
-    if manifold.skeleton is None or manifold.ambient_dim - manifold.dim > 1:
+    if manifold.control_mesh is None or manifold.ambient_dim - manifold.dim > 1:
         return Deviations(scores, expected, unit(rows - nearer))
     # The normal turns from place to place, so on a shape the direction is taken in its own frame: across and beyond.
     normals = projection.normals(manifold.equation, feet) if normals is None else normals
     across = dot(rows - expected, normals.cpu().numpy())
     beyond = np.sqrt(np.maximum(np.square(length(rows - expected)) - across**2, 0))
-    return Deviations(scores, expected, unit(np.c_[across if manifold.skeleton.sided else np.abs(across), beyond]))
+    return Deviations(
+        scores, expected, unit(np.c_[across if manifold.control_mesh.orientable else np.abs(across), beyond])
+    )
 
 
 def expected_points(manifold: Manifold, points: Tensor, feet: Tensor) -> tuple[np.ndarray, np.ndarray]:
     """The feet, drawn back wherever they lie beyond the data; and the points to take directions from.
 
-    Those are drawn back farther where the miss is an ordinary one, since its direction is then chance.
+    Those are drawn back farther where the residual is an ordinary one, since its direction is then chance.
     """
-    crowd = scoring.baseline_of(manifold).crowd
-    if crowd is None:
+    inliers = scoring.baseline_of(manifold).inliers
+    if inliers is None:
         return feet.cpu().numpy(), feet.cpu().numpy()
-    telling = ((points - feet).norm(dim=1) / crowd.usual_miss).clamp(max=1).cpu().numpy() ** 2
+    telling = ((points - feet).norm(dim=1) / inliers.usual_residual).clamp(max=1).cpu().numpy() ** 2
     if manifold.image_shape is None and manifold.ambient_dim - manifold.dim >= _SPARE_COLUMNS:
         usual = max(manifold.report.noise / manifold.frame.scale if manifold.report else 0, 1e-6)
         size = 4_096 // manifold.dim + 1
         feet = in_blocks(lambda block: (_trusting_most_columns(manifold, block, usual),), points, size=size)[0]
-    found = feet.cpu().numpy()
-    nearby = crowd.near(found)
-    middle = sum(crowd.feet[column] for column in nearby.neighbours.T) / nearby.neighbours.shape[1]
-    room = nearby.usual_gap / np.maximum(length(found - middle), 1e-300)
+    expected = feet.cpu().numpy()
+    nearby = inliers.near(expected)
+    middle = sum(inliers.feet[column] for column in nearby.neighbours.T) / nearby.neighbours.shape[1]
+    room = nearby.usual_gap / np.maximum(length(expected - middle), 1e-300)
 
     def within(leeway: float | np.ndarray) -> np.ndarray:
-        return middle + np.minimum(leeway * room, 1)[:, None] * (found - middle)
+        return middle + np.minimum(leeway * room, 1)[:, None] * (expected - middle)
 
     return within(_LEEWAY), within(_LEEWAY * (1 + 3 * telling) / 4)
 
@@ -74,37 +76,39 @@ def _trusting_most_columns(manifold: Manifold, points: Tensor, noise: float) -> 
     coordinates, ridge = manifold.chart.encode(points), _RIDGE * torch.eye(manifold.dim).to(points)
     for step in range(_REWEIGHTINGS):
         feet, tangents = manifold.chart.jet(coordinates)
-        misses = points - feet
+        residuals = points - feet
         if step == 0:
-            # Begin without the one column that explains most. Its own miss may be small, as it drags the foot along.
+            # Begin without the column that explains most. Its residual may be small, as it drags the foot along.
             leverage = (tangents * torch.linalg.solve_ex(tangents @ tangents.mT + ridge, tangents).result).sum(1)
-            worst = (misses.square() / (1 - leverage).clamp(min=1e-3)).argmax(1, keepdim=True)
+            worst = (residuals.square() / (1 - leverage).clamp(min=1e-3)).argmax(1, keepdim=True)
             weights = torch.ones_like(points).scatter(1, worst, 0.0)
         elif step > 2:
-            weights = 1 / (1 + (misses / misses.abs().median(1, keepdim=True).values.clamp(min=2 * noise)).square())
+            weights = 1 / (
+                1 + (residuals / residuals.abs().median(1, keepdim=True).values.clamp(min=2 * noise)).square()
+            )
         weighted = tangents * weights[:, None]
-        moves = torch.linalg.solve_ex(weighted @ tangents.mT + ridge, weighted @ misses[..., None]).result
+        moves = torch.linalg.solve_ex(weighted @ tangents.mT + ridge, weighted @ residuals[..., None]).result
         coordinates = coordinates + moves[..., 0]
     return manifold.chart.decode(coordinates)
 
 
-def types(found: Deviations, limit: float, count: int) -> np.ndarray:
+def types(deviations: Deviations, limit: float, count: int) -> np.ndarray:
     """(N,) from 1 to `count`. The rows that score above `limit` define the types, and every row gets the nearest."""
     from sklearn.cluster import KMeans
 
     if isinstance(count, bool) or not isinstance(count, int | np.integer) or count < 1:
         raise InputError(f"n_types={count!r} cannot be used: give a whole number from 1.")
-    flagged = int((found.scores > limit).sum())
-    chosen = np.argsort(-found.scores)[: flagged if flagged >= count else _ROWS_A_TYPE * count]
-    directions = found.directions[chosen[:: len(chosen) // _MOST_GROUPED + 1]]
+    flagged = int((deviations.scores > limit).sum())
+    chosen = np.argsort(-deviations.scores)[: flagged if flagged >= count else _ROWS_A_TYPE * count]
+    directions = deviations.directions[chosen[:: len(chosen) // _MOST_GROUPED + 1]]
     count = min(count, len(np.unique(directions.round(6), axis=0)))
     if count <= 1:
-        return np.ones(len(found.scores), dtype=np.int64)
+        return np.ones(len(deviations.scores), dtype=np.int64)
     centres = unit(KMeans(count, n_init=10, random_state=0).fit(directions).cluster_centers_)
     # Numbered by the column that leads each type, a rise before a fall, so that another fit gives the same numbers.
     leading = np.abs(centres).argmax(axis=1)
     order = np.lexsort((-centres[np.arange(count), leading], leading))
-    return (found.directions @ centres[order].T).argmax(axis=1) + 1
+    return (deviations.directions @ centres[order].T).argmax(axis=1) + 1
 
 
 def has_causes(manifold: Manifold) -> bool:

@@ -8,51 +8,55 @@ from torch import Tensor
 
 from gamla_core.anomalies import scoring
 from gamla_core.geometry import projection
-from gamla_core.geometry.flags import stray_distance
+from gamla_core.geometry.flags import outlier_distance
 from gamla_core.model.autoencoder import Autoencoder
-from gamla_core.model.baseline import Baseline, Crowd
+from gamla_core.model.baseline import Baseline, Inliers
 from gamla_core.model.manifold import Manifold
 
 _QUANTILES = 200_000
 _MOST_QUANTILES = 1_000
 _SUPPORT_MARGIN = 1.25
-_USUAL_SCORES, _USUAL_MISSES = 0.99, 0.995
-# Below this, in the model's frame, a miss is the rounding of a stored number.
+_USUAL_SCORES, _USUAL_RESIDUALS = 0.99, 0.995
+# Below this, in the model's frame, a residual is the rounding of a stored number.
 _ROUNDING = 1e-6
 
 
 def calibrated(manifold: Manifold, held: Tensor, sample: Tensor) -> Manifold:
     """The manifold with its baseline. `sample` is drawn from all the rows, repeats included."""
-    feet, skeleton = projection.project(manifold, held), manifold.skeleton
-    misses = (held - feet).norm(dim=1).cpu().numpy()
-    if skeleton is not None:
+    feet, control_mesh = projection.project(manifold, held), manifold.control_mesh
+    residuals = (held - feet).norm(dim=1).cpu().numpy()
+    if control_mesh is not None:
         assert manifold.report is not None
-        # Strays were left out of the fit, and are not normal either.
-        kept = misses <= max(stray_distance(skeleton, manifold.report.p95 / manifold.frame.scale), misses.min())
-        found = np.sort(np.maximum(misses[kept], _ROUNDING / 1_000)) * manifold.frame.scale
-        return replace(manifold, baseline=Baseline(found, _ranges(skeleton.coordinates)))
+        # Outliers were left out of the fit, and are not normal either.
+        kept = residuals <= max(
+            outlier_distance(control_mesh, manifold.report.p95 / manifold.frame.scale), residuals.min()
+        )
+        scores = np.sort(np.maximum(residuals[kept], _ROUNDING / 1_000)) * manifold.frame.scale
+        return replace(manifold, baseline=Baseline(scores, _ranges(control_mesh.coordinates)))
     assert isinstance(manifold.chart, Autoencoder)
-    crowd = _crowd(manifold.chart, sample)
-    remoteness = scoring.remoteness(crowd, held, misses, crowd.near(feet.cpu().numpy()))
-    crowd = replace(
-        crowd,
+    inliers = _inliers(manifold.chart, sample)
+    remoteness = scoring.remoteness(inliers, held, residuals, inliers.near(feet.cpu().numpy()))
+    inliers = replace(
+        inliers,
         usual_score=max(float(np.quantile(remoteness, _USUAL_SCORES)), 1e-12),
-        usual_miss=max(float(np.quantile(misses, _USUAL_MISSES)), _ROUNDING),
+        usual_residual=max(float(np.quantile(residuals, _USUAL_RESIDUALS)), _ROUNDING),
     )
-    baseline = Baseline(np.empty(0), _ranges(crowd.coordinates.cpu().numpy()), crowd)
-    found = np.sort(scoring.scores(replace(manifold, baseline=baseline), held, feet)[0])
-    return replace(manifold, baseline=replace(baseline, scores=found))
+    baseline = Baseline(np.empty(0), _ranges(inliers.coordinates.cpu().numpy()), inliers)
+    scores = np.sort(scoring.scores(replace(manifold, baseline=baseline), held, feet)[0])
+    return replace(manifold, baseline=replace(baseline, scores=scores))
 
 
-def _crowd(chart: Autoencoder, sample: Tensor) -> Crowd:
+def _inliers(chart: Autoencoder, sample: Tensor) -> Inliers:
     count = min(len(sample), _MOST_QUANTILES, _QUANTILES // sample.shape[1] + 20)
     places = torch.linspace(0, len(sample) - 1, count, device=sample.device).round().long()
-    crowd = Crowd(chart, chart.encode(sample), np.ones(len(sample)), sample.sort(dim=0).values[places].T.contiguous())
-    nearby = crowd.near(crowd.feet)
+    inliers = Inliers(
+        chart, chart.encode(sample), np.ones(len(sample)), sample.sort(dim=0).values[places].T.contiguous()
+    )
+    nearby = inliers.near(inliers.feet)
     # Repeated rows have no gaps, and would make their surroundings seem infinitely dense.
     gaps = np.maximum(nearby.gap, 0.05 * nearby.gap.mean() + _ROUNDING)
     relative = scoring.relative_gaps(replace(nearby, gap=gaps, usual_gap=gaps[nearby.neighbours].mean(axis=1)))
-    return replace(crowd, gaps=gaps, widest=_SUPPORT_MARGIN * float(np.quantile(relative, 0.99)))
+    return replace(inliers, gaps=gaps, widest=_SUPPORT_MARGIN * float(np.quantile(relative, 0.99)))
 
 
 def _ranges(coordinates: np.ndarray) -> np.ndarray:

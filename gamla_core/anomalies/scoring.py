@@ -8,14 +8,14 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from gamla_core.model.baseline import Baseline, Crowd, Nearby
+from gamla_core.model.baseline import Baseline, Inliers, Nearby
 from gamla_core.model.manifold import Manifold
 
 _TAIL_SHARE = 0.1
 _TAIL_ROWS = (3, 50)
 _TINY = 1e-12
 _RARITY = 0.75
-# In skeleton spacings.
+# In control mesh spacings.
 OFF_THE_CHART = 0.5
 
 
@@ -25,22 +25,22 @@ def baseline_of(manifold: Manifold) -> Baseline:
 
 
 def scores(manifold: Manifold, points: Tensor, feet: Tensor) -> tuple[np.ndarray, Nearby | None]:
-    """(N,), higher for more unusual rows, and what lies near their feet if the model has no skeleton."""
-    misses, crowd = (points - feet).norm(dim=1).cpu().numpy(), baseline_of(manifold).crowd
-    if crowd is None:
-        return misses * manifold.frame.scale, None
-    nearby = crowd.near(feet.cpu().numpy())
-    # On thin data a broken relation is far smaller than the gaps between rows, so an unusual miss counts alone.
+    """(N,), higher for more unusual rows, and what lies near their feet if the model has no control mesh."""
+    residuals, inliers = (points - feet).norm(dim=1).cpu().numpy(), baseline_of(manifold).inliers
+    if inliers is None:
+        return residuals * manifold.frame.scale, None
+    nearby = inliers.near(feet.cpu().numpy())
+    # On thin data a broken relation is far smaller than the gaps between rows, so an unusual residual counts alone.
     # An ordinary one says little, and the cube keeps it out of the ranking.
-    alone = misses / crowd.usual_miss
+    alone = residuals / inliers.usual_residual
     return np.maximum(
-        remoteness(crowd, points, misses, nearby) / crowd.usual_score, alone * alone.clip(max=1) ** 2
+        remoteness(inliers, points, residuals, nearby) / inliers.usual_score, alone * alone.clip(max=1) ** 2
     ), nearby
 
 
-def remoteness(crowd: Crowd, points: Tensor, misses: np.ndarray, nearby: Nearby) -> np.ndarray:
+def remoteness(inliers: Inliers, points: Tensor, residuals: np.ndarray, nearby: Nearby) -> np.ndarray:
     """The way to normal rows, off the manifold and along it; it weighs more where they are dense or values are rare."""
-    return np.hypot(misses, nearby.gap) * _rarity(crowd.quantiles, points) ** _RARITY / np.sqrt(nearby.usual_gap)
+    return np.hypot(residuals, nearby.gap) * _rarity(inliers.quantiles, points) ** _RARITY / np.sqrt(nearby.usual_gap)
 
 
 def relative_gaps(nearby: Nearby) -> np.ndarray:
@@ -49,17 +49,19 @@ def relative_gaps(nearby: Nearby) -> np.ndarray:
 
 def supports(manifold: Manifold, coordinates: np.ndarray) -> np.ndarray:
     """(N,) whether chart coordinates lie on the data."""
-    if skeleton := manifold.skeleton:
-        return skeleton.in_chart(coordinates).distance < OFF_THE_CHART * skeleton.spacing
-    crowd = baseline_of(manifold).crowd
-    assert crowd is not None
-    return relative_gaps(crowd.near(manifold.chart.decode(manifold.tensor(coordinates)).cpu().numpy())) <= crowd.widest
+    if control_mesh := manifold.control_mesh:
+        return control_mesh.in_chart(coordinates).distance < OFF_THE_CHART * control_mesh.spacing
+    inliers = baseline_of(manifold).inliers
+    assert inliers is not None
+    return (
+        relative_gaps(inliers.near(manifold.chart.decode(manifold.tensor(coordinates)).cpu().numpy())) <= inliers.widest
+    )
 
 
-def p_values(baseline: Baseline, found: np.ndarray) -> np.ndarray:
+def p_values(baseline: Baseline, scores: np.ndarray) -> np.ndarray:
     """The share of normal rows that score at least as high. Past the last held-out row it falls as a power law."""
     known, shares, power = _survival(baseline)
-    return np.interp(found, known, shares) * (known[-1] / np.maximum(found, known[-1])) ** power
+    return np.interp(scores, known, shares) * (known[-1] / np.maximum(scores, known[-1])) ** power
 
 
 def threshold(baseline: Baseline, rate: float) -> float:

@@ -13,7 +13,7 @@ from gamla_core.anomalies.attribution import causes, has_causes
 from gamla_core.atomic import replacing
 from gamla_core.dataset import Columns, Dataset, default_names
 from gamla_core.model.manifold import Manifold
-from gamla_core.numerics.devices import explaining_memory
+from gamla_core.numerics.devices import gpu_memory_errors
 from gamla_core.pointcloud.dimension import principal_axes
 from gamla_core.rows import Rows, in_model_order
 
@@ -76,7 +76,7 @@ class Scored:
     rows: np.ndarray
     ids: pd.Index
     finite: np.ndarray
-    found: attribution.Deviations
+    deviations: attribution.Deviations
     equation: np.ndarray
 
 
@@ -87,37 +87,43 @@ def score(manifold: Manifold, X: Rows) -> Scored:
     if isinstance(X, Dataset) and X.ids is not None:
         ids = pd.Index(X.ids, name=X.id_column)
     finite = np.isfinite(rows).all(axis=1)
-    with explaining_memory():
+    with gpu_memory_errors():
         points = manifold.tensor(manifold.frame.enter(rows[finite]))
-        found, equation = attribution.deviations(manifold, points), manifold.equation(points).cpu().numpy()
-    return Scored(manifold, rows, ids, finite, found, equation * manifold.frame.scale)
+        deviations, equation = attribution.deviations(manifold, points), manifold.equation(points).cpu().numpy()
+    return Scored(manifold, rows, ids, finite, deviations, equation * manifold.frame.scale)
 
 
 def explain(scored: Scored, false_alarm_rate: float, n_types: int) -> Anomalies:
-    manifold, rows, finite, found, equation = scored.manifold, scored.rows, scored.finite, scored.found, scored.equation
+    manifold, rows, finite, deviations, equation = (
+        scored.manifold,
+        scored.rows,
+        scored.finite,
+        scored.deviations,
+        scored.equation,
+    )
     frame, baseline = manifold.frame, scoring.baseline_of(manifold)
     limit = scoring.threshold(baseline, false_alarm_rate)
-    flagged = found.scores > limit
+    flagged = deviations.scores > limit
     columns = {
-        "score": found.scores,
-        "p_value": scoring.p_values(baseline, found.scores),
+        "score": deviations.scores,
+        "p_value": scoring.p_values(baseline, deviations.scores),
         "anomaly": flagged,
-        "type": attribution.types(found, limit, n_types) * flagged,
+        "type": attribution.types(deviations, limit, n_types) * flagged,
         "r_squared": np.square(equation).sum(axis=1),
     }
-    if equation.shape[1] == 1 and (manifold.skeleton is None or manifold.skeleton.sided):
+    if equation.shape[1] == 1 and (manifold.control_mesh is None or manifold.control_mesh.orientable):
         columns |= {"R": equation[:, 0], "side": np.sign(equation[:, 0]) * flagged + 0.0}
     elif equation.shape[1] == 1:
         columns["R_leading"] = np.abs(equation[:, 0])
     else:
         columns["R_leading"] = equation @ _leading_direction(equation[flagged] if flagged.sum() > 1 else equation)
     if has_causes(manifold):
-        for name, values in causes(manifold, frame.enter(rows[finite]), found.expected, _CAUSES).items():
+        for name, values in causes(manifold, frame.enter(rows[finite]), deviations.expected, _CAUSES).items():
             columns[name] = np.where(flagged, values, _BLANKS[values.dtype.kind])
     table = in_their_places(columns, finite).set_axis(scored.ids)
     table["type"] = table["type"].clip(lower=0)
     expected = np.full_like(rows, np.nan)
-    expected[finite] = frame.leave(found.expected)
+    expected[finite] = frame.leave(deviations.expected)
     return Anomalies(table, expected, rows - expected, *_summaries(manifold, table, rows - expected), limit)
 
 

@@ -45,8 +45,8 @@ def ranked_candidates(fitted: Mapping[str, np.ndarray], judge: np.ndarray, size:
         for clusterer, labels in partitions(points, sizes):
             members = np.bincount(labels)
             specks = int((members < fewest_cells).sum())
-            found = Candidate(transform, clusterer, labels, len(members), specks, silhouette(distances, labels))
-            by_size.setdefault(found.size, []).append(found)
+            candidate = Candidate(transform, clusterer, labels, len(members), specks, silhouette(distances, labels))
+            by_size.setdefault(candidate.size, []).append(candidate)
     for group in by_size.values():
         group.sort(key=lambda candidate: (candidate.specks, -candidate.silhouette))
     if size:

@@ -107,7 +107,7 @@ def numbered(prefix: str, count: int) -> np.ndarray:
 
 def _check_values(counts: Counts) -> None:
     matrix = counts.matrix
-    for bad, found, remedy in (
+    for bad, fault, remedy in (
         (~np.isfinite(matrix.data), "empty or infinite", "Write 0 where a gene was not detected."),
         (matrix.data < 0, "negative", "Give counts, not scaled or centred data."),
     ):
@@ -116,7 +116,7 @@ def _check_values(counts: Counts) -> None:
             cell = counts.cells[np.searchsorted(matrix.indptr, first, side="right") - 1]
             gene = counts.genes[matrix.indices[first]]
             amount = "1 value is" if bad.sum() == 1 else f"{bad.sum():,} values are"
-            raise InputError(f"{amount} {found} (first: '{gene}' in '{cell}'). {remedy}")
+            raise InputError(f"{amount} {fault} (first: '{gene}' in '{cell}'). {remedy}")
 
 
 def _with_distinct_genes(counts: Counts) -> Counts:

@@ -75,7 +75,7 @@ def check_result_format(path: Path) -> None:
         raise InputError(f"{path.name}: clusters can be written as {listing(RESULT_FORMATS, 'or')}.")
 
 
-def write_clusters(path: str | os.PathLike[str], found: CellClusters, source: Counts | str | os.PathLike[str]) -> None:
+def write_clusters(path: str | os.PathLike[str], result: CellClusters, source: Counts | str | os.PathLike[str]) -> None:
     """A table of labels, the whole result (.npz), or an h5ad file: `source` with the results added.
 
     `source` is the h5ad file that was read, all of which is then kept, or else the counts.
@@ -83,14 +83,14 @@ def write_clusters(path: str | os.PathLike[str], found: CellClusters, source: Co
     path = Path(path)
     check_result_format(path)
     if path.suffix.lower() == ".npz":
-        found.save(path)
+        result.save(path)
     elif path.suffix.lower() == ".h5ad":
         with _anndata() as anndata, replacing(path) as draft:
             data = _from_counts(anndata, source) if isinstance(source, Counts) else anndata.read_h5ad(source)
-            _add_results(data, found)
+            _add_results(data, result)
             data.write_h5ad(draft, convert_strings_to_categoricals=False)
     else:
-        io.write(path, found.to_frame())
+        io.write(path, result.to_frame())
 
 
 def write_counts(path: str | os.PathLike[str], counts: Counts) -> None:
@@ -148,16 +148,16 @@ def _from_counts(anndata: Any, counts: Counts) -> Any:
     return anndata.AnnData(counts.matrix, pd.DataFrame(columns, counts.cells), pd.DataFrame(index=counts.genes))
 
 
-def _add_results(data: Any, found: CellClusters) -> None:
+def _add_results(data: Any, result: CellClusters) -> None:
     """Under "gamla", or "gamla2" and so on if an earlier run's results are there."""
-    if data.n_obs != len(found.labels):
-        raise InputError(f"The file has {data.n_obs:,} cells, but the clusters are of {len(found.labels):,}.")
+    if data.n_obs != len(result.labels):
+        raise InputError(f"The file has {data.n_obs:,} cells, but the clusters are of {len(result.labels):,}.")
     taken = [key.removeprefix("X_").partition("_")[0] for key in (*data.obs, *data.obsm, *data.uns)]
     key = next(key for key in (f"gamla{number}" if number > 1 else "gamla" for number in count(1)) if key not in taken)
-    data.obs[f"{key}_cluster"] = pd.Categorical.from_codes(found.labels, np.arange(found.n_clusters).astype(str))
-    data.obsm[f"X_{key}_fitted"] = found.fitted
-    if found.tsne:
-        data.obsm[f"X_{key}_tsne"] = found.tsne["fitted"]
-    data.uns[key] = {"method": found.method, "n_clusters": found.n_clusters}
-    if len(found.markers):
-        data.uns[key]["markers"] = found.markers.astype({"gene": object})
+    data.obs[f"{key}_cluster"] = pd.Categorical.from_codes(result.labels, np.arange(result.n_clusters).astype(str))
+    data.obsm[f"X_{key}_fitted"] = result.fitted
+    if result.tsne:
+        data.obsm[f"X_{key}_tsne"] = result.tsne["fitted"]
+    data.uns[key] = {"method": result.method, "n_clusters": result.n_clusters}
+    if len(result.markers):
+        data.uns[key]["markers"] = result.markers.astype({"gene": object})

@@ -12,20 +12,20 @@ from gamla_core.progress import OnStep, Step, ignore_step
 _MOST_EMBEDDED = 2000
 
 
-def with_tsne(found: CellClusters, *, random_state: int = 0, on_step: OnStep = ignore_step) -> CellClusters:
+def with_tsne(result: CellClusters, *, random_state: int = 0, on_step: OnStep = ignore_step) -> CellClusters:
     """Add t-SNE pictures. Beyond 2,000 cells, the rest are placed among their nearest embedded cells."""
-    present = np.flatnonzero(found.labels >= 0)
-    present = present[np.lexsort(found.unfitted[present].T)]
+    present = np.flatnonzero(result.labels >= 0)
+    present = present[np.lexsort(result.unfitted[present].T)]
     sample = np.random.default_rng(random_state).permutation(present)[:_MOST_EMBEDDED]
     pictures = {}
-    for done, (name, points) in enumerate((("unfitted", found.unfitted), ("fitted", found.fitted))):
+    for done, (name, points) in enumerate((("unfitted", result.unfitted), ("fitted", result.fitted))):
         on_step(Step(f"Drawing the {name} cells", done / 2))
         # The same start for both keeps each cluster on the same side of the two pictures.
-        start = found.unfitted[sample][:, [0, min(1, points.shape[1] - 1)]]
+        start = result.unfitted[sample][:, [0, min(1, points.shape[1] - 1)]]
         start *= 1e-4 / max(start.std(), 1e-12)
         perplexity = min(40, (len(sample) - 1) / 3)
         places = TSNE(perplexity=perplexity, init=start, max_iter=500).fit_transform(points[sample])
         pictures[name] = np.full((len(points), 2), np.nan)
         pictures[name][present] = KNeighborsRegressor(3).fit(points[sample], places).predict(points[present])
         pictures[name][sample] = places
-    return replace(found, tsne=pictures)
+    return replace(result, tsne=pictures)

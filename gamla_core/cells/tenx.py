@@ -16,10 +16,10 @@ MATRIX_ENDINGS = (".mtx", ".mtx.gz")
 def read_matrix_market(path: Path, cells: str | None) -> Counts:
     """`path` is the matrix or its folder. Names come from the barcodes and features (or genes) files beside it."""
     if path.is_dir():
-        found = [file for file in sorted(path.iterdir()) if file.name.lower().endswith(MATRIX_ENDINGS)]
-        if len(found) != 1:
-            raise InputError(f"{path.name}: the folder holds {len(found)} .mtx files. Name the one to read.")
-        path = found[0]
+        matrices = [file for file in sorted(path.iterdir()) if file.name.lower().endswith(MATRIX_ENDINGS)]
+        if len(matrices) != 1:
+            raise InputError(f"{path.name}: the folder holds {len(matrices)} .mtx files. Name the one to read.")
+        path = matrices[0]
     barcodes, features = _beside(path, "barcodes"), _beside(path, "features", "genes")
     matrix = mmread(path, spmatrix=False)
     by_rows = barcodes is not None and matrix.shape[0] == len(barcodes) != matrix.shape[1]

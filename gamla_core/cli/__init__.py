@@ -26,8 +26,8 @@ def build() -> typer.Typer:
         pretty_exceptions_enable=False,
     )
     root.callback()(lambda: None)
-    found = [module.name for module in pkgutil.iter_modules(__path__) if not module.name.startswith("_")]
-    for name in dict.fromkeys([*_LISTED_FIRST, *found]):
+    modules = [module.name for module in pkgutil.iter_modules(__path__) if not module.name.startswith("_")]
+    for name in dict.fromkeys([*_LISTED_FIRST, *modules]):
         if commands := getattr(import_module(f"{__name__}.{name}"), "commands", None):
             root.add_typer(commands)
     return root

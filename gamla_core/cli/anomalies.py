@@ -35,13 +35,13 @@ def anomalies(
         if false_alarm_rate is not None:
             fitted.set_params(false_alarm_rate=false_alarm_rate)
         on_step(Step("Scoring", 0.3))
-        found = fitted.explain(data, types)
-    print_figures(found.summary(fitted.false_alarm_rate))
-    for kind, row in found.types.iterrows():
+        explained = fitted.explain(data, types)
+    print_figures(explained.summary(fitted.false_alarm_rate))
+    for kind, row in explained.types.iterrows():
         typer.echo(printable(f"Type {kind}: {row['rows']:,} rows. {row.get('leading columns', '')}".strip()))
-    write(output, found.to_frame())
-    for kind in [*found.types.index, None] if lists else ():
+    write(output, explained.to_frame())
+    for kind in [*explained.types.index, None] if lists else ():
         path = output.with_name(f"{output.stem}_{f'type_{kind}' if kind else 'background'}.txt")
         check_output(path, [".txt"], file)
-        found.write_ids(path, kind)
+        explained.write_ids(path, kind)
         typer.echo(f"Wrote {path}.")

@@ -49,7 +49,7 @@ def cluster(
             file, cells=cells, layer=layer, label_column=label, annotations=annotations, decimal=decimal
         )
         share = 0.5 if tsne else 1.0
-        found = cluster_cells(
+        result = cluster_cells(
             counts,
             clusters,
             compare=bool(groupings(counts.annotations)),
@@ -57,26 +57,26 @@ def cluster(
             on_step=lambda step: on_step(Step(step.stage, share * step.fraction)),
         )
         if tsne:
-            found = with_tsne(
-                found, random_state=seed, on_step=lambda step: on_step(Step(step.stage, (1 + step.fraction) / 2))
+            result = with_tsne(
+                result, random_state=seed, on_step=lambda step: on_step(Step(step.stage, (1 + step.fraction) / 2))
             )
         for output in outputs or ():
-            write_clusters(output, found, file if is_h5ad else counts)
+            write_clusters(output, result, file if is_h5ad else counts)
         if markers:
-            io.write(markers, found.markers)
+            io.write(markers, result.markers)
         if fitted:
-            io.write(fitted, found.to_dataset())
+            io.write(fitted, result.to_dataset())
 
     figures = {
         "Cells": f"{len(counts.cells):,}",
         "Genes": f"{len(counts.genes):,}",
-        "Clusters": f"{found.n_clusters}" + (" (estimated)" if clusters is None else ""),
-        "Method": found.method,
+        "Clusters": f"{result.n_clusters}" + (" (estimated)" if clusters is None else ""),
+        "Method": result.method,
     }
-    for name, (with_fitting, without) in found.scores().iterrows():
+    for name, (with_fitting, without) in result.scores().iterrows():
         figures[f"ARI against '{name}'"] = f"{with_fitting:.3f} ({without:.3f} without fitting)"
-    for number, row in found.summary().iterrows():
+    for number, row in result.summary().iterrows():
         figures[f"Cluster {number}"] = f"{row['cells']:,} cells; {row['markers'] or 'no marker genes'}"
     print_figures(figures)
-    for note in found.notes:
+    for note in result.notes:
         typer.echo(note)

@@ -66,27 +66,27 @@ def deviation(
         check_output(regions, io.TABLE_FORMATS, file)
     with progress("Reading") as on_step:
         fitted, data = gc.load(model, device), gc.read(file, **reading)
-        found = deliverables.deviation_map(fitted, data, stiffness, flip=flip, on_step=on_step)
-        worst = found.regions(tolerance)
-    print_figures({**found.figures(tolerance), "Regions out of tolerance": len(worst)})
+        measured = deliverables.deviation_map(fitted, data, stiffness, flip=flip, on_step=on_step)
+        worst = measured.regions(tolerance)
+    print_figures({**measured.figures(tolerance), "Regions out of tolerance": len(worst)})
     if len(worst):
         short = dict.fromkeys(("depth", "area", "z1", "z2"), "{:.4g}".format)
         listed = worst.head(REGIONS_PRINTED).to_string(index=False, formatters=short, float_format="{:.10g}".format)
         typer.echo(f"\n{listed}\n")
-    for note in found.notes:
+    for note in measured.notes:
         typer.echo(note)
     if regions:
         write(regions, worst)
     for path in output or ():
         if path.suffix.lower() in io.RESULT_FORMATS:
-            write(path, found.rows(tolerance))
+            write(path, measured.rows(tolerance))
             continue
         if path.suffix.lower() == ".html":
             from gamla_core.figures.report import write_report
 
-            write_report(path, fitted, data, source=file, deviation=found, tolerance=tolerance)
+            write_report(path, fitted, data, source=file, deviation=measured, tolerance=tolerance)
         else:
-            deliverables.write_map(path, found, tolerance)
+            deliverables.write_map(path, measured, tolerance)
         typer.echo(f"Wrote {path}.")
 
 

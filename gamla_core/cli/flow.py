@@ -47,10 +47,10 @@ def flow(
     if boundary:
         if data.labels is None:
             raise InputError("A boundary needs each row's class. Name that column with --label.")
-        traced = found = flows.principal_boundary(data, data.labels, scale, space=space)
+        traced = border = flows.principal_boundary(data, data.labels, scale, space=space)
         if classify:
             rows = flows.read_points(classify[0], columns=reading.get("columns"), decimal=reading.get("decimal"))
-            io.write(classify[1], found.classify(rows))
+            io.write(classify[1], border.classify(rows))
     elif submanifold:
         with progress("Tracing rays") as on_step:
             traced = flows.principal_submanifold(data, scale, space=space, start=origin, on_step=on_step)

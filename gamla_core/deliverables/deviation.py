@@ -87,11 +87,11 @@ class Deviation:
 
     def regions(self, tolerance: float | None = None) -> pd.DataFrame:
         """Connected patches beyond the tolerance, worst first: signed depth, area, and where it is deepest."""
-        found = self._regions_at(self.tolerance(tolerance))
-        rows = self._cells.rows[found["cell"].to_numpy()]
+        table = self._regions_at(self.tolerance(tolerance))
+        rows = self._cells.rows[table["cell"].to_numpy()]
         place = dict(zip("xyz", self.scan.points[rows].T, strict=True))
         place |= {name: self.scan.attributes[name][rows] for name in ("z1", "z2")}
-        return pd.DataFrame({"region": found.index + 1, "depth": found["depth"], "area": found["area"], **place})
+        return pd.DataFrame({"region": table.index + 1, "depth": table["depth"], "area": table["area"], **place})
 
     def figures(self, tolerance: float | None = None) -> dict[str, str]:
         """The map in a few figures, by name."""
@@ -203,11 +203,11 @@ def _normals_and_feet(scan: Dataset, rows: np.ndarray) -> tuple[np.ndarray, np.n
 
 
 def _straight_over(model: "Gamla", scan: Dataset) -> np.ndarray:
-    """A row beside the surface has its foot on the rim, and its distance is then no deviation."""
-    skeleton, scale = require(model.manifold_, "deviation"), model.manifold_.frame.scale
+    """A row beside the surface has its foot on the boundary, and its distance is then no deviation."""
+    control_mesh, scale = require(model.manifold_, "deviation"), model.manifold_.frame.scale
     over = scan.valid & ~scan.attributes["rim"]
     doubtful = np.flatnonzero(scan.attributes["rim"] & scan.attributes["supported"])
     if len(doubtful):
         slips = _normals_and_feet(scan, doubtful)[1] - model.project(scan.points[doubtful])
-        over[doubtful] = np.linalg.norm(slips, axis=1) < 0.05 * skeleton.spacing * scale
+        over[doubtful] = np.linalg.norm(slips, axis=1) < 0.05 * control_mesh.spacing * scale
     return over

@@ -81,7 +81,9 @@ def flat_pattern(model: "Gamla", unit: str | None = None) -> Pattern:
     charts, loops = surface.fields["chart"], Topology(faces).loops
     pieces = []
     for chart in np.unique(charts):
-        rims = sorted((z[loop] for loop in loops if charts[loop[0]] == chart), key=lambda rim: -abs(_enclosed(rim)))
+        rims = sorted(
+            (z[loop] for loop in loops if charts[loop[0]] == chart), key=lambda boundary: -abs(_enclosed(boundary))
+        )
         inside = z[faces[charts[faces[:, 0]] == chart]].mean(axis=1)
         clearance = np.abs(as_complex(inside)[:, None] - as_complex(np.vstack(rims))).min(axis=1)
         pieces.append(Piece(rims[0], tuple(rims[1:]), inside[clearance.argmax()]))

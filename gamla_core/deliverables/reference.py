@@ -17,7 +17,7 @@ from scipy.spatial import cKDTree
 
 from gamla_core.errors import InputError
 from gamla_core.geometry.applicability import require
-from gamla_core.geometry.projection import footing
+from gamla_core.geometry.projection import closest_points
 from gamla_core.meshes.editing import split_long_edges
 from gamla_core.meshes.measures import dot, edge_lengths, length
 from gamla_core.meshes.topology import Topology, link_matrix, sum_by
@@ -30,7 +30,7 @@ _POWERS = np.array([powers for powers in product(range(4), repeat=3) if sum(powe
 _DERIVE = np.array([(_POWERS[:, None] + step == _POWERS).all(axis=2) * (_POWERS @ step) for step in np.eye(3)])
 _UP_TO_SECOND = np.concatenate([np.eye(len(_POWERS))[None], _DERIVE, *(_DERIVE @ first for first in _DERIVE)])
 _EDGES_A_RADIUS = 4.0
-_LEAST_STIFFNESS, _LEAST_CHOSEN = 3.0, 5.0  # skeleton spacings
+_LEAST_STIFFNESS, _LEAST_CHOSEN = 3.0, 5.0  # control mesh spacings
 _ROUNDS, _TRIMMED_ROUNDS = 9, 4
 _TRIMMED_SHARE = 0.6
 _OUTLYING = 5.0  # median residuals
@@ -39,7 +39,7 @@ _STRONGEST_PULL = 0.3
 _MOST_OF_IT = 80  # the percentile of the gaps by which a stiffness is judged
 _MUCH_BETTER, _NEGLIGIBLE, _HOPELESS = 1.6, 0.2, 2.0
 _SOFTER = 1.5
-_RIM_ALLOWANCE = 3
+_BOUNDARY_ALLOWANCE = 3
 _ROWS_A_STEP = 500_000
 
 
@@ -60,22 +60,22 @@ class Reference:
 
     def heights(self, feet: np.ndarray, normals: np.ndarray) -> np.ndarray:
         """(N,) how far points of the fitted surface stand above this one, along their `normals`."""
-        tree, found = cKDTree(self.samples), np.empty(len(feet))
+        tree, heights = cKDTree(self.samples), np.empty(len(feet))
         for start in range(0, len(feet), _ROWS_A_STEP):
             rows = slice(start, start + _ROWS_A_STEP)
             near = tree.query(feet[rows], workers=-1)[1]
             offsets, hessians = feet[rows] - self.samples[near], self.hessians[near]
             bend = np.einsum("nij,nj->ni", hessians, offsets)
             values = self.values[near] + dot(self.gradients[near] + bend / 2, offsets)
-            found[rows] = _to_zero(values, self.gradients[near] + bend, hessians)
-            found[rows] *= np.sign(dot(self.gradients[near], normals[rows]))
-        return found
+            heights[rows] = _to_zero(values, self.gradients[near] + bend, hessians)
+            heights[rows] *= np.sign(dot(self.gradients[near], normals[rows]))
+        return heights
 
 
 def stiffness_range(model: "Gamla") -> tuple[float, float]:
     """The least stiffness that can be asked for, and one at which a disc covers the whole of most surfaces."""
-    skeleton, scale = require(model.manifold_, "deviation"), model.manifold_.frame.scale
-    return _LEAST_STIFFNESS * skeleton.spacing * scale, 2 * skeleton.area**0.5 * scale
+    control_mesh, scale = require(model.manifold_, "deviation"), model.manifold_.frame.scale
+    return _LEAST_STIFFNESS * control_mesh.spacing * scale, 2 * control_mesh.area**0.5 * scale
 
 
 def stiffen(model: "Gamla", stiffness: float) -> Reference:
@@ -85,10 +85,10 @@ def stiffen(model: "Gamla", stiffness: float) -> Reference:
         raise InputError(
             f"The stiffness must be 0, for the fitted surface itself, or a length over {least * 1.01:.3g}."
         )
-    skeleton, frame = require(model.manifold_, "deviation"), model.manifold_.frame
+    control_mesh, frame = require(model.manifold_, "deviation"), model.manifold_.frame
     longest = stiffness / frame.scale / _EDGES_A_RADIUS
-    vertices, faces = split_long_edges(skeleton.vertices, skeleton.cells, longest)
-    feet, normals = (part.cpu().numpy() for part in footing(model.manifold_, model.manifold_.tensor(vertices)))
+    vertices, faces = split_long_edges(control_mesh.vertices, control_mesh.cells, longest)
+    feet, normals = (part.cpu().numpy() for part in closest_points(model.manifold_, model.manifold_.tensor(vertices)))
     samples = frame.leave(feet)
     edges = Topology(faces).edges
     links = link_matrix(edges, len(samples), edge_lengths(samples, edges))
@@ -123,21 +123,21 @@ def stiffest(model: "Gamla") -> Reference | None:
     least, most = stiffness_range(model)
     count = int(np.floor(np.log(most / (least * _LEAST_CHOSEN / _LEAST_STIFFNESS)) / np.log(_SOFTER))) + 1
     ladder = [float(f"{most / _SOFTER**rung:.2g}") for rung in range(count)]
-    rim = np.flatnonzero(require(model.manifold_, "deviation").on_rim)
+    boundary = np.flatnonzero(require(model.manifold_, "deviation").on_boundary)
 
     @cache
     def tried(stiffness: float) -> tuple[Reference, float]:
-        found = stiffen(model, stiffness)
-        # A reference that is too stiff leaves the surface at its rim first, which is a small share of the whole.
-        parts = found.gaps, found.gaps[rim] / _RIM_ALLOWANCE
-        return found, max(float(np.percentile(gaps, _MOST_OF_IT)) for gaps in parts if len(gaps))
+        reference = stiffen(model, stiffness)
+        # A reference that is too stiff leaves the surface at its boundary first, which is a small share of the whole.
+        parts = reference.gaps, reference.gaps[boundary] / _BOUNDARY_ALLOWANCE
+        return reference, max(float(np.percentile(gaps, _MOST_OF_IT)) for gaps in parts if len(gaps))
 
     noise, best, best_gap = _noise(model), None, np.inf
-    for found, gap in map(tried, ladder):
+    for reference, gap in map(tried, ladder):
         if best_gap < _MUCH_BETTER * gap:
             break
         if gap <= noise:
-            best, best_gap = found, gap
+            best, best_gap = reference, gap
         # Where even the softest is far from following the surface, as on a sculpture, none between will.
         if gap <= _NEGLIGIBLE * noise or (best is None and tried(ladder[-1])[1] > _HOPELESS * noise):
             break
@@ -152,17 +152,17 @@ def _noise(model: "Gamla") -> float:
 def _discs(links: sparse.csr_array, radius: float) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """Centres half a radius apart; each one's samples (D, K); and how far they are along the surface, padded by inf."""
     uncovered = np.ones(links.shape[0], dtype=bool)
-    centres, found = [], []
+    centres, discs = [], []
     while uncovered.any():
         centres.append(int(uncovered.argmax()))
         distances = dijkstra(links, indices=centres[-1], limit=radius)
         uncovered &= distances > radius / 2
         inside = np.flatnonzero(np.isfinite(distances))
-        found.append((inside, distances[inside]))
-    sizes = np.array([len(inside) for inside, _ in found])
+        discs.append((inside, distances[inside]))
+    sizes = np.array([len(inside) for inside, _ in discs])
     present = np.arange(sizes.max()) < sizes[:, None]
     members, reach = np.repeat(centres, sizes.max()).reshape(present.shape), np.full(present.shape, np.inf)
-    members[present], reach[present] = (np.concatenate(part) for part in zip(*found, strict=True))
+    members[present], reach[present] = (np.concatenate(part) for part in zip(*discs, strict=True))
     return np.array(centres), members, reach
 
 
@@ -183,14 +183,14 @@ def _fit_discs(values: np.ndarray, slopes: np.ndarray, present: np.ndarray, floo
         system = (values * weights[..., None]).mT @ values + pull * ((slopes * weights[..., None]).mT @ slopes)
         system += np.square(spread) * np.diag(np.where(_POWERS.sum(axis=1) > 1, 1, 1e-6))
         terms = np.linalg.solve(system, pull * (weights[:, None] @ slopes).mT)
-        misses = np.abs(values @ terms)[..., 0] / np.maximum((slopes @ terms)[..., 0], 0.05)
-        ranked = np.sort(np.where(present, misses, np.inf), axis=1)
+        residuals = np.abs(values @ terms)[..., 0] / np.maximum((slopes @ terms)[..., 0], 0.05)
+        ranked = np.sort(np.where(present, residuals, np.inf), axis=1)
         median, trim = (ranked[np.arange(len(ranked)), (q * counts).astype(int), None] for q in (0.5, _TRIMMED_SHARE))
         spread = np.maximum(median, floor)[..., None]
         if round_number < _TRIMMED_ROUNDS:
-            weights = present * (misses <= np.maximum(trim, floor)) * 1.0
+            weights = present * (residuals <= np.maximum(trim, floor)) * 1.0
         else:
-            weights = present * np.square(np.maximum(1 - np.square(misses / (_OUTLYING * spread[..., 0])), 0))
+            weights = present * np.square(np.maximum(1 - np.square(residuals / (_OUTLYING * spread[..., 0])), 0))
     return terms[..., 0]
 
 

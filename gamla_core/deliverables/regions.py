@@ -74,12 +74,12 @@ class Cells:
         beyond = (np.abs(self.smooth) > tolerance) & (sides != 0)
         shares = np.pi * distances[:, -1] ** 2 / max(near.shape[1] - 1, 1)
         cells = pd.DataFrame({"label": labels, "size": np.abs(self.smooth), "area": shares})[beyond]
-        found = cells.groupby("label").agg(cell=("size", "idxmax"), size=("size", "max"), area=("area", "sum"))
-        found = found[found["size"] > _SURPRISE * error].sort_values("size", ascending=False)
-        places, depths = found["cell"].to_numpy(np.int64, copy=True), self.smooth[found["cell"].to_numpy(np.int64)]
-        for at, label in enumerate(found.index[:_MOST_PROFILED]):
+        peaks = cells.groupby("label").agg(cell=("size", "idxmax"), size=("size", "max"), area=("area", "sum"))
+        peaks = peaks[peaks["size"] > _SURPRISE * error].sort_values("size", ascending=False)
+        places, depths = peaks["cell"].to_numpy(np.int64, copy=True), self.smooth[peaks["cell"].to_numpy(np.int64)]
+        for at, label in enumerate(peaks.index[:_MOST_PROFILED]):
             places[at], depths[at] = self._deepest(places[at], np.flatnonzero(labels == label), shares)
-        table = pd.DataFrame({"cell": places, "depth": depths, "area": found["area"].to_numpy(np.float64)})
+        table = pd.DataFrame({"cell": places, "depth": depths, "area": peaks["area"].to_numpy(np.float64)})
         return table[np.abs(depths) > tolerance].sort_values("depth", key=np.abs, ascending=False, ignore_index=True)
 
     def _deepest(self, peak: int, members: np.ndarray, shares: np.ndarray) -> tuple[int, float]:
@@ -95,7 +95,7 @@ class Cells:
         middle = core[length(self.feet[core] - self.feet[core].mean(axis=0)).argmin()]
         width = max(float(np.sqrt(shares[core].sum() / np.pi)), self._nearest[0][middle, -1])
         near = np.array(self.tree.query_ball_point(self.feet[middle], 2.2 * width, return_sorted=True))
-        near = near[np.abs(self.values[near] - self.smooth[near]) < _SURPRISE * self.noise]  # without strays
+        near = near[np.abs(self.values[near] - self.smooth[near]) < _SURPRISE * self.noise]  # without outliers
         near = near[:: len(near) // _MOST_IN_PROFILE + 1]
         offsets = self.feet[near] - self.feet[middle]
         across = np.stack([dot(offsets, axis[0]) for axis in tangent_frames(self.normals[[middle]])], axis=1)
@@ -109,7 +109,7 @@ class Cells:
 def _profile(places: np.ndarray, values: np.ndarray, noise: float) -> np.ndarray | None:
     """Depth and centre, averaged over elliptic `_PROFILES` by how well each fits; None if none does."""
 
-    def misses(terms: np.ndarray, power: float, edge: float) -> np.ndarray:
+    def residuals(terms: np.ndarray, power: float, edge: float) -> np.ndarray:
         squares = np.square((places - terms[1:3]) @ [[terms[3], 0], [terms[4], terms[5]]]).sum(axis=1)
         return (terms[0] * np.maximum(1 - (1 - 0.5**edge) * squares**power, 0) ** (1 / edge) - values) / noise
 
@@ -117,7 +117,7 @@ def _profile(places: np.ndarray, values: np.ndarray, noise: float) -> np.ndarray
         return None
     start, fits = [0.9, 0, 0, 1, 0, 1], []
     for shape in _PROFILES:
-        fits.append(least_squares(misses, start, loss="huber", f_scale=2.5, ftol=1e-4, max_nfev=15, args=shape))
+        fits.append(least_squares(residuals, start, loss="huber", f_scale=2.5, ftol=1e-4, max_nfev=15, args=shape))
         start = fits[0].x
     costs = np.array([fit.cost for fit in fits])
     if 2 * costs.min() > 1.6 * len(values):

@@ -14,7 +14,7 @@ import torch
 from torch import Tensor
 
 from gamla_core.denoising.contraction import Radii, cylinder_weights, flat_topped, weighted_mean
-from gamla_core.fit.training import descend, new_network
+from gamla_core.fit.training import new_network, train
 from gamla_core.model.perceptron import Network
 from gamla_core.numerics.blocks import in_blocks
 from gamla_core.numerics.neighbours import NeighbourIndex
@@ -104,7 +104,7 @@ def _adversarial(judge: Network, real: Tensor, shown: Tensor, made: Tensor) -> T
     return judging + (_frozen(judge)(made) - 1).square().mean()
 
 
-def train(rows: Tensor, starts: Tensor, noise: float, steps: int, seed: int, on_step: OnStep) -> Generators:
+def fit_generators(rows: Tensor, starts: Tensor, noise: float, steps: int, seed: int, on_step: OnStep) -> Generators:
     """For shuffled rows (N, n) of about unit radius, with codes (N, m) in the unit cube to start from."""
     rows, starts = rows.float(), starts.float()
     (count, width), dim = rows.shape, starts.shape[1]
@@ -140,9 +140,9 @@ def train(rows: Tensor, starts: Tensor, noise: float, steps: int, seed: int, on_
         decoded = nets.decode(codes[half:])
         made = decoded[:_JUDGED] + jitter
         encoded, returned_codes = nets.encode(torch.cat([points[:half], made.detach()])).split([half, _JUDGED])
-        misses = torch.cat([nets.decode(encoded), decoded]) - points
+        residuals = torch.cat([nets.decode(encoded), decoded]) - points
         # At a seam G_Y must jump and cannot; the logarithm keeps those few misses from bending G_Z.
-        cycle = tolerance * torch.log1p(misses.square().sum(1) / tolerance**2).mean()
+        cycle = tolerance * torch.log1p(residuals.square().sum(1) / tolerance**2).mean()
         wanted = codes[: half + _JUDGED]
         cycle = cycle + _CODE_SHARE * (torch.cat([encoded, returned_codes]) - wanted).abs().mean()
         shown = contracted(made.detach(), reference, radii)
@@ -152,7 +152,7 @@ def train(rows: Tensor, starts: Tensor, noise: float, steps: int, seed: int, on_
 
     generating = nets.decoder.parameters + nets.encoder.parameters
     warm = max(1, round(_WARM_UP * steps))
-    descend(
+    train(
         generating,
         draw,
         following_the_chart,
@@ -160,7 +160,7 @@ def train(rows: Tensor, starts: Tensor, noise: float, steps: int, seed: int, on_
         rate=6e-3,
         report=lambda done: on_step(Step("Teaching the generators the chart", 0.2 * done)),
     )
-    descend(
+    train(
         generating + judge_codes.parameters + judge_points.parameters,
         draw,
         playing,

@@ -1,4 +1,4 @@
-"""Each method, from surveyed rows of about unit radius to where they belong."""
+"""Each method, from rows of about unit radius to where they belong."""
 
 from collections.abc import Callable
 from dataclasses import dataclass, field
@@ -15,7 +15,8 @@ from gamla_core.errors import InputError
 from gamla_core.model.perceptron import Network
 from gamla_core.numerics.neighbours import NeighbourIndex
 from gamla_core.numerics.ordering import shuffled
-from gamla_core.pointcloud.smoothing import Survey, smooth
+from gamla_core.pointcloud.noise_estimation import Scales
+from gamla_core.pointcloud.smoothing import smooth
 from gamla_core.progress import OnStep, Step
 from gamla_core.wording import length
 
@@ -24,11 +25,11 @@ _REPORTS = 10
 
 @dataclass(frozen=True, eq=False)
 class Work:
-    """rows: (N, n) without strays. scale: their unit, in the user's. `noise` is in theirs, the settings are not."""
+    """rows: (N, n) without outliers. scale: their unit, in the user's. `noise` is in theirs, the settings are not."""
 
     rows: Tensor
     dim: int
-    found: Survey
+    scales: Scales
     noise: float
     scale: float
     settings: Settings
@@ -49,7 +50,7 @@ class Work:
 
 
 def auto(work: Work) -> Tensor:
-    return smooth(work.rows, work.dim, found=work.found, seed=work.seed, on_step=work.on_step).points
+    return smooth(work.rows, work.dim, scales=work.scales, seed=work.seed, on_step=work.on_step).points
 
 
 def gamla(work: Work) -> Tensor:
@@ -75,7 +76,7 @@ def ysl23(work: Work) -> Tensor:
 
 def zero_set(work: Work) -> Tensor:
     given = work.settings.radius
-    suited = work.radius_holding(min(max(work.found.resolving, work.found.neighbours // 4), 2_000))
+    suited = work.radius_holding(min(max(work.scales.resolving, work.scales.neighbours // 4), 2_000))
     radius = suited if given is None else given / work.scale
     if counts_within(work.rows, radius).median() <= work.dim:
         raise InputError(
@@ -94,7 +95,7 @@ def train_cyclegan(work: Work) -> tuple[Network, Tensor, Tensor]:
     model = modelling.fit_model(rows, work.dim, 1, work.seed, lambda step: work.on_step(Step("Finding a chart", 0.0)))
     starts = modelling.cube_codes(model, rows)
     steps = work.settings.steps or STEPS
-    generators = cyclegan.train(rows[order], starts[order], work.noise, steps, work.seed, work.on_step)
+    generators = cyclegan.fit_generators(rows[order], starts[order], work.noise, steps, work.seed, work.on_step)
     codes = generators.codes_of(rows, starts)
     return generators.decoder, codes, torch.cat([generators.decode(block) for block in codes.split(2**15)])
 

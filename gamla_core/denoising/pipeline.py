@@ -1,4 +1,4 @@
-"""From the user's rows to a `Denoised`: the frame, the noise and the strays are found here for every method."""
+"""From the user's rows to a `Denoised`: the frame, the noise and the outliers are found here for every method."""
 
 import time
 from dataclasses import replace
@@ -18,11 +18,12 @@ from gamla_core.fit.preparation import frame_for
 from gamla_core.fit.settings import asked_dimension, check_settings
 from gamla_core.model.manifold import Frame
 from gamla_core.model.perceptron import Network
-from gamla_core.numerics.devices import choose_device, explaining_memory
+from gamla_core.numerics.devices import choose_device, gpu_memory_errors
 from gamla_core.numerics.ordering import shuffled, without_repeats
 from gamla_core.pointcloud.dimension import local_spread
 from gamla_core.pointcloud.local_fits import fewest_neighbours
-from gamla_core.pointcloud.smoothing import Survey, find_strays, survey
+from gamla_core.pointcloud.noise_estimation import Scales, estimate_scales
+from gamla_core.pointcloud.outliers import find_outliers
 from gamla_core.progress import OnStep, Step
 
 _LOOKING = 0.15
@@ -43,7 +44,7 @@ def denoise_rows(
     check_settings({"dim": dim, "standardize": standardize, "device": device, "random_state": random_state})
     dim = asked_dimension(dim, "auto", None, data.points.shape[1])
     on_step(Step("Looking at the data", 0.02))
-    with explaining_memory():
+    with gpu_memory_errors():
         if model is None:
             result = _denoise(data, settings, dim, standardize, choose_device(device), random_state or 0, on_step)
         else:
@@ -86,27 +87,27 @@ def _denoise(
     if dim < space.spanned:
         # A plane curve stored with a constant z has no noise along z.
         rows, space = rows[:, : space.spanned], replace(space, axes=space.axes[: space.spanned])
-    found = survey(rows, dim, seed=seed)
+    scales = estimate_scales(rows, dim, seed=seed)
     if space.noise:
-        found = replace(found, noise=min(found.noise, 1.2 * space.noise) or space.noise)
-    strays = find_strays(rows, dim, found=found, seed=seed) | space.odd
-    rows, dropped, kept = rows[~strays], space.dropped[~strays], complete[~strays.cpu().numpy()]
-    # Strays must not set the size of the shape, by which the radii of ysl23 go.
+        scales = replace(scales, noise=min(scales.noise, 1.2 * space.noise) or space.noise)
+    is_outlier = find_outliers(rows, dim, scales=scales, seed=seed) | space.odd
+    rows, dropped, kept = rows[~is_outlier], space.dropped[~is_outlier], complete[~is_outlier.cpu().numpy()]
+    # Outliers must not set the size of the shape, by which the radii of ysl23 go.
     middle = rows.mean(0)
     size = float((rows - middle).square().sum(1).mean().sqrt())
     rows, scale = (rows - middle) / size, size * frame.scale
-    found = replace(found, noise=found.noise / size, spacing=found.spacing / size)
-    noise = found.noise if settings.noise is None else settings.noise / scale
+    scales = replace(scales, noise=scales.noise / size, spacing=scales.spacing / size)
+    noise = scales.noise if settings.noise is None else settings.noise / scale
 
     def report(step: Step) -> None:
         on_step(Step(step.stage, _LOOKING + (0.99 - _LOOKING) * step.fraction))
 
-    work, generator = Work(rows, dim, found, noise, scale, settings, seed, report), None
+    work, generator = Work(rows, dim, scales, noise, scale, settings, seed, report), None
     if settings.method == "cyclegan":
         decoder, codes, moved = train_cyclegan(work)
         decoder = decoder.followed_by(size * space.axes, middle @ space.axes)
         generator = _generator(decoder, codes, frame, kept, len(data))
-    elif _is_clean(found, settings):
+    elif _is_clean(scales, settings):
         moved = rows
         work.notes.append("No noise was found, so the points were left where they are.")
     else:
@@ -121,8 +122,8 @@ def _denoise(
     return Denoised(points, np.empty(0), outliers, settings.method, dim, reported, 0.0, tuple(work.notes), generator)
 
 
-def _is_clean(found: Survey, settings: Settings) -> bool:
-    return not found.noise and settings.noise is None and settings.radius is None
+def _is_clean(scales: Scales, settings: Settings) -> bool:
+    return not scales.noise and settings.noise is None and settings.radius is None
 
 
 def _dimension(rows: Tensor, dim: int | None, spanned: int, seed: int) -> int:

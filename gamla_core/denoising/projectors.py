@@ -36,9 +36,9 @@ class ZeroSet:
             if not len(active):
                 break
             tried = points[active] - paces[active] * residuals[active]
-            found = self._balls.map(self._residuals, tried)[0]
-            better = found.norm(dim=1) < residuals[active].norm(dim=1)
-            points[active[better]], residuals[active[better]] = tried[better], found[better]
+            offsets = self._balls.map(self._residuals, tried)[0]
+            better = offsets.norm(dim=1) < residuals[active].norm(dim=1)
+            points[active[better]], residuals[active[better]] = tried[better], offsets[better]
             paces[active[~better]] /= 2
         return points
 

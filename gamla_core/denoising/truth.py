@@ -27,9 +27,9 @@ class Truth:
         """The RMS distance of an even share of the points; on a surface, to the tangent plane at the nearest place."""
         points = points[:: len(points) // (_MEASURED_IMAGES if self._images else _MEASURED) + 1]
         if self._images:
-            misses = torch.cdist(torch.tensor(points), self._index.points).amin(1).numpy()
+            residuals = torch.cdist(torch.tensor(points), self._index.points).amin(1).numpy()
         else:
-            misses, nearest = (part[:, 0].numpy() for part in self._index.query(torch.tensor(points), 1))
+            residuals, nearest = (part[:, 0].numpy() for part in self._index.query(torch.tensor(points), 1))
             if self._normals is not None:
-                misses = np.vecdot(points - self._points[nearest], self._normals[nearest])
-        return float(np.sqrt(np.mean(misses**2)))
+                residuals = np.vecdot(points - self._points[nearest], self._normals[nearest])
+        return float(np.sqrt(np.mean(residuals**2)))

@@ -75,7 +75,7 @@ def taylor(manifold: Manifold, point: np.ndarray, order: int = 3, axis: int | No
     The terms are those of a polynomial, two orders higher, fitted to R = 0 over a few patches. Derivatives at one
     point would, from the third on, show the blend between patches rather than the shape.
     """
-    skeleton, frame = require(manifold, "levels"), manifold.frame
+    control_mesh, frame = require(manifold, "levels"), manifold.frame
     origin = np.array(point, dtype=np.float64)
     if (
         origin.shape != (3,)
@@ -88,7 +88,7 @@ def taylor(manifold: Manifold, point: np.ndarray, order: int = 3, axis: int | No
             "and an axis from 0 to 2."
         )
     foot = projection.project(manifold, manifold.tensor(frame.enter(origin[None])))
-    if np.linalg.norm(foot[0].cpu().numpy() - frame.enter(origin)) > skeleton.spacing:
+    if np.linalg.norm(foot[0].cpu().numpy() - frame.enter(origin)) > control_mesh.spacing:
         origin = frame.leave(foot[0].cpu().numpy())
     normal = manifold.equation.linearize(foot)[1][0, 0].cpu().numpy()
     axis = int(np.abs(normal).argmax()) if axis is None else axis
@@ -97,7 +97,7 @@ def taylor(manifold: Manifold, point: np.ndarray, order: int = 3, axis: int | No
     grid = grid[np.square(grid).sum(axis=1) <= 1]
     powers = [(total - j, j) for total in range(order + _EXTRA_ORDERS + 1) for j in range(total + 1)]
     terms = np.prod(grid[:, None] ** np.array(powers), axis=2)
-    for radius in _RADIUS * skeleton.spacing / 2.0 ** np.arange(6):
+    for radius in _RADIUS * control_mesh.spacing / 2.0 ** np.arange(6):
         heights = _heights(manifold, frame.enter(origin), normal, axis, grid * radius)
         if heights is None:
             continue

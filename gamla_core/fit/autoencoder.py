@@ -7,7 +7,7 @@ import torch
 from torch import Tensor
 
 from gamla_core.fit.task import Task
-from gamla_core.fit.training import descend, mean_length, new_network
+from gamla_core.fit.training import mean_length, new_network, train
 from gamla_core.model.autoencoder import Autoencoder
 from gamla_core.model.manifold import Manifold
 from gamla_core.model.offsets import NormalOffsets
@@ -30,11 +30,11 @@ _UNFOLDED = 1_000
 GUIDED_UNTIL = 0.3
 
 
-def fit_descended(task: Task, dim: int, spread: Spread) -> Manifold:
+def fit_autoencoder(task: Task, dim: int, spread: Spread) -> Manifold:
     chart = train_autoencoder(task, dim, spread)
     task.tell("Round two: the complement", 0.88)
     reference = chart.jet(chart.encode(task.seen[:_SAMPLED]))[1].mean(0)
-    return Manifold(task.frame, dim, chart, NormalOffsets.about(chart, reference), device=task.seen.device)
+    return Manifold("descended", task.frame, dim, chart, NormalOffsets.about(chart, reference), device=task.seen.device)
 
 
 def train_autoencoder(task: Task, dim: int, spread: Spread, most_steps: int = _MOST_STEPS) -> Autoencoder:
@@ -60,8 +60,8 @@ def train_autoencoder(task: Task, dim: int, spread: Spread, most_steps: int = _M
 
     def loss(noisy: Tensor, batch: Tensor, *guidance: Tensor) -> Tensor:
         coordinates = encoder(noisy)
-        missed = mean_length(decoder(coordinates) - batch)
-        return missed + guidance[1] * mean_length(coordinates - guidance[0]) if guidance else missed
+        errors = mean_length(decoder(coordinates) - batch)
+        return errors + guidance[1] * mean_length(coordinates - guidance[0]) if guidance else errors
 
     def trained(steps: int) -> Autoencoder:
         identity = torch.eye(size).to(basis)
@@ -70,14 +70,16 @@ def train_autoencoder(task: Task, dim: int, spread: Spread, most_steps: int = _M
         )
 
     like: dict = {"generator": generator, "device": rows.device}
-    descend(
+    train(
         encoder.parameters + decoder.parameters,
         draw,
         loss,
         steps=min(_STEPS_A_ROW * len(rows), most_steps),
         rate=_RATE,
         decay=_DECAY,
-        report=lambda done: task.tell("Round one: training", 0.1 + 0.7 * done, misses(trained(0), task.probe)),
+        report=lambda done: task.tell(
+            "Round one: training", 0.1 + 0.7 * done, reconstruction_errors(trained(0), task.probe)
+        ),
     )
     chart = trained(_POLISHING_STEPS)
     matrix, centre = true_scale(chart, task.seen[:_SAMPLED])
@@ -86,10 +88,12 @@ def train_autoencoder(task: Task, dim: int, spread: Spread, most_steps: int = _M
         encoder=chart.encoder.followed_by(matrix, -centre @ matrix),
         decoder=chart.decoder.fed_by(torch.linalg.inv(matrix), centre),
     )
-    return min(_flat(chart), _resolved(chart, task.seen), chart, key=lambda each: misses(each, task.held).mean())
+    return min(
+        _flat(chart), _resolved(chart, task.seen), chart, key=lambda each: reconstruction_errors(each, task.held).mean()
+    )
 
 
-def misses(chart: Autoencoder, points: Tensor) -> np.ndarray:
+def reconstruction_errors(chart: Autoencoder, points: Tensor) -> np.ndarray:
     return (chart.decode(chart.encode(points)) - points).norm(dim=1).cpu().numpy()
 
 

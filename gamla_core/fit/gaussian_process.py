@@ -41,16 +41,18 @@ def fit_trend(
         weights, freedom = problem.solve(lengths)
         trend = replace(trend, weights=torch.from_numpy(weights).view_as(trend.weights).to(points))
         coordinates = trend.invert(points, coordinates, steps=2 if rows.stop else 1)
-        misses = (points - trend(coordinates)).norm(dim=1).cpu().numpy()
-        trust = 1 / (1 + np.square(np.square(np.square(misses / (_OUTLYING * max(1.5 * np.median(misses), noise))))))
+        residuals = (points - trend(coordinates)).norm(dim=1).cpu().numpy()
+        trust = 1 / (
+            1 + np.square(np.square(np.square(residuals / (_OUTLYING * max(1.5 * np.median(residuals), noise)))))
+        )
     return trend, coordinates, freedom
 
 
 def unbiased(trend: Spline, coordinates: Tensor, noise: float) -> Tensor:
     """Points of the trend, less the outward drift that noise gives anything curved."""
     orders = ((0,), (2,)) if coordinates.shape[1] == 1 else ((0, 0), (2, 0), (0, 2))
-    found = trend.derivatives(coordinates, orders)
-    return found[:, 0] + noise**2 / 2 * found[:, 1:].sum(1)
+    derivatives = trend.derivatives(coordinates, orders)
+    return derivatives[:, 0] + noise**2 / 2 * derivatives[:, 1:].sum(1)
 
 
 def _orthonormal(tangents: np.ndarray) -> np.ndarray:
@@ -112,10 +114,10 @@ class _Problem:
 
     def _cost(self, lengths: tuple[int, ...]) -> float:
         weights, freedom = self.solve(lengths)
-        misses = (self._design @ (weights - self._flat) - self._targets).T.copy()
-        along = np.einsum("mnq,nq->mq", self._tangents, misses)
-        across = (np.square(misses).sum(axis=0) - np.square(along).sum(axis=0)) @ self._trust
-        return across + _PRICE * self._noise**2 * freedom * self._share * (len(misses) - len(along))
+        residuals = (self._design @ (weights - self._flat) - self._targets).T.copy()
+        along = np.einsum("mnq,nq->mq", self._tangents, residuals)
+        across = (np.square(residuals).sum(axis=0) - np.square(along).sum(axis=0)) @ self._trust
+        return across + _PRICE * self._noise**2 * freedom * self._share * (len(residuals) - len(along))
 
     def best_lengths(self, start: tuple[int, ...]) -> tuple[int, ...]:
         """Walk downhill, one coordinate at a time."""

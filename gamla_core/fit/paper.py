@@ -13,13 +13,13 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from gamla_core.fit.autoencoder import GUIDED_UNTIL, misses, true_scale
+from gamla_core.fit.autoencoder import GUIDED_UNTIL, reconstruction_errors, true_scale
 from gamla_core.fit.task import Task
-from gamla_core.fit.training import descend, mean_length, new_network
-from gamla_core.geometry.projection import land
+from gamla_core.fit.training import mean_length, new_network, train
+from gamla_core.geometry.projection import project_to_level
 from gamla_core.meshes.measures import area_vectors, dot, signed_areas, unit
 from gamla_core.model.autoencoder import AddedNodes, Autoencoder
-from gamla_core.model.control_mesh import Skeleton
+from gamla_core.model.control_mesh import ControlMesh
 from gamla_core.model.manifold import Manifold
 from gamla_core.model.perceptron import Network
 
@@ -45,23 +45,25 @@ def default_layers(dim: int, size: int) -> tuple[int, ...]:
     return (size, *hidden, dim, *reversed(hidden), size)
 
 
-def fit_paper(task: Task, dim: int, skeleton: Skeleton | None = None) -> Manifold:
-    """With the `skeleton` of a surface, the model has a rim and can be meshed like any other."""
-    guide = None if skeleton is None or skeleton.has_seams else _guide(skeleton, task.seen)
+def fit_paper(task: Task, dim: int, control_mesh: ControlMesh | None = None) -> Manifold:
+    """With the `control_mesh` of a surface, the model has a boundary and can be meshed like any other."""
+    guide = None if control_mesh is None or control_mesh.has_seams else _guide(control_mesh, task.seen)
     chart, equation = _train(task, task.layers or default_layers(dim, task.seen.shape[1]), guide)
-    if skeleton is None:
-        return Manifold(task.frame, dim, chart, equation, device=task.seen.device)
-    landed = land(equation, task.seen.new_tensor(skeleton.vertices), 2 * skeleton.spacing)
-    slopes, vertices = equation.linearize(landed)[1][:, 0].cpu().numpy(), landed.cpu().numpy()
-    side = np.sign(dot(slopes[skeleton.cells[:, 0]], area_vectors(vertices, skeleton.cells)).sum()) or 1
-    winding = np.sign(signed_areas(chart.encode(landed).cpu().numpy(), skeleton.cells).sum()) or 1
+    if control_mesh is None:
+        return Manifold("descended", task.frame, dim, chart, equation, device=task.seen.device)
+    projected = project_to_level(equation, task.seen.new_tensor(control_mesh.vertices), 2 * control_mesh.spacing)
+    slopes, vertices = equation.linearize(projected)[1][:, 0].cpu().numpy(), projected.cpu().numpy()
+    side = np.sign(dot(slopes[control_mesh.cells[:, 0]], area_vectors(vertices, control_mesh.cells)).sum()) or 1
+    winding = np.sign(signed_areas(chart.encode(projected).cpu().numpy(), control_mesh.cells).sum()) or 1
     turn = torch.diag(task.seen.new_tensor([1, winding, side]))
     chart = replace(chart, encoder=chart.encoder.followed_by(turn[:2, :2]), decoder=chart.decoder.fed_by(turn[:2, :2]))
     equation = AddedNodes(equation.network.followed_by(turn[2:, 2:]), equation.decoder.fed_by(turn))
-    coordinates = chart.encode(landed).cpu().numpy()
-    charts = np.zeros_like(skeleton.charts)
-    skeleton = replace(skeleton, vertices=vertices, coordinates=coordinates, corners=skeleton.cells, charts=charts)
-    return Manifold(task.frame, dim, chart, equation, skeleton, device=task.seen.device)
+    coordinates = chart.encode(projected).cpu().numpy()
+    charts = np.zeros_like(control_mesh.charts)
+    control_mesh = replace(
+        control_mesh, vertices=vertices, coordinates=coordinates, corners=control_mesh.cells, charts=charts
+    )
+    return Manifold("surface", task.frame, dim, chart, equation, control_mesh, device=task.seen.device)
 
 
 def round_one_errors(
@@ -72,7 +74,7 @@ def round_one_errors(
     rows, held = (_STUDY_GAIN * seen).float(), (_STUDY_GAIN * held).float()
     encoder = new_network(layers[: middle + 1], "tanh", starts, generator)
     decoder = new_network(layers[middle:], "tanh", starts, generator)
-    descend(
+    train(
         encoder.parameters + decoder.parameters,
         lambda done: (_some(rows, _BATCH, generator),),
         lambda batch: mean_length(decoder(encoder(batch)) - batch),
@@ -114,26 +116,28 @@ def _train(task: Task, layers: Sequence[int], guide: Tensor | None) -> tuple[Aut
     def losses(network: Network, back: Network, data: Tensor, box: Tensor, nudged: Tensor, *guidance: Tensor) -> Tensor:
         inputs = [data, box, nudged, *guidance[:1]]
         on_data, on_box, on_nudged, *guided = network(torch.cat(inputs)).split([len(each) for each in inputs], dim=1)
-        missed = back(torch.cat([on_data * (1 - is_added), on_box], dim=1)) - torch.cat(inputs[:2])
-        data_missed, box_missed = missed.split([len(data), len(box)], dim=1)
+        errors = back(torch.cat([on_data * (1 - is_added), on_box], dim=1)) - torch.cat(inputs[:2])
+        data_errors, box_errors = errors.split([len(data), len(box)], dim=1)
         # R counts as a distance, over its own slope; otherwise a flat R would meet R = 0 on the data.
         values = on_data[:, None, : len(box), dim:]
         slopes = (on_nudged[..., dim:].unflatten(1, (-1, len(box))) - values).norm(dim=(1, 3)) / _NUDGE
         values = values.norm(dim=(1, 3))
-        added = _BOX_WEIGHT * mean_length(box_missed) + (values / (slopes + values + 1e-12)).mean(1)
+        added = _BOX_WEIGHT * mean_length(box_errors) + (values / (slopes + values + 1e-12)).mean(1)
         if guidance:
             added = added.lerp(mean_length(guided[0] - guidance[1]), guidance[2])
-        return mean_length(data_missed) + added
+        return mean_length(data_errors) + added
 
     def best() -> tuple[Network, Network]:
         which = int(losses(encoder, decoder, *trial).nan_to_num(np.inf).argmin())
         return encoder.start(which), decoder.start(which)
 
     def telling(stage: str, begin: float, share: float) -> Callable[[float], None]:
-        return lambda done: task.tell(stage, begin + share * done, misses(_split(*best(), dim)[0], task.probe))
+        return lambda done: task.tell(
+            stage, begin + share * done, reconstruction_errors(_split(*best(), dim)[0], task.probe)
+        )
 
     trial = batch(task.held.float(), len(task.held))
-    descend(
+    train(
         encoder.parameters + decoder.parameters,
         draw,
         partial(losses, encoder, decoder),
@@ -154,7 +158,7 @@ def _train(task: Task, layers: Sequence[int], guide: Tensor | None) -> tuple[Aut
             replace(decoder, weights=(out, *decoder.weights[1:])),
         )
 
-    descend(
+    train(
         moving,
         lambda done: batch(_some(rows, _BATCH, generator), _BATCH),
         lambda *drawn: losses(*joined(), *drawn),
@@ -182,12 +186,12 @@ def _in_true_lengths(encoder: Network, decoder: Network, dim: int, points: Tenso
     return _split(encoder.followed_by(matrix, -centre @ matrix), decoder.fed_by(torch.linalg.inv(matrix), centre), dim)
 
 
-def _guide(skeleton: Skeleton, like: Tensor) -> Tensor:
+def _guide(control_mesh: ControlMesh, like: Tensor) -> Tensor:
     """Rows of a point beside the surface and its bottleneck. From a random start, descent tears a rolled sheet."""
-    coordinates = skeleton.coordinates[skeleton.corners].mean(axis=1) - skeleton.coordinates.mean(axis=0)
+    coordinates = control_mesh.coordinates[control_mesh.corners].mean(axis=1) - control_mesh.coordinates.mean(axis=0)
     heights = np.resize(np.linspace(-_GUIDE_HEIGHT, _GUIDE_HEIGHT, 7), len(coordinates))[:, None]
-    points = skeleton.vertices[skeleton.cells].mean(axis=1) + heights * unit(
-        area_vectors(skeleton.vertices, skeleton.cells)
+    points = control_mesh.vertices[control_mesh.cells].mean(axis=1) + heights * unit(
+        area_vectors(control_mesh.vertices, control_mesh.cells)
     )
     return like.new_tensor(np.c_[points, coordinates / np.abs(coordinates).max(axis=0), 2 * heights]).float()
 

@@ -12,19 +12,20 @@ from torch import Tensor
 from gamla_core.anomalies.calibration import calibrated
 from gamla_core.dataset import Dataset
 from gamla_core.errors import InputError
-from gamla_core.fit.autoencoder import fit_descended
+from gamla_core.fit.autoencoder import fit_autoencoder
 from gamla_core.fit.curve import fit_curve
-from gamla_core.fit.diagnostics.findings import judge_descended, with_wild_values
-from gamla_core.fit.diagnostics.surface import assess
+from gamla_core.fit.diagnostics.findings import diagnose_autoencoder, with_wild_values
+from gamla_core.fit.diagnostics.surface import diagnose_surface
 from gamla_core.fit.paper import fit_paper
 from gamla_core.fit.preparation import frame_for, held_count, is_wild, shuffled_points, training_rows
 from gamla_core.fit.settings import asked_dimension, check_settings
-from gamla_core.fit.surface import find_skeleton, fit_surface
+from gamla_core.fit.surface import find_control_mesh, fit_surface
 from gamla_core.fit.task import Task
 from gamla_core.model.manifold import Manifold
-from gamla_core.numerics.devices import choose_device, explaining_memory
+from gamla_core.numerics.devices import choose_device, gpu_memory_errors
 from gamla_core.pointcloud.dimension import Spread, local_spread, principal_axes
-from gamla_core.pointcloud.smoothing import find_strays, survey
+from gamla_core.pointcloud.noise_estimation import estimate_scales
+from gamla_core.pointcloud.outliers import find_outliers
 from gamla_core.progress import OnStep, Step
 
 _FEWEST_ROWS = 5
@@ -33,7 +34,7 @@ _MOST_CURVES = 8
 # A table's false alarms are set on its held-out rows, so it spares more of them; images need theirs to learn from.
 _HELD_OF_SHAPES, _HELD_OF_TABLES, _HELD_OF_WIDE_ROWS = 0.04, 0.25, 0.08
 _WIDE = 64
-_CROWD_OF_TABLES, _CROWD_OF_WIDE_ROWS = 6_000, 2_000
+_INLIERS_OF_TABLES, _INLIERS_OF_WIDE_ROWS = 6_000, 2_000
 _FLAT = 1e-6
 
 
@@ -41,10 +42,10 @@ def fit_manifold(data: Dataset, on_step: OnStep, **settings: Any) -> Manifold:
     """The keywords are `Gamla`'s settings."""
     started = time.perf_counter()
     on_step(Step("Looking at the data", 0.02))
-    with explaining_memory():
+    with gpu_memory_errors():
         task, rows = prepare(data, on_step, **settings)
         manifold = _solve(task, len(rows), settings["standardize"], is_mesh=data.faces is not None)
-        count = _CROWD_OF_WIDE_ROWS if rows.shape[1] > _WIDE else _CROWD_OF_TABLES
+        count = _INLIERS_OF_WIDE_ROWS if rows.shape[1] > _WIDE else _INLIERS_OF_TABLES
         sample = rows[np.random.default_rng(task.seed).choice(len(rows), min(count, len(rows)), replace=False)]
         manifold = calibrated(manifold, _held_by(manifold, task), manifold.tensor(task.frame.enter(sample)))
     assert manifold.report is not None
@@ -87,7 +88,7 @@ def _solve(task: Task, rows: int, standardized: bool, is_mesh: bool) -> Manifold
     could_be_curve = is_shape and dim == 1 and count >= _FEWEST_FOR_A_CURVE and task.recipe == "auto"
     curve = fit_curve(_as_shape(task), rows, spread) if could_be_curve else None
     if curve is None:
-        return _descend(task, rows, dim, spread)
+        return _train(task, rows, dim, spread)
     is_tangled = curve.report and (curve.report.pieces > _MOST_CURVES or curve.report.verdict != "good")
     if task.dim is None and could_be_surface and is_tangled:
         # A line scanner covers a surface with many separate profiles.
@@ -99,19 +100,21 @@ def _solve(task: Task, rows: int, standardized: bool, is_mesh: bool) -> Manifold
 
 def _solve_surface(task: Task, rows: int) -> Manifold:
     both = torch.cat([task.seen, task.held])
-    found = survey(both, 2, seed=task.seed)
-    suspects = find_strays(both, 2, found=found, seed=task.seed)
+    scales = estimate_scales(both, 2, seed=task.seed)
+    suspects = find_outliers(both, 2, scales=scales, seed=task.seed)
     points = task.seen[~suspects[: len(task.seen)]]
     if task.recipe == "paper":
-        manifold = fit_paper(replace(task, seen=points), 2, find_skeleton(replace(task, charts=1), points, found)[1])
+        manifold = fit_paper(
+            replace(task, seen=points), 2, find_control_mesh(replace(task, charts=1), points, scales)[1]
+        )
     else:
-        manifold = fit_surface(task, points, found)
-    return replace(manifold, report=assess(task, manifold, rows, found.noise, both, suspects))
+        manifold = fit_surface(task, points, scales)
+    return replace(manifold, report=diagnose_surface(task, manifold, rows, scales.noise, both, suspects))
 
 
-def _descend(task: Task, rows: int, dim: int, spread: Spread) -> Manifold:
-    manifold = fit_paper(task, dim) if task.recipe == "paper" else fit_descended(task, dim, spread)
-    return replace(manifold, report=judge_descended(task, manifold, rows, spread))
+def _train(task: Task, rows: int, dim: int, spread: Spread) -> Manifold:
+    manifold = fit_paper(task, dim) if task.recipe == "paper" else fit_autoencoder(task, dim, spread)
+    return replace(manifold, report=diagnose_autoencoder(task, manifold, rows, spread))
 
 
 def _as_shape(task: Task) -> Task:
@@ -123,15 +126,15 @@ def _as_shape(task: Task) -> Task:
 
 def _held_by(manifold: Manifold, task: Task) -> Tensor:
     count = held_count(len(task.seen) + len(task.held), _HELD_OF_SHAPES)
-    return task.held if manifold.skeleton is None else task.held[-count:]
+    return task.held if manifold.control_mesh is None else task.held[-count:]
 
 
 def _check_count(count: int, which: str, dim: int | None) -> None:
     least = _FEWEST_ROWS + 2 * ((dim or 1) - 1)
     if count < least:
-        found = f"{count} sample{'s' * (count != 1)}"
+        counted = f"{count} sample{'s' * (count != 1)}"
         asked = f" of dimension {dim}" if dim else ""
-        raise InputError(f"A manifold{asked} needs at least {least} {which} rows, but the data has only {found}.")
+        raise InputError(f"A manifold{asked} needs at least {least} {which} rows, but the data has only {counted}.")
 
 
 def _checked_dimension(task: Task, dim: int) -> int:

@@ -33,12 +33,12 @@ class Task:
         """Enough held-out rows for the error curve."""
         return self.held[:_PROBED]
 
-    def tell(self, stage: str, fraction: float, misses: np.ndarray | None = None) -> None:
-        """Report progress, with the typical size of held-out `misses` given in the model's frame."""
-        error = None if misses is None else float(np.sqrt(np.square(typical(misses)).mean())) * self.frame.scale
+    def tell(self, stage: str, fraction: float, residuals: np.ndarray | None = None) -> None:
+        """Report progress, with the typical size of held-out `residuals` given in the model's frame."""
+        error = None if residuals is None else float(np.sqrt(np.square(typical(residuals)).mean())) * self.frame.scale
         self.on_step(Step(stage, fraction, error))
 
 
-def typical(misses: np.ndarray) -> np.ndarray:
-    """All but the largest few, which strays would otherwise dominate."""
-    return misses[misses <= np.quantile(misses, 0.95)]
+def typical(residuals: np.ndarray) -> np.ndarray:
+    """All but the largest few, which outliers would otherwise dominate."""
+    return residuals[residuals <= np.quantile(residuals, 0.95)]

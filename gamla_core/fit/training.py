@@ -28,12 +28,12 @@ def new_network(
     return Network(weights, tuple(torch.zeros(starts, 1, size, device=device) for size in sizes[1:]), activation)
 
 
-def mean_length(misses: Tensor) -> Tensor:
+def mean_length(residuals: Tensor) -> Tensor:
     """The paper's loss (Eq. 1 and 3) for each start. Lengths are not squared, so wild rows pull no harder."""
-    return torch.linalg.vector_norm(misses, dim=-1).mean(-1)
+    return torch.linalg.vector_norm(residuals, dim=-1).mean(-1)
 
 
-def descend(
+def train(
     parameters: Sequence[Tensor],
     draw: Callable[[float], tuple[Tensor, ...]],
     loss: Callable[..., Tensor],

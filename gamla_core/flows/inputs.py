@@ -76,8 +76,8 @@ def locate_like(source: Any, space: Space, names: tuple[str, ...]) -> np.ndarray
 def degree_columns(names: Sequence[str]) -> list[str]:
     """The names of latitude and longitude, or none if either is missing."""
     # The shortest match is the coordinate itself, not "latitude_error".
-    found = [min(filter(rule.fullmatch, names), key=len, default="") for rule in (_LATITUDE, _LONGITUDE)]
-    return found if all(found) else []
+    matches = [min(filter(rule.fullmatch, names), key=len, default="") for rule in (_LATITUDE, _LONGITUDE)]
+    return matches if all(matches) else []
 
 
 def _as_dataset(source: Any) -> Dataset:

@@ -123,7 +123,7 @@ def _follow(field: Field, dim: int, at: np.ndarray, heading: np.ndarray) -> tupl
     unsure = dim == 1 and (local.roundness() > _ROUND or ahead < _TIP)
     if straightness < (0.995 if unsure else 0.5):
         return None
-    # A few strays ahead are not the band going on. At infinite scale, though, any point ahead counts.
+    # A few outliers ahead are not the band going on. At infinite scale, though, any point ahead counts.
     if ahead <= 0.4 * field.step / field.scale:
         return None
     # The pull to the middle of the band stops the drift that following tangents alone has on a bend.

@@ -1,7 +1,7 @@
 """Which questions make sense for which model. Pages, commands and methods all ask here."""
 
 from gamla_core.errors import NotApplicableError
-from gamla_core.model.control_mesh import Skeleton
+from gamla_core.model.control_mesh import ControlMesh
 from gamla_core.model.manifold import Manifold
 
 _ON_SURFACES = {
@@ -26,12 +26,12 @@ def why_not(manifold: Manifold, view: str) -> str | None:
     return f"{_ON_SURFACES[view]} needs a surface in three dimensions; {has}{unsolved}."
 
 
-def require(manifold: Manifold, view: str) -> Skeleton:
-    """The model's skeleton, if `view` applies."""
+def require(manifold: Manifold, view: str) -> ControlMesh:
+    """The model's control mesh, if `view` applies."""
     if reason := why_not(manifold, view):
         raise NotApplicableError(reason)
-    assert manifold.skeleton is not None
-    return manifold.skeleton
+    assert manifold.control_mesh is not None
+    return manifold.control_mesh
 
 
 def _unless_solved(manifold: Manifold, dim: int) -> str:

@@ -1,4 +1,4 @@
-"""The triangles that quads and level sets are laid on: the skeleton, with its holes spanned if that was asked for."""
+"""The triangles that quads and level sets are laid on: the control mesh, with its holes spanned on request."""
 
 from dataclasses import dataclass
 from functools import cached_property
@@ -6,17 +6,17 @@ from functools import cached_property
 import numpy as np
 from scipy.spatial import cKDTree
 
-from gamla_core.geometry.projection import land
+from gamla_core.geometry.projection import project_to_level
 from gamla_core.meshes.holes import hole_vertices, spanned
 from gamla_core.meshes.locate import Locator
 from gamla_core.meshes.measures import dot, face_areas
 from gamla_core.meshes.topology import Topology, reverse_faces
-from gamla_core.model.control_mesh import Skeleton
+from gamla_core.model.control_mesh import ControlMesh
 from gamla_core.model.manifold import Manifold
 
 
 @dataclass(frozen=True, eq=False)
-class Canvas:
+class BaseMesh:
     """`values` holds positions, then any chart coordinates. Vertices from `measured` on span holes."""
 
     manifold: Manifold
@@ -26,22 +26,22 @@ class Canvas:
     spacing: float
 
     @classmethod
-    def of(cls, manifold: Manifold, skeleton: Skeleton, *, by_chart: bool, fill_holes: bool) -> "Canvas":
+    def of(cls, manifold: Manifold, control_mesh: ControlMesh, *, by_chart: bool, fill_holes: bool) -> "BaseMesh":
         if by_chart:
-            sources, faces = skeleton.sources, skeleton.corners
-            values = np.c_[skeleton.vertices[sources], skeleton.coordinates]
+            sources, faces = control_mesh.sources, control_mesh.corners
+            values = np.c_[control_mesh.vertices[sources], control_mesh.coordinates]
         else:
             # A one-sided surface cannot be wound one way, so it stays open along one seam.
-            wound = Topology(reverse_faces(skeleton.cells, skeleton.topology.turned_faces()))
-            sources, faces = (skeleton.topology if skeleton.sided else wound).split(
-                wound.miswound & (not skeleton.sided)
+            wound = Topology(reverse_faces(control_mesh.cells, control_mesh.topology.turned_faces()))
+            sources, faces = (control_mesh.topology if control_mesh.orientable else wound).split(
+                wound.inconsistent & (not control_mesh.orientable)
             )
-            values = skeleton.vertices[sources]
+            values = control_mesh.vertices[sources]
         measured = len(values)
         if fill_holes:
-            in_hole = hole_vertices(skeleton.vertices, skeleton.topology)[sources]
-            values, faces = spanned(values, faces, in_hole, skeleton.spacing)
-        return cls(manifold, values, faces, measured, skeleton.spacing)
+            in_hole = hole_vertices(control_mesh.vertices, control_mesh.topology)[sources]
+            values, faces = spanned(values, faces, in_hole, control_mesh.spacing)
+        return cls(manifold, values, faces, measured, control_mesh.spacing)
 
     @property
     def vertices(self) -> np.ndarray:
@@ -73,10 +73,12 @@ class Canvas:
         )
         return -slope * (value * (1 - self.guessed(points)) / np.maximum(dot(slope, slope), 1e-24))[:, None]
 
-    def settle(self, points: np.ndarray) -> np.ndarray:
+    def project(self, points: np.ndarray) -> np.ndarray:
         """Onto R = 0; or over a hole, where R knows little, onto the span."""
-        landed = land(self.manifold.equation, self.manifold.tensor(points), self.spacing).cpu().numpy()
+        projected = project_to_level(self.manifold.equation, self.manifold.tensor(points), self.spacing).cpu().numpy()
         share = self.guessed(points)
         over = share > 0
-        landed[over] += share[over, None] * (self.locator(points[over]).blend(self.vertices, self.faces) - landed[over])
-        return landed
+        projected[over] += share[over, None] * (
+            self.locator(points[over]).blend(self.vertices, self.faces) - projected[over]
+        )
+        return projected

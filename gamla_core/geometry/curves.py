@@ -10,10 +10,10 @@ from gamla_core.shape import Shape
 
 
 def curve(manifold: Manifold) -> Shape:
-    """Segments along the curve, split at the seam of a closed piece so that each vertex has one coordinate "z"."""
-    skeleton = require(manifold, "curve")
-    fields = {"z": skeleton.coordinates * manifold.frame.scale, "chart": skeleton.coordinate_charts}
-    return Shape(manifold.frame.leave(skeleton.vertices[skeleton.sources]), skeleton.corners, fields)
+    """Segments along the curve, split at the seam of a closed component so that each vertex has one coordinate "z"."""
+    control_mesh = require(manifold, "curve")
+    fields = {"z": control_mesh.coordinates * manifold.frame.scale, "chart": control_mesh.coordinate_charts}
+    return Shape(manifold.frame.leave(control_mesh.vertices[control_mesh.sources]), control_mesh.corners, fields)
 
 
 def bending(manifold: Manifold, coordinates: Tensor) -> tuple[Tensor, Tensor, Tensor]:

@@ -7,7 +7,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from gamla_core.geometry.projection import Footing, footing, normals
+from gamla_core.geometry.projection import ClosestPoints, closest_points, normals
 from gamla_core.model.manifold import Manifold
 from gamla_core.model.protocols import Equation
 from gamla_core.numerics.blocks import in_blocks
@@ -51,7 +51,7 @@ def _turning(equation: Equation, feet: Tensor, facing: Tensor, planes: Tensor) -
     return ((torch.stack(rows, dim=1)[:, :, None] * planes[:, None]).sum(3),)
 
 
-def principal_curvatures(equation: Equation, at: Footing) -> tuple[Tensor, Tensor]:
+def principal_curvatures(equation: Equation, at: ClosestPoints) -> tuple[Tensor, Tensor]:
     """Curvatures (N, 2), largest first, and their directions (N, 2, 3)."""
     plane = tangent_planes(at.normals)
     a, b, other_b, c = in_blocks(partial(_turning, equation), *at, plane, size=_BLOCK)[0].flatten(1).unbind(1)
@@ -71,5 +71,5 @@ def chart_scales(manifold: Manifold, coordinates: Tensor) -> np.ndarray:
 
 def packed_curvatures(manifold: Manifold, points: Tensor) -> Tensor:
     """(N, 8): the two curvatures and their two directions, at the foot points."""
-    curvatures, directions = principal_curvatures(manifold.equation, footing(manifold, points))
+    curvatures, directions = principal_curvatures(manifold.equation, closest_points(manifold, points))
     return torch.cat([curvatures, directions.flatten(1)], dim=1)

@@ -2,21 +2,21 @@
 
 import numpy as np
 
-from gamla_core.model.control_mesh import Skeleton
+from gamla_core.model.control_mesh import ControlMesh
 from gamla_core.model.manifold import Manifold
 from gamla_core.model.patches import Patches
 
-# In the spacing of R's patches, or else of the skeleton.
+# In the spacing of R's patches, or else of the control mesh.
 _SHARPEST_RADIUS = 0.7
 
 
-def stray_distance(skeleton: Skeleton, p95: float) -> float:
+def outlier_distance(control_mesh: ControlMesh, p95: float) -> float:
     """Rows farther than this from the manifold belong to none of it."""
-    return max(3 * p95, skeleton.spacing / 2)
+    return max(3 * p95, control_mesh.spacing / 2)
 
 
 def is_sharp(manifold: Manifold, curvatures: np.ndarray) -> np.ndarray:
     """Where the surface bends as tightly as the model can, and so may stand for an edge."""
-    finest = manifold.equation if isinstance(manifold.equation, Patches) else manifold.skeleton
+    finest = manifold.equation if isinstance(manifold.equation, Patches) else manifold.control_mesh
     assert finest is not None
     return np.abs(curvatures).max(axis=1) * finest.spacing * _SHARPEST_RADIUS > 1

@@ -5,10 +5,10 @@ import numpy as np
 from gamla_core.errors import InputError, NotApplicableError
 from gamla_core.geometry import projection
 from gamla_core.geometry.applicability import require
-from gamla_core.geometry.base_mesh import Canvas
+from gamla_core.geometry.base_mesh import BaseMesh
 from gamla_core.meshes.editing import split_long_edges
 from gamla_core.meshes.locate import Locator
-from gamla_core.meshes.measures import face_areas, length, rim_outwards, unit
+from gamla_core.meshes.measures import boundary_conormals, face_areas, length, unit
 from gamla_core.meshes.topology import Topology, compact, neighbour_mean
 from gamla_core.model.manifold import Manifold
 from gamla_core.shape import Shape
@@ -21,31 +21,33 @@ _FEWEST_FACES = 12_000
 def level_set(manifold: Manifold, level: float, extend: float = 0.0) -> Shape:
     """Triangles on R = `level`, with fields "normal" and "extrapolated".
 
-    With `extend`, a length, it goes on across holes and that far past the rim (Fig. 11C).
+    With `extend`, a length, it goes on across holes and that far past the boundary (Fig. 11C).
     """
-    skeleton, scale = require(manifold, "levels"), manifold.frame.scale
+    control_mesh, scale = require(manifold, "levels"), manifold.frame.scale
     if not np.isfinite(level) or not 0 <= extend < np.inf:
         raise InputError("The level must be a number, and the extension a length of zero or more.")
-    if level and not skeleton.sided:
+    if level and not control_mesh.orientable:
         raise NotApplicableError("This surface has no sides, so R has no consistent sign: only level 0 can be drawn.")
-    canvas = Canvas.of(manifold, skeleton, by_chart=False, fill_holes=extend > 0)
-    values, faces = np.c_[canvas.vertices, np.arange(len(canvas.values)) >= canvas.measured], canvas.faces
+    base_mesh = BaseMesh.of(manifold, control_mesh, by_chart=False, fill_holes=extend > 0)
+    values, faces = np.c_[base_mesh.vertices, np.arange(len(base_mesh.values)) >= base_mesh.measured], base_mesh.faces
     if extend > 0:
-        values, faces = _grown(manifold, values, faces, extend / scale, skeleton.spacing)
+        values, faces = _grown(manifold, values, faces, extend / scale, control_mesh.spacing)
     if len(faces) < _FEWEST_FACES / 2:
-        values, faces = split_long_edges(values, faces, 1.5 * skeleton.spacing * (len(faces) / _FEWEST_FACES) ** 0.5)
-    base = _landed(manifold, values[:, :3], skeleton.spacing)
-    vertices = _lifted(manifold, base, faces, level / scale, skeleton.spacing)
+        values, faces = split_long_edges(
+            values, faces, 1.5 * control_mesh.spacing * (len(faces) / _FEWEST_FACES) ** 0.5
+        )
+    base = _projected(manifold, values[:, :3], control_mesh.spacing)
+    vertices = _lifted(manifold, base, faces, level / scale, control_mesh.spacing)
     values, faces = split_long_edges(
-        np.c_[vertices, base, values[:, 3]], faces, max(2.1 * skeleton.spacing, abs(level) / scale / 4)
+        np.c_[vertices, base, values[:, 3]], faces, max(2.1 * control_mesh.spacing, abs(level) / scale / 4)
     )
     base, extrapolated = values[:, 3:6], values[:, 6] > 0
-    vertices = _landed(manifold, values[:, :3], skeleton.spacing, level / scale)
+    vertices = _projected(manifold, values[:, :3], control_mesh.spacing, level / scale)
     value, slope = (part[:, 0].cpu().numpy() for part in manifold.equation.linearize(manifold.tensor(vertices)))
-    arrived = np.abs(value - level / scale) < 0.05 * skeleton.spacing * length(slope)
+    arrived = np.abs(value - level / scale) < 0.05 * control_mesh.spacing * length(slope)
     # Past the reach, a lifted point is nearer to some other part of the surface than to where it came from.
     lift = length(vertices - base)
-    clear = Locator(base, faces)(vertices).distance > 0.7 * lift - 0.1 * skeleton.spacing
+    clear = Locator(base, faces)(vertices).distance > 0.7 * lift - 0.1 * control_mesh.spacing
     kept = (arrived & clear)[faces].all(axis=1)
     share = float(np.average(kept, weights=face_areas(base, faces)))
     used, faces = compact(faces[kept])
@@ -64,8 +66,8 @@ def level_set(manifold: Manifold, level: float, extend: float = 0.0) -> Shape:
     )
 
 
-def _landed(manifold: Manifold, points: np.ndarray, spacing: float, level: float = 0.0) -> np.ndarray:
-    return projection.land(manifold.equation, manifold.tensor(points), spacing, level).cpu().numpy()
+def _projected(manifold: Manifold, points: np.ndarray, spacing: float, level: float = 0.0) -> np.ndarray:
+    return projection.project_to_level(manifold.equation, manifold.tensor(points), spacing, level).cpu().numpy()
 
 
 def _lifted(manifold: Manifold, base: np.ndarray, faces: np.ndarray, level: float, spacing: float) -> np.ndarray:
@@ -78,22 +80,22 @@ def _lifted(manifold: Manifold, base: np.ndarray, faces: np.ndarray, level: floa
         value, gradient = (part[:, 0].cpu().numpy() for part in manifold.equation.linearize(manifold.tensor(vertices)))
         lift = (level * stage / stages - value) / np.maximum(length(gradient), 0.3 * slope)
         vertices = vertices + average @ (average @ (lift[:, None] * unit(gradient)))
-        vertices = np.where(topology.on_rim[:, None], vertices, average @ vertices)
+        vertices = np.where(topology.on_boundary[:, None], vertices, average @ vertices)
     return vertices
 
 
 def _grown(
     manifold: Manifold, values: np.ndarray, faces: np.ndarray, distance: float, spacing: float
 ) -> tuple[np.ndarray, np.ndarray]:
-    """Add rings of triangles along R = 0 beyond every rim."""
+    """Add rings of triangles along R = 0 beyond every boundary."""
     topology = Topology(faces)
-    ring, sides = compact(topology.rim)
-    heading = rim_outwards(values[:, :3], topology)[ring]
+    ring, sides = compact(topology.boundary)
+    heading = boundary_conormals(values[:, :3], topology)[ring]
     along = neighbour_mean(sides, len(ring), own_weight=1)
     rings = int(np.clip(np.ceil(distance / spacing), 1, _MOST_RINGS)) if len(ring) else 0
     for _ in range(rings):
         heading = unit(along @ (along @ heading))
-        reached = _landed(manifold, values[ring, :3] + heading * distance / rings, spacing)
+        reached = _projected(manifold, values[ring, :3] + heading * distance / rings, spacing)
         heading, outer = reached - values[ring, :3], len(values) + np.arange(len(ring))
         (start, end), (far_start, far_end) = ring[sides.T], outer[sides.T]
         faces = np.r_[faces, np.c_[end, start, far_start], np.c_[end, far_start, far_end]]

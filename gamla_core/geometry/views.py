@@ -15,42 +15,44 @@ from gamla_core.shape import Shape
 
 def surface(manifold: Manifold) -> Shape:
     """Triangles on R = 0, with vertices split at seams so that each has one chart coordinate "z"."""
-    skeleton = require(manifold, "surface")
-    vertices = skeleton.vertices[skeleton.sources]
+    control_mesh = require(manifold, "surface")
+    vertices = control_mesh.vertices[control_mesh.sources]
     fields = {
         "normal": projection.normals(manifold.equation, manifold.tensor(vertices)).cpu().numpy(),
-        "chart": skeleton.coordinate_charts,
-        "z": skeleton.coordinates * manifold.frame.scale,
-        "stretch": stretches(differential.chart_scales(manifold, manifold.tensor(skeleton.coordinates))),
+        "chart": control_mesh.coordinate_charts,
+        "z": control_mesh.coordinates * manifold.frame.scale,
+        "stretch": stretches(differential.chart_scales(manifold, manifold.tensor(control_mesh.coordinates))),
     }
-    return Shape(manifold.frame.leave(vertices), skeleton.corners, fields, uv=fields["z"][skeleton.corners])
+    return Shape(manifold.frame.leave(vertices), control_mesh.corners, fields, uv=fields["z"][control_mesh.corners])
 
 
 def outline(manifold: Manifold) -> Shape:
     """Segments round each chart and each hole."""
-    skeleton = require(manifold, "surface")
-    used, segments = compact(Topology(skeleton.corners).rim)
-    fields = {"z": skeleton.coordinates[used] * manifold.frame.scale, "chart": skeleton.coordinate_charts[used]}
-    return Shape(manifold.frame.leave(skeleton.vertices[skeleton.sources[used]]), segments, fields)
+    control_mesh = require(manifold, "surface")
+    used, segments = compact(Topology(control_mesh.corners).boundary)
+    fields = {"z": control_mesh.coordinates[used] * manifold.frame.scale, "chart": control_mesh.coordinate_charts[used]}
+    return Shape(manifold.frame.leave(control_mesh.vertices[control_mesh.sources[used]]), segments, fields)
 
 
 def grid_lines(manifold: Manifold, count: int, rotation: float) -> Shape:
     """Lines of constant z1 and z2 (GAMLA Fig. 4C and 4D), `count` to the side of a square as large as the surface."""
-    skeleton = require(manifold, "surface")
+    control_mesh = require(manifold, "surface")
     if not 1 <= count <= 1_000:
         raise InputError(f"count={count} grid lines cannot be drawn: choose from 1 to 1,000.")
-    turned = as_complex(skeleton.coordinates) * np.exp(-1j * np.radians(rotation)) * count / skeleton.area**0.5
+    turned = as_complex(control_mesh.coordinates) * np.exp(-1j * np.radians(rotation)) * count / control_mesh.area**0.5
     families = []
     for across, along in ((turned.real, turned.imag), (turned.imag, turned.real)):
         across = across - across.min() + 0.5
-        ends, shares, lines = contour(skeleton.corners, across, every=1.0)
+        ends, shares, lines = contour(control_mesh.corners, across, every=1.0)
         line, place = ((1 - shares) * values[ends[:, 0]] + shares * values[ends[:, 1]] for values in (across, along))
         # In order along each line, so that they can be drawn as strokes.
         lines = np.take_along_axis(lines, place[lines].argsort(axis=1), axis=1)
         lines = lines[np.lexsort((place[lines[:, 0]], line[lines[:, 0]].round()))]
-        start, end = skeleton.coordinates[ends.T]
-        families.append((np.c_[start + shares[:, None] * (end - start), skeleton.coordinate_charts[ends[:, 0]]], lines))
-    found, segments = joined(families)
-    vertices = projection.decode(manifold, manifold.tensor(found[:, :2])).cpu().numpy()
-    fields = {"z": found[:, :2] * manifold.frame.scale, "chart": found[:, 2].astype(np.int64)}
+        start, end = control_mesh.coordinates[ends.T]
+        families.append(
+            (np.c_[start + shares[:, None] * (end - start), control_mesh.coordinate_charts[ends[:, 0]]], lines)
+        )
+    crossings, segments = joined(families)
+    vertices = projection.decode(manifold, manifold.tensor(crossings[:, :2])).cpu().numpy()
+    fields = {"z": crossings[:, :2] * manifold.frame.scale, "chart": crossings[:, 2].astype(np.int64)}
     return Shape(manifold.frame.leave(vertices), segments, fields)

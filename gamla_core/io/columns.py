@@ -124,8 +124,8 @@ def _guess(table: Table, free: list[str], kind: Kind | None) -> _Choice:
     for name in named_axes if kind != "measurements" else ():
         if name in blank or not is_numeric(table.columns[name]):
             example = table.spelled.get(name, table.columns[name])[0]
-            found = f"holds text, such as '{example}'" if isinstance(example, str) else "is empty"
-            raise AmbiguousError(f"column '{name}' {found}. Mend it, or choose others (--columns).", "columns", free)
+            content = f"holds text, such as '{example}'" if isinstance(example, str) else "is empty"
+            raise AmbiguousError(f"column '{name}' {content}. Mend it, or choose others (--columns).", "columns", free)
     free = _without(free, blank)
     if not free:
         raise InputError("it has no column of numbers.")

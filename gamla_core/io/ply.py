@@ -44,22 +44,22 @@ def read(path: Path, hints: Hints) -> Table:
         raise InputError("it has no complete PLY header, so it is cut short or not really PLY.")
     encoding, elements, comments = _header(lines_of(raw[: end.start()]).to_pylist())
     wanted = [index for index, element in enumerate(elements) if element.name in ("vertex", "face")]
-    found: dict[str, tuple[Values, Lists]] = {}
+    contents: dict[str, tuple[Values, Lists]] = {}
     rows = Rows.of_words(without_comments(lines_of(raw[end.end() :]))) if encoding == "ascii" else None
     position = end.end() if rows is None else 0
     for element in elements[: max(wanted, default=-1) + 1]:
         if rows is not None:
             limits.check_present(element.count, len(rows) - position, element.noun)
-            found[element.name] = _from_text(element, rows[position : position + element.count])
+            contents[element.name] = _from_text(element, rows[position : position + element.count])
             position += element.count
         else:
-            found[element.name], position = _from_binary(element, raw, position, ">" if "big" in encoding else "<")
+            contents[element.name], position = _from_binary(element, raw, position, ">" if "big" in encoding else "<")
 
-    vertex = found.get("vertex", ({}, {}))[0]
+    vertex = contents.get("vertex", ({}, {}))[0]
     names = distinct(name.lower() if name in "XYZ" else name.removeprefix(SCALAR) for name in vertex)
     table = Table(dict(zip(names, vertex.values(), strict=True)), crs=comments.get("crs"))
     table.unit = comments.get("unit") if comments.get("unit") in UNITS else None
-    for name, (corners, sizes) in found.get("face", ({}, {}))[1].items():
+    for name, (corners, sizes) in contents.get("face", ({}, {}))[1].items():
         if name in CORNER_LISTS:
             table.add_faces(corners, sizes)
     table.notes = [f"Skipped {e.count:,} {e.noun}." for e in elements if e.count and e.name not in ("vertex", "face")]

@@ -45,7 +45,7 @@ def flip_to_delaunay(
     faces = faces.copy()
     for _ in range(passes):
         topology = Topology(faces)
-        joins = topology.joins[~topology.miswound]
+        joins = topology.joins[~topology.inconsistent]
         apexes = topology.next_corner(joins, 2)
         excess = corner_angles(vertices, faces).ravel()[apexes].sum(axis=1) - np.pi
         order = np.flatnonzero(excess > 0.05)

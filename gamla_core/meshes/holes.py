@@ -1,4 +1,4 @@
-"""Tell holes from outer rims, and span them."""
+"""Tell holes from outer boundaries, and span them."""
 
 import numpy as np
 from scipy import sparse
@@ -8,15 +8,17 @@ from gamla_core.meshes.measures import angle_gaps, cotangent_weights, edge_lengt
 from gamla_core.meshes.topology import Topology, laplacian
 from gamla_core.numerics.sparse_solvers import factorize
 
-# An opening whose length squared is under this share of its piece's area is a hole, whatever its shape.
+# An opening whose length squared is under this share of its component's area is a hole, whatever its shape.
 _SMALL_OPENING = 0.5
 
 
 def hole_vertices(vertices: np.ndarray, topology: Topology) -> np.ndarray:
-    """A hole's rim curls away from the surface; an outer rim curls towards it, and a tube's end does neither."""
+    """By total geodesic curvature: a hole curls away from the surface, an outer edge towards it, a tube's end not."""
     curl = np.pi - angle_gaps(vertices, topology.faces)
     areas = np.empty(len(vertices))
-    areas[topology.faces] = np.bincount(topology.pieces, face_areas(vertices, topology.faces))[topology.pieces, None]
+    areas[topology.faces] = np.bincount(topology.components, face_areas(vertices, topology.faces))[
+        topology.components, None
+    ]
     in_hole = np.zeros(len(vertices), dtype=bool)
     for loop in topology.loops:
         around = edge_lengths(vertices, np.c_[loop, np.roll(loop, 1)]).sum()
@@ -37,23 +39,25 @@ def spanned(
     faces, others = faces[nearby], faces[~nearby]
     taken = Topology(faces).edges
     spans = flip_to_delaunay(values[:, :3], spans, passes=30, taken=taken)
-    longest = max(2 * spacing, edge_lengths(values[:, :3], Topology(spans).rim).max(initial=0))
+    longest = max(2 * spacing, edge_lengths(values[:, :3], Topology(spans).boundary).max(initial=0))
     # Halving by stages, with the triangles evened out between, keeps them well shaped.
     while (widest := edge_lengths(values[:, :3], Topology(spans).edges).max(initial=0)) > longest:
         values, spans = split_long_edges(values, spans, max(widest / 1.6, longest))
         spans = flip_to_delaunay(values[:, :3], spans, taken=taken)
         if widest < 1.6 * longest:
             break
-        values = _settled(values, laplacian(Topology(spans).edges, len(values)), measured)
+        values = _minimizing(values, laplacian(Topology(spans).edges, len(values)), measured)
     faces = np.r_[faces, spans]
     if len(values) == measured:
         return values, np.r_[others, faces]
     topology = Topology(faces)
     membrane = laplacian(topology.edges, len(values), cotangent_weights(values[:, :3], topology))
-    return _settled(values, (membrane / vertex_areas(values[:, :3], faces)) @ membrane, measured), np.r_[others, faces]
+    return _minimizing(values, (membrane / vertex_areas(values[:, :3], faces)) @ membrane, measured), np.r_[
+        others, faces
+    ]
 
 
-def _settled(values: np.ndarray, energy: sparse.sparray, fixed: int) -> np.ndarray:
+def _minimizing(values: np.ndarray, energy: sparse.sparray, fixed: int) -> np.ndarray:
     """The values that minimize `energy` while the first `fixed` rows stay."""
     rows = energy.tocsr()[fixed:]
     return np.r_[values[:fixed], factorize(rows[:, fixed:])(-rows[:, :fixed] @ values[:fixed])]

@@ -110,11 +110,11 @@ def mean_stretch(scales: np.ndarray, areas: np.ndarray) -> float:
     return float(np.average(stretches(scales), weights=areas))
 
 
-def rim_outwards(vertices: np.ndarray, topology: Topology) -> np.ndarray:
-    """(V, 3) unit vectors that leave a triangle mesh across its rim; zero elsewhere."""
-    start, end = topology.rim.T
+def boundary_conormals(vertices: np.ndarray, topology: Topology) -> np.ndarray:
+    """(V, 3) unit vectors that leave a triangle mesh across its boundary; zero elsewhere."""
+    start, end = topology.boundary.T
     across = np.cross(
         vertices[end] - vertices[start], unit(area_vectors(vertices, topology.faces[topology.open_sides // 3]))
     )
-    summed = sum_by(topology.rim.ravel(), np.repeat(across, 2, axis=0), len(vertices))
-    return unit(neighbour_mean(topology.rim, len(vertices), own_weight=2) @ summed)
+    summed = sum_by(topology.boundary.ravel(), np.repeat(across, 2, axis=0), len(vertices))
+    return unit(neighbour_mean(topology.boundary, len(vertices), own_weight=2) @ summed)

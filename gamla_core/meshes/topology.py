@@ -106,7 +106,7 @@ class Topology:
         return self.joins // self.faces.shape[1]
 
     @cached_property
-    def miswound(self) -> np.ndarray:
+    def inconsistent(self) -> np.ndarray:
         """(J,): both faces run along the edge the same way."""
         return self.sides[self.joins[:, 0], 0] == self.sides[self.joins[:, 1], 0]
 
@@ -115,24 +115,24 @@ class Topology:
         return np.flatnonzero(np.bincount(self.side_edge)[self.side_edge] == 1)
 
     @cached_property
-    def rim(self) -> np.ndarray:
+    def boundary(self) -> np.ndarray:
         """(B, 2) open edges, directed as their faces are."""
         return self.sides[self.open_sides]
 
     @cached_property
-    def on_rim(self) -> np.ndarray:
-        return np.bincount(self.rim.ravel(), minlength=self.size) > 0
+    def on_boundary(self) -> np.ndarray:
+        return np.bincount(self.boundary.ravel(), minlength=self.size) > 0
 
     @cached_property
-    def pieces(self) -> np.ndarray:
+    def components(self) -> np.ndarray:
         """(F,) labels of faces connected across edges."""
         return component_labels(self.joined_faces, len(self.faces))
 
     @cached_property
     def loops(self) -> list[np.ndarray]:
-        """Vertices round each rim, in order. No two rims may touch."""
+        """Vertices round each boundary, in order. No two boundaries may touch."""
         onward: dict[int, list[int]] = {}
-        for start, end in [*self.rim.tolist(), *self.rim[:, ::-1].tolist()]:
+        for start, end in [*self.boundary.tolist(), *self.boundary[:, ::-1].tolist()]:
             onward.setdefault(start, []).append(end)
         loops = []
         while onward:
@@ -148,8 +148,8 @@ class Topology:
 
     @property
     def genus(self) -> int:
-        """Handles, summed over pieces."""
-        return (2 * (int(self.pieces.max()) + 1) - len(self.loops) - self.euler) // 2
+        """Handles, summed over components."""
+        return (2 * (int(self.components.max()) + 1) - len(self.loops) - self.euler) // 2
 
     def next_corner(self, sides: np.ndarray, steps: int = 1) -> np.ndarray:
         width = self.faces.shape[1]
@@ -158,7 +158,7 @@ class Topology:
     def fans(self, cut: np.ndarray | None = None) -> np.ndarray:
         """(F, k) labels of the corners that stay one vertex when the joins in the mask `cut` are opened."""
         kept = slice(None) if cut is None else ~cut
-        (first, second), same = self.joins[kept].T, self.miswound[kept]
+        (first, second), same = self.joins[kept].T, self.inconsistent[kept]
         after = self.next_corner(second)
         pairs = np.r_[
             np.c_[first, np.where(same, second, after)], np.c_[self.next_corner(first), np.where(same, after, second)]
@@ -178,11 +178,11 @@ class Topology:
         pairs = self.joined_faces
         if doubt is not None:
             pairs = np.column_stack(minimum_spanning_tree(link_matrix(pairs, count, 1 + doubt)).nonzero())
-        roots = np.unique(self.pieces, return_index=True)[1]
+        roots = np.unique(self.components, return_index=True)[1]
         tree = link_matrix(np.r_[pairs, np.c_[roots, np.full_like(roots, count)]], count + 1)
         parent = breadth_first_order(tree, count)[1]
         parent[count] = count
-        turned = link_matrix(self.joined_faces, count + 1, self.miswound * 1.0)[np.arange(count + 1), parent] > 0
+        turned = link_matrix(self.joined_faces, count + 1, self.inconsistent * 1.0)[np.arange(count + 1), parent] > 0
         while (parent != count).any():
             turned, parent = turned ^ turned[parent], parent[parent]
         return turned[:count]
@@ -192,7 +192,7 @@ def reverse_faces(faces: np.ndarray, which: np.ndarray) -> np.ndarray:
     return np.where(which[:, None], faces[:, ::-1], faces)
 
 
-def without_pinches(faces: np.ndarray) -> np.ndarray:
+def vertex_manifold_faces(faces: np.ndarray) -> np.ndarray:
     """(F,) faces to keep so that no two parts meet at a single vertex; the smaller fan gives way."""
     kept = np.ones(len(faces), dtype=bool)
     while kept.any():

@@ -40,10 +40,10 @@ class Autoencoder:
         damping = torch.full_like(coordinates[:, :1], _DAMPING)
         for _ in range(self.steps):
             decoded, tangents = self.decoder.jet(coordinates)
-            misses = components - decoded
+            residuals = components - decoded
             gram = tangents @ tangents.mT + torch.diag_embed(damping.expand_as(coordinates))
-            tried = coordinates + torch.linalg.solve_ex(gram, tangents @ misses[..., None]).result[..., 0]
-            better = ((components - self.decoder(tried)).norm(dim=1) < misses.norm(dim=1))[:, None]
+            tried = coordinates + torch.linalg.solve_ex(gram, tangents @ residuals[..., None]).result[..., 0]
+            better = ((components - self.decoder(tried)).norm(dim=1) < residuals.norm(dim=1))[:, None]
             coordinates = torch.where(better, tried, coordinates)
             damping = torch.where(better, damping / 3, damping * 10)
         return (coordinates,)

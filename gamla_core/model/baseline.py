@@ -24,8 +24,8 @@ class Nearby:
 
 
 @dataclass(frozen=True, eq=False)
-class Crowd:
-    """Where normal rows lie on a manifold that has no skeleton.
+class Inliers:
+    """Where normal rows lie on a manifold that has no control mesh.
 
     coordinates: (K, m) of a sample of them. gaps: (K,) from each one's foot to the closest others.
     quantiles: (n, Q) evenly spaced quantiles of each column.
@@ -39,7 +39,7 @@ class Crowd:
     quantiles: Tensor
     widest: float = 1.0
     usual_score: float = 1.0
-    usual_miss: float = 1.0
+    usual_residual: float = 1.0
 
     @cached_property
     def feet(self) -> np.ndarray:
@@ -68,4 +68,4 @@ class Baseline:
 
     scores: np.ndarray
     ranges: np.ndarray
-    crowd: Crowd | None = None
+    inliers: Inliers | None = None

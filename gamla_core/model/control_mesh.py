@@ -1,6 +1,6 @@
 """A coarse mesh of a fitted curve or surface: where the data is, and how the charts cover it."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 
 import numpy as np
@@ -13,7 +13,7 @@ from gamla_core.numerics.neighbours import NeighbourIndex
 
 
 @dataclass(frozen=True, eq=False)
-class Skeleton:
+class ControlMesh:
     """Segments (m = 1) or triangles (m = 2) with edges about `spacing` long, in the model's frame.
 
     vertices: (V, n), on the manifold.
@@ -21,6 +21,7 @@ class Skeleton:
     coordinates: (U, m) chart coordinates; a vertex on a seam has several.
     corners: (F, m + 1) indices of `coordinates`.
     charts: (F,) the chart of each cell.
+    creases: (C, 2) indices of `vertices`: the edges of the cells along which a surface is sharp.
     """
 
     vertices: np.ndarray
@@ -29,19 +30,20 @@ class Skeleton:
     corners: np.ndarray
     charts: np.ndarray
     spacing: float
+    creases: np.ndarray = field(default_factory=lambda: np.empty((0, 2), dtype=np.int64))
 
     @cached_property
     def topology(self) -> Topology:
         return Topology(self.cells)
 
     @cached_property
-    def sided(self) -> bool:
-        return self.cells.shape[1] == 2 or not self.topology.miswound.any()
+    def orientable(self) -> bool:
+        return self.cells.shape[1] == 2 or not self.topology.inconsistent.any()
 
     @cached_property
-    def on_rim(self) -> np.ndarray:
+    def on_boundary(self) -> np.ndarray:
         """(V,) vertices on a surface's edge, or at a curve's ends."""
-        return np.bincount(self.cells.ravel()) == 1 if self.cells.shape[1] == 2 else self.topology.on_rim
+        return np.bincount(self.cells.ravel()) == 1 if self.cells.shape[1] == 2 else self.topology.on_boundary
 
     @cached_property
     def sources(self) -> np.ndarray:

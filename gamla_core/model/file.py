@@ -4,9 +4,6 @@ import dataclasses
 import hashlib
 import json
 import os
-import pkgutil
-from functools import cache
-from importlib import import_module
 from pathlib import Path
 from typing import Any
 
@@ -15,14 +12,40 @@ import safetensors
 import safetensors.numpy
 import torch
 
-from gamla_core import model
 from gamla_core.atomic import replacing
 from gamla_core.errors import ModelFileError
-from gamla_core.model.control_mesh import Skeleton
+from gamla_core.model.autoencoder import AddedNodes, Autoencoder
+from gamla_core.model.baseline import Baseline, Inliers
+from gamla_core.model.control_mesh import ControlMesh
+from gamla_core.model.curve import CurveChart
 from gamla_core.model.manifold import Frame, Manifold
+from gamla_core.model.migration import from_format_1
+from gamla_core.model.offsets import NormalOffsets
+from gamla_core.model.patches import Patches
+from gamla_core.model.perceptron import Network
 from gamla_core.model.report import Report
+from gamla_core.model.spline import Spline, SplineAtlas
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
+
+# The only types that a file can name. These names and the types' field names are the format: see `migration`.
+_STORED: dict[str, type] = {
+    "manifold": Manifold,
+    "frame": Frame,
+    "report": Report,
+    "control mesh": ControlMesh,
+    "baseline": Baseline,
+    "inliers": Inliers,
+    "spline": Spline,
+    "spline atlas": SplineAtlas,
+    "curve chart": CurveChart,
+    "network": Network,
+    "autoencoder": Autoencoder,
+    "patches": Patches,
+    "normal offsets": NormalOffsets,
+    "added nodes": AddedNodes,
+}
+_NAMES = {kind: name for name, kind in _STORED.items()}
 
 
 def write_model(path: str | os.PathLike[str], manifold: Manifold, settings: dict[str, Any]) -> None:
@@ -46,7 +69,7 @@ def read_model(path: str | os.PathLike[str], device: torch.device) -> tuple[Mani
             arrays = {key: file.get_tensor(key) for key in file.offset_keys()}
         is_newer = header["format"] == "gamla" and int(header["version"]) > FORMAT_VERSION
         if not is_newer and header["sha256"] == _digest(header["tree"], arrays):
-            tree = json.loads(header["tree"])
+            tree = json.loads(header["tree"], object_hook=from_format_1 if header["version"] == "1" else None)
             return _unpack(tree["manifold"], arrays, device, {}), _unpack(tree["settings"], arrays, device, {})
     except (safetensors.SafetensorError, OSError, KeyError, TypeError, ValueError):
         is_newer = False
@@ -55,14 +78,6 @@ def read_model(path: str | os.PathLike[str], device: torch.device) -> tuple[Mani
             f"{name} was saved by a newer GAMLA Explorer (format {header['version']}): upgrade to open it."
         )
     raise ModelFileError(f"{name} is damaged or is not a GAMLA model: restore it from a copy, or fit again.")
-
-
-@cache
-def _kinds() -> dict[str, Any]:
-    """The only classes that a file can name."""
-    modules = [import_module(found.name) for found in pkgutil.iter_modules(model.__path__, f"{model.__name__}.")]
-    found = [Manifold, Frame, Report, Skeleton, *(value for module in modules for value in vars(module).values())]
-    return {kind.__name__: kind for kind in found if isinstance(kind, type) and dataclasses.is_dataclass(kind)}
 
 
 def _digest(tree: str, arrays: dict[str, np.ndarray]) -> str:
@@ -89,7 +104,7 @@ def _pack(value: Any, key: str, arrays: dict[str, np.ndarray], seen: dict[int, s
         if seen.setdefault(id(value), key) != key:
             return {"same": seen[id(value)]}
         fields = {field.name: getattr(value, field.name) for field in dataclasses.fields(value)}
-        return {"kind": type(value).__name__, "key": key, **_pack(fields, key, arrays, seen)}
+        return {"kind": _NAMES[type(value)], "key": key, **_pack(fields, key, arrays, seen)}
     return value.item() if isinstance(value, np.generic) else value
 
 
@@ -107,5 +122,5 @@ def _unpack(node: Any, arrays: dict[str, np.ndarray], device: torch.device, seen
             return seen[key]
         case {"fields": fields}:
             values = {name: _unpack(item, arrays, device, seen) for name, item in fields.items()}
-            return seen.setdefault(node["key"], _kinds()[node["kind"]](**values)) if "kind" in node else values
+            return seen.setdefault(node["key"], _STORED[node["kind"]](**values)) if "kind" in node else values
     return node

@@ -11,9 +11,12 @@ import torch
 from torch import Tensor
 
 from gamla_core.model.baseline import Baseline
-from gamla_core.model.control_mesh import Skeleton
+from gamla_core.model.control_mesh import ControlMesh
 from gamla_core.model.protocols import Chart, Equation
 from gamla_core.model.report import Report
+
+Kind = Literal["surface", "curve", "descended"]
+"""A surface's points lie on R = 0. A curve's, and an autoencoder's ("descended"), are decoded from coordinates."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -33,13 +36,14 @@ class Frame:
 
 @dataclass(frozen=True, eq=False)
 class Manifold:
-    """`skeleton` is there for curves and surfaces. `baseline` says what normal rows look like."""
+    """`control_mesh` is there for curves and surfaces. `baseline` says what normal rows look like."""
 
+    kind: Kind
     frame: Frame
     dim: int
     chart: Chart
     equation: Equation
-    skeleton: Skeleton | None = None
+    control_mesh: ControlMesh | None = None
     report: Report | None = None
     names: tuple[str, ...] = ()
     image_shape: tuple[int, ...] | None = None
@@ -48,14 +52,9 @@ class Manifold:
     unit: str | None = None
 
     @property
-    def kind(self) -> Literal["surface", "curve", "descended"]:
-        """A surface's points are found on R = 0. Those of the other kinds are decoded from their coordinates."""
-        return "descended" if self.skeleton is None else "curve" if self.dim == 1 else "surface"
-
-    @property
     def is_shape(self) -> bool:
         """Whether the columns are coordinates of a curve or surface, rather than measurements or pixels."""
-        return self.skeleton is not None and self.ambient_dim <= 3 and bool((self.frame.spread == 1).all())
+        return self.control_mesh is not None and self.ambient_dim <= 3 and bool((self.frame.spread == 1).all())
 
     @property
     def ambient_dim(self) -> int:

@@ -52,7 +52,7 @@ class Patches:
     reaches: Tensor
     coefficients: Tensor
     spacing: float
-    sided: bool
+    orientable: bool
 
     @cached_property
     def _index(self) -> NeighbourIndex:
@@ -99,7 +99,7 @@ class Patches:
         farness = farness / (1 + farness)
         distances = distances + farness * (lean * plain - distances)
         normals = torch.addcmul(normals * (1 - farness), offsets, farness * lean / plain)
-        if not self.sided:
+        if not self.orientable:
             side = torch.where((normals * normals[:, :1]).sum(0) < 0, -1.0, 1.0)
             distances, normals = distances * side, normals * side
         sharpness = 0.5 / (BLEND_WIDTH * self.spacing) ** 2

@@ -8,7 +8,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from gamla_core.model.control_mesh import Skeleton
+from gamla_core.model.control_mesh import ControlMesh
 from gamla_core.numerics.blocks import columns, contract, in_blocks
 
 # Rows are the four units that are active in a cell; columns are the powers of the place within it.
@@ -17,7 +17,7 @@ _DERIVE = torch.diag(torch.tensor([1, 2, 3], dtype=torch.float64), -1)
 _BLOCK = 8_192
 _WALKED_TOGETHER = 32_768
 # In cells.
-_SETTLED = 3e-4
+_CONVERGED = 3e-4
 _OFF_PLANE = 0.1
 
 
@@ -68,33 +68,33 @@ class Spline:
         def summed(last: tuple[int, ...]) -> Tensor:
             return contract(summed(last[1:]).unbind(-2), along[-len(last), last[0]]) if last else active
 
-        found = torch.stack([summed(order) for order in orders]).permute(2, 0, 1)
+        derivatives = torch.stack([summed(order) for order in orders]).permute(2, 0, 1)
         summed.cache_clear()
-        return (found,)
+        return (derivatives,)
 
     def __call__(self, coordinates: Tensor) -> Tensor:
         return self.derivatives(coordinates, ((0,) * len(self.origin),))[:, 0]
 
     def jet(self, coordinates: Tensor) -> tuple[Tensor, Tensor]:
         """Points (N, n) and tangents (N, m, n)."""
-        found = self.derivatives(coordinates, ((0,), (1,)) if len(self.origin) == 1 else ((0, 0), (1, 0), (0, 1)))
-        return found[:, 0], found[:, 1:]
+        derivatives = self.derivatives(coordinates, ((0,), (1,)) if len(self.origin) == 1 else ((0, 0), (1, 0), (0, 1)))
+        return derivatives[:, 0], derivatives[:, 1:]
 
     def invert(self, points: Tensor, start: Tensor, steps: int = 10) -> Tensor:
         """Coordinates of the foot points, by at most so many Gauss-Newton steps from a `start` near them."""
 
         def walk(points: Tensor, coordinates: Tensor) -> tuple[Tensor]:
-            found, active = coordinates.clone(), torch.arange(len(points), device=points.device)
+            solution, active = coordinates.clone(), torch.arange(len(points), device=points.device)
             for _ in range(steps):
                 decoded, tangents = self.jet(coordinates)
                 moves = solve_tangents(tangents, points - decoded).clamp(-self.step, self.step)
                 coordinates = coordinates + moves
-                found.index_copy_(0, active, coordinates)
-                moving = (moves.square().sum(1) > (_SETTLED * self.step) ** 2).nonzero()[:, 0]
+                solution.index_copy_(0, active, coordinates)
+                moving = (moves.square().sum(1) > (_CONVERGED * self.step) ** 2).nonzero()[:, 0]
                 if not len(moving):
                     break
                 active, points, coordinates = (part.index_select(0, moving) for part in (active, points, coordinates))
-            return (found,)
+            return (solution,)
 
         return in_blocks(walk, points, start, size=_WALKED_TOGETHER)[0]
 
@@ -113,29 +113,31 @@ def solve_tangents(tangents: Tensor, offsets: Tensor) -> Tensor:
 
 @dataclass(frozen=True, eq=False)
 class SplineAtlas:
-    """One grid holds every chart, with gutters between them. The skeleton tells G where to start."""
+    """One grid holds every chart, with gutters between them. The control mesh tells G where to start."""
 
     decoder: Spline
-    skeleton: Skeleton
+    control_mesh: ControlMesh
 
     @cached_property
     def _planes(self) -> Tensor:
         """(3 * 3, V): the decoder's point and tangents at each vertex."""
-        places = torch.from_numpy(self.skeleton.vertex_coordinates).to(self.decoder.origin)
+        places = torch.from_numpy(self.control_mesh.vertex_coordinates).to(self.decoder.origin)
         return self.decoder.derivatives(places, ((0, 0), (1, 0), (0, 1))).flatten(1).T.contiguous()
 
     def encode(self, points: Tensor, nearest: Tensor | None = None) -> Tensor:
-        """`nearest` spares the search for each point's nearest vertex of the skeleton."""
-        skeleton, rows, step = self.skeleton, points.cpu(), self.decoder.step
-        nearest = skeleton.index.query(rows, 1)[1][:, 0] if nearest is None else nearest.cpu()
+        """`nearest` spares the search for each point's nearest vertex of the control mesh."""
+        control_mesh, rows, step = self.control_mesh, points.cpu(), self.decoder.step
+        nearest = control_mesh.index.query(rows, 1)[1][:, 0] if nearest is None else nearest.cpu()
         planes = columns(self._planes, nearest.to(points.device)).T.unflatten(1, (3, -1))
         moves = solve_tangents(planes[:, 1:], points - planes[:, 0])
-        misses = (points - planes[:, 0] - contract(planes[:, 1:].unbind(1), moves.T[..., None])).norm(dim=1)
-        start = moves.clamp(-step, step) + points.new_tensor(skeleton.vertex_coordinates.take(nearest.numpy(), axis=0))
+        residuals = (points - planes[:, 0] - contract(planes[:, 1:].unbind(1), moves.T[..., None])).norm(dim=1)
+        start = moves.clamp(-step, step) + points.new_tensor(
+            control_mesh.vertex_coordinates.take(nearest.numpy(), axis=0)
+        )
         # A vertex at a seam has several places, and one across a thin part the wrong one. The nearest cell decides.
-        unsure = np.flatnonzero(skeleton.at_seam[nearest.numpy()] | (misses > _OFF_PLANE * step).cpu().numpy())
-        cells = skeleton.in_space(rows.numpy()[unsure])
-        start[unsure] = points.new_tensor(cells.blend(skeleton.coordinates, skeleton.corners))
+        unsure = np.flatnonzero(control_mesh.at_seam[nearest.numpy()] | (residuals > _OFF_PLANE * step).cpu().numpy())
+        cells = control_mesh.in_space(rows.numpy()[unsure])
+        start[unsure] = points.new_tensor(cells.blend(control_mesh.coordinates, control_mesh.corners))
         return self.decoder.invert(points, start)
 
     def decode(self, coordinates: Tensor) -> Tensor:

@@ -19,7 +19,7 @@ def choose_device(name: str) -> torch.device:
 
 
 @contextmanager
-def explaining_memory() -> Iterator[None]:
+def gpu_memory_errors() -> Iterator[None]:
     try:
         yield
     except torch.OutOfMemoryError as error:

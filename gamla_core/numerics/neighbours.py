@@ -67,5 +67,5 @@ class NeighbourIndex:
     def _compare(self, queries: Tensor, k: int) -> tuple[Tensor, Tensor]:
         points = self.points.double()
         blocks = queries.detach().double().split(max(1, _PAIRS_AT_ONCE // len(points)))
-        found = [torch.cdist(block, points).topk(k, largest=False) for block in blocks]
-        return torch.cat([f.values for f in found]).to(queries), torch.cat([f.indices for f in found])
+        nearest = [torch.cdist(block, points).topk(k, largest=False) for block in blocks]
+        return torch.cat([f.values for f in nearest]).to(queries), torch.cat([f.indices for f in nearest])

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import torch
 from torch import Tensor
 
-from gamla_core.pointcloud.smoothing import estimate_dimension
+from gamla_core.pointcloud.noise_estimation import estimate_dimension
 
 _MOST_ROWS = 20_000
 _SPARE_AXES = 24

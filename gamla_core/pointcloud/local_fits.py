@@ -133,7 +133,7 @@ class Planes:
         return (monomial / (2 * self.radii.square())) @ self._polynomials.laplacian @ self.terms
 
 
-def landing(residuals: Tensor, gradients: Tensor) -> Tensor:
+def projection_step(residuals: Tensor, gradients: Tensor) -> Tensor:
     """The short step (S, n, k), in each plane's frame, that takes points with these residuals onto the fit."""
     if residuals.shape[1] == 1:
         across = residuals / (1 + gradients[:, 0].square().sum(1, keepdim=True))
@@ -161,7 +161,7 @@ def depth_in_ball(distances: Tensor) -> Tensor:
 
 
 def unit_frame(points: Tensor) -> tuple[Tensor, float]:
-    """A centre and a length that strays do not disturb much."""
+    """A centre and a length that outliers do not disturb much."""
     some = points[:: max(1, len(points) // 4096)]
     centre = some.median(0).values
     return centre, float((some - centre).norm(dim=1).mean()) or 1.0

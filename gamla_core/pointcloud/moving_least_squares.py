@@ -21,8 +21,8 @@ from gamla_core.pointcloud.local_fits import (
     depth_in_ball,
     fewest_neighbours,
     gather,
-    landing,
     normals_of,
+    projection_step,
 )
 
 # A patch whose misfit exceeds the noise by this factor may straddle the two sides of a thin part.
@@ -35,7 +35,7 @@ _LEAST_TRUST = 1e-25
 
 @dataclass(frozen=True)
 class Problem:
-    """Measured points (N, n), in an order that keeps neighbours together, with what the survey found."""
+    """Measured points (N, n), in an order that keeps neighbours together, with their scales."""
 
     rows: Tensor
     dim: int
@@ -57,7 +57,7 @@ class Estimate:
     variances: Tensor
 
 
-class _Votes(NamedTuple):
+class _PatchFits(NamedTuple):
     """For S patches of k points: moves from the measured points and normals are (S, n, k), the rest (S, k).
 
     `hold` says how firmly a point belongs to the patch, and `trust` how much its vote counts.
@@ -85,20 +85,20 @@ def first_estimate(problem: Problem, size: int, overlap: int) -> Estimate:
     """From the measured points alone, with patches of `size` points, about `overlap` of which hold each point."""
     # Deep noise must be thinned even where the patches fit badly, or later passes have nothing to stand on.
     tolerance = 1 + (problem.noise / (0.15 * problem.spacing)) ** 2
-    vote = partial(_first_votes, problem, NeighbourIndex(problem.rows))
-    return _count(problem.rows, vote, [size], size, overlap, tolerance, None)
+    fit_patches = partial(_first_fits, problem, NeighbourIndex(problem.rows))
+    return _blend(problem.rows, fit_patches, [size], size, overlap, tolerance, None)
 
 
 def better_estimate(problem: Problem, last: Estimate, sizes: Sequence[int], overlap: int, degree: int) -> Estimate:
     """With neighbourhoods drawn on the last estimate, which noise no longer blurs."""
     smallest = max(problem.resolving // 2, 2 * fewest_neighbours(problem.dim))
-    vote = partial(_later_votes, problem, last, NeighbourIndex(last.points), degree)
-    return _count(problem.rows, vote, sizes, smallest, overlap, 1.0, last.normals)
+    fit_patches = partial(_later_fits, problem, last, NeighbourIndex(last.points), degree)
+    return _blend(problem.rows, fit_patches, sizes, smallest, overlap, 1.0, last.normals)
 
 
-def _count(
+def _blend(
     rows: Tensor,
-    vote: Callable[[Tensor, int], _Votes],
+    fit_patches: Callable[[Tensor, int], _PatchFits],
     sizes: Sequence[int],
     smallest: int,
     overlap: int,
@@ -114,14 +114,16 @@ def _count(
 
     def add(seeds: Tensor, size: int) -> None:
         for block in seeds.split(max(1, pairs_at_once // size)) if len(seeds) else ():
-            votes = vote(block, size)
+            patch_fits = fit_patches(block, size)
             if sides is None:
-                _fill_gaps(reference, votes)
-            trust = votes.trust[:, None]
-            signed = trust.copysign((votes.normals * gather(reference, votes.members)).sum(1, keepdim=True))
-            parts = torch.cat([votes.moves * trust, votes.normals * signed, votes.risks[:, None] * trust, trust], 1)
-            sums.index_add_(1, votes.members.flatten(), parts.transpose(0, 1).flatten(1))
-            held.index_add_(0, votes.members.flatten(), votes.hold.flatten())
+                _fill_gaps(reference, patch_fits)
+            trust = patch_fits.trust[:, None]
+            signed = trust.copysign((patch_fits.normals * gather(reference, patch_fits.members)).sum(1, keepdim=True))
+            parts = torch.cat(
+                [patch_fits.moves * trust, patch_fits.normals * signed, patch_fits.risks[:, None] * trust, trust], 1
+            )
+            sums.index_add_(1, patch_fits.members.flatten(), parts.transpose(0, 1).flatten(1))
+            held.index_add_(0, patch_fits.members.flatten(), patch_fits.hold.flatten())
 
     def spread(size: int) -> Tensor:
         stride = max(_LEAST_STRIDE, size // overlap)
@@ -143,13 +145,13 @@ def _count(
     return Estimate(rows + moves, torch.nn.functional.normalize(normals, dim=1), risks[:, 0].clamp_max(1))
 
 
-def _fill_gaps(reference: Tensor, votes: _Votes) -> None:
+def _fill_gaps(reference: Tensor, patch_fits: _PatchFits) -> None:
     """Give each point that has no normal yet the most trusted of these."""
-    members, trust, size = votes.members.flatten(), votes.trust.flatten(), votes.members.shape[1]
+    members, trust, size = patch_fits.members.flatten(), patch_fits.trust.flatten(), patch_fits.members.shape[1]
     best = trust.new_zeros(len(reference)).scatter_reduce_(0, members, trust, "amax")
     chosen = (trust == best[members]).nonzero()[:, 0]
     held = reference[members[chosen]]
-    offered = votes.normals[chosen // size, :, chosen % size]
+    offered = patch_fits.normals[chosen // size, :, chosen % size]
     reference[members[chosen]] = torch.where(held.any(1, keepdim=True), held, offered)
 
 
@@ -160,7 +162,7 @@ def _patches(index: NeighbourIndex, middles: Tensor, seeds: Tensor, size: int) -
     return members, depth_in_ball(distances)
 
 
-def _first_votes(problem: Problem, index: NeighbourIndex, seeds: Tensor, size: int) -> _Votes:
+def _first_fits(problem: Problem, index: NeighbourIndex, seeds: Tensor, size: int) -> _PatchFits:
     rows, dim, noise = problem.rows, problem.dim, problem.noise
     # A ball about a noisy point is off centre, and would cut the noise on one side.
     middles = gather(rows, index.query(rows[seeds], max(1, size // 4))[1]).mean(2)
@@ -177,14 +179,14 @@ def _first_votes(problem: Problem, index: NeighbourIndex, seeds: Tensor, size: i
     risks = sheet.variances + 0.2 * (sheet.misfit - 1).clamp_min(0) + 0.02
     trust = (depth / risks).square() * torch.exp(-sheet.squares.clamp_max(40) / 4) + _LEAST_TRUST
     normals = normals_of(sheet.gradients, planes.frames)
-    return _Votes(members, planes.frames.mT @ sheet.steps, normals, risks, depth, trust)
+    return _PatchFits(members, planes.frames.mT @ sheet.steps, normals, risks, depth, trust)
 
 
 def _fit_sheet(planes: Planes, weights: Tensor, noise: float) -> _Sheet:
     fits = LeastSquares(planes.terms, weights)
     coefficients = fits.coefficients(planes.heights)
     gradients = planes.slopes(coefficients @ fits.to_monomials, planes.terms)
-    steps = landing(planes.heights - coefficients @ fits.basis, gradients)
+    steps = projection_step(planes.heights - coefficients @ fits.basis, gradients)
     squares = steps.square().sum(1) / (planes.heights.shape[1] * noise**2)
     return _Sheet(steps, gradients, squares, fits.variance(), fits.misfit(squares)[:, None])
 
@@ -208,9 +210,9 @@ def _choose(where: Tensor, these: Tensor, others: Tensor) -> Tensor:
     return torch.where(where.view(len(where), *[1] * (these.ndim - 2), where.shape[1]), these, others)
 
 
-def _later_votes(
+def _later_fits(
     problem: Problem, last: Estimate, index: NeighbourIndex, degree: int, seeds: Tensor, size: int
-) -> _Votes:
+) -> _PatchFits:
     dim, noise = problem.dim, problem.noise
     members, depth = _patches(index, last.points[seeds], seeds, size)
     anchors, normals, same_side = gather(last.points, members), None, torch.ones_like(depth)
@@ -236,11 +238,11 @@ def _later_votes(
     # Noise about a bend lies more outside than inside it. A patch that is too wide errs the other way by itself.
     outward = noise**2 * planes.bending(coefficients @ fits.to_monomials) / stretch
     outward = outward.clamp(-noise / 2, noise / 2) / (1 + (bias[..., None] / 0.008).square())
-    steps = landing(measured - coefficients @ fits.basis - outward, gradients)
+    steps = projection_step(measured - coefficients @ fits.basis - outward, gradients)
     risks = variances + 0.6 * bias + 1e-5
     hold = depth * same_side
     trust = hold / (risks * risks * risks * risks.sqrt()) + _LEAST_TRUST
-    return _Votes(members, planes.frames.mT @ steps, normals_of(gradients, planes.frames), risks, hold, trust)
+    return _PatchFits(members, planes.frames.mT @ steps, normals_of(gradients, planes.frames), risks, hold, trust)
 
 
 def _same_side(problem: Problem, chords: Tensor, own: Tensor, theirs: Tensor) -> Tensor:

@@ -31,7 +31,7 @@ _FAINT_GAP = 0.5
 
 
 @dataclass(frozen=True)
-class Survey:
+class Scales:
     """Lengths are in the points' units.
 
     noise: standard deviation of one coordinate; zero for a clean cloud.
@@ -60,7 +60,7 @@ def estimate_dimension(points: Tensor, *, seed: int = 0) -> int | None:
     """The first clear gap in local variances as neighbourhoods outgrow the noise; None if the points fill space."""
     rows = _some_rows(points, seed)[0]
     size = min(len(rows), max(24, min(4 * rows.shape[1], 96, len(rows) // 24)))
-    probes, best, found = rows[:_PROBES], _FAINT_GAP, None
+    probes, best, dimension = rows[:_PROBES], _FAINT_GAP, None
     fair: list[int] = []
     while rows.shape[1] > 1 and size >= 4:
         around = gather(rows, NeighbourIndex(rows).query(probes, size)[1])
@@ -72,14 +72,14 @@ def estimate_dimension(points: Tensor, *, seed: int = 0) -> int | None:
         if min(gaps) < _CLEAR_GAP:
             return min(fair)
         if min(gaps) < best:
-            best, found = min(gaps), 1 + gaps.index(min(gaps))
+            best, dimension = min(gaps), 1 + gaps.index(min(gaps))
         if len(rows) < 8 * size:
             break
         rows = rows[: len(rows) // 2]
-    return found
+    return dimension
 
 
-def survey(points: Tensor, dim: int, *, seed: int = 0) -> Survey:
+def estimate_scales(points: Tensor, dim: int, *, seed: int = 0) -> Scales:
     """Measure points (N, n) near a manifold of dimension `dim`, in a time that does not grow with N."""
     rows, length, stands_for = _some_rows(points, seed)
     fewest = min(fewest_neighbours(dim), len(rows))
@@ -113,7 +113,7 @@ def survey(points: Tensor, dim: int, *, seed: int = 0) -> Survey:
     best = _best_size(index, probes, dim, min(first, len(index.points))) * 2**dropped
     if variance < (_NEGLIGIBLE * spacing) ** 2:
         variance = 0.0
-    return Survey(
+    return Scales(
         noise=math.sqrt(variance) * length,
         spacing=spacing * length,
         neighbours=min(len(points), round(best * (stands_for if variance else 1))),

@@ -7,7 +7,7 @@ from gamla_core.numerics.blocks import in_blocks
 from gamla_core.numerics.neighbours import NeighbourIndex
 from gamla_core.numerics.ordering import distinct_rows, shuffled
 from gamla_core.pointcloud.local_fits import LeastSquares, Planes, fewest_neighbours, gather, unit_frame
-from gamla_core.pointcloud.noise_estimation import Survey, survey
+from gamla_core.pointcloud.noise_estimation import Scales, estimate_scales
 
 _CLOSE = 6
 # Against the typical distance to the sixth neighbour.
@@ -16,25 +16,25 @@ _SPARSE = 1.8
 _THICK = 0.2
 
 
-def find_strays(points: Tensor, dim: int, *, found: Survey | None = None, seed: int = 0) -> Tensor:
+def find_outliers(points: Tensor, dim: int, *, scales: Scales | None = None, seed: int = 0) -> Tensor:
     """(N,) bool. A sparse part of a scan is still thin and holds its own points, so it is not flagged."""
-    found = found or survey(points, dim, seed=seed)
+    scales = scales or estimate_scales(points, dim, seed=seed)
     centre, length = unit_frame(points.double())
     rows = (points - centre) / length
     first, copies = distinct_rows(rows)
-    rows, noise = rows[first], found.noise / length
+    rows, noise = rows[first], scales.noise / length
     size = fewest_neighbours(dim) * 3 // 2
-    strays = torch.zeros(len(rows), dtype=torch.bool, device=rows.device)
+    outliers = torch.zeros(len(rows), dtype=torch.bool, device=rows.device)
     if len(rows) < 2 * size:
-        return strays[copies]
+        return outliers[copies]
     index = NeighbourIndex(rows)
     gaps, reach = in_blocks(lambda block: index.query(block, 1 + _CLOSE)[0][:, [1, -1]].unbind(1), rows, size=2**18)
     sparse = reach > _SPARSE * reach.median()
     suspects = (sparse | (gaps > 2 * gaps.median())).nonzero()[:, 0]
     if not len(suspects):
-        return strays[copies]
+        return outliers[copies]
     # Under deep noise, thin the witnesses until a few of them span it.
-    witnesses = shuffled(len(rows), seed, rows.device, max(2 * size, len(rows) * 2 * size // found.resolving))
+    witnesses = shuffled(len(rows), seed, rows.device, max(2 * size, len(rows) * 2 * size // scales.resolving))
     index = NeighbourIndex(rows[witnesses]) if len(witnesses) < len(rows) else index
     witnesses = witnesses if len(witnesses) < len(rows) else witnesses.sort().values
 
@@ -47,7 +47,7 @@ def find_strays(points: Tensor, dim: int, *, found: Survey | None = None, seed: 
         if len(witnesses) < len(rows):
             near = index.query(gather(index.points, near).mean(2), size)[1]
         near = witnesses[near]
-        # Witnesses that stand alone may be strays themselves.
+        # Witnesses that stand alone may be outliers themselves.
         weights = (1.5 * reach[near].median(1, keepdim=True).values / reach[near]).clamp_max(1) ** 4
         height, misfit, radius = _against_sheet(rows, block, near, weights, dim)
         off = (height > beyond_noise) & (height > 5 * misfit) & (height > 0.15 * radius)
@@ -56,8 +56,8 @@ def find_strays(points: Tensor, dim: int, *, found: Survey | None = None, seed: 
         )
         return (alone | off | adrift,)
 
-    strays[suspects] = in_blocks(judge, suspects, size=8_192)[0]
-    return (strays & ~_on_sparse_sheet(rows, strays, sparse, reach, dim))[copies]
+    outliers[suspects] = in_blocks(judge, suspects, size=8_192)[0]
+    return (outliers & ~_on_sparse_sheet(rows, outliers, sparse, reach, dim))[copies]
 
 
 def _against_sheet(rows: Tensor, judged: Tensor, near: Tensor, weights: Tensor, dim: int) -> tuple[Tensor, ...]:

@@ -15,11 +15,11 @@ import torch
 from joblib import Parallel, delayed, effective_n_jobs
 
 from gamla_core.errors import InputError
-from gamla_core.fit.autoencoder import misses, train_autoencoder
+from gamla_core.fit.autoencoder import reconstruction_errors, train_autoencoder
 from gamla_core.fit.paper import round_one_errors
 from gamla_core.fit.pipeline import prepare
 from gamla_core.fit.task import Task
-from gamla_core.numerics.devices import explaining_memory
+from gamla_core.numerics.devices import gpu_memory_errors
 from gamla_core.pointcloud.dimension import Spread, local_spread, principal_axes
 from gamla_core.progress import OnStep, Step, ignore_step
 from gamla_core.rows import Rows, as_dataset
@@ -77,8 +77,8 @@ def structure_study(
     _check_counts(depths=depths, widths=widths, repeats=[repeats], steps=[steps])
     task, runs = _with_dimension(_task(X, dim, settings)), list(product(depths, widths))
     work = partial(_paper_errors, task, repeats, steps, 0.0)
-    found = _spread_out(work, runs, "Depth {}, width {}", n_jobs, on_step)
-    return _by_repeat(pd.DataFrame(runs, columns=["depth", "width"]), "error", [mean for mean, _ in found])
+    results = _spread_out(work, runs, "Depth {}, width {}", n_jobs, on_step)
+    return _by_repeat(pd.DataFrame(runs, columns=["depth", "width"]), "error", [mean for mean, _ in results])
 
 
 def noise_study(
@@ -104,8 +104,8 @@ def noise_study(
     if not len(levels) or not all(0 <= level < np.inf for level in levels):
         raise InputError("Give at least one noise level, and none below zero.")
     work = partial(_paper_errors, task, repeats, steps)
-    found = _spread_out(work, [(level, depth, width) for level in levels], "Noise {:.3g}", n_jobs, on_step)
-    return _by_repeat(pd.DataFrame({"noise": levels}), "squared_error", [squared for _, squared in found])
+    results = _spread_out(work, [(level, depth, width) for level in levels], "Noise {:.3g}", n_jobs, on_step)
+    return _by_repeat(pd.DataFrame({"noise": levels}), "squared_error", [squared for _, squared in results])
 
 
 def _task(X: Rows, dim: int | None, settings: dict[str, Any]) -> Task:
@@ -129,18 +129,18 @@ def _spread_out(work: Callable[..., Any], runs: list, stage: str, n_jobs: int | 
     """In rounds, since not every back end can hand over results as they come."""
     if n_jobs == 0:
         raise InputError("n_jobs=0 would run nothing: give a number of processes, or -1 for one a core.")
-    found: list = []
-    with Parallel(n_jobs) as parallel, explaining_memory():
+    results: list = []
+    with Parallel(n_jobs) as parallel, gpu_memory_errors():
         size = 2 * effective_n_jobs(n_jobs) - 1
         for start in range(0, len(runs), size):
             on_step(Step(stage.format(*runs[start]), start / len(runs)))
-            found += parallel(delayed(work)(*run) for run in runs[start : start + size])
-    return found
+            results += parallel(delayed(work)(*run) for run in runs[start : start + size])
+    return results
 
 
 def _held_out_error(task: Task, spread: Spread, steps: int, dim: int, repeat: int) -> float:
     chart = train_autoencoder(replace(task, seed=task.seed + repeat), dim, spread, steps)
-    return float(np.sqrt(np.square(misses(chart, task.held)).mean())) * task.frame.scale
+    return float(np.sqrt(np.square(reconstruction_errors(chart, task.held)).mean())) * task.frame.scale
 
 
 def _paper_errors(task: Task, repeats: int, steps: int, noise: float, depth: int, width: int) -> tuple[Any, Any]:

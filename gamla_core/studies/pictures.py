@@ -17,11 +17,11 @@ _LOOKS = {"paper": HIGHLIGHT, "auto": ACCENT}
 Terms = Mapping[tuple[int, int], float]
 
 
-def formulas(true: Terms, found: Sequence[Terms], angles: np.ndarray, curvatures: Sequence[Sequence[Any]]) -> Figure:
+def formulas(true: Terms, fitted: Sequence[Terms], angles: np.ndarray, curvatures: Sequence[Sequence[Any]]) -> Figure:
     figure = Figure((12, 3.4), layout="constrained")
     bars, *rings = figure.subplots(1, 3, width_ratios=[1.5, 1, 1])
-    powers, places = list(found[0]), np.arange(len(found[0]))
-    for shift, terms, (name, color) in zip((-1, 0, 1), (true, *found), {"true": MUTED, **_LOOKS}.items(), strict=True):
+    powers, places = list(fitted[0]), np.arange(len(fitted[0]))
+    for shift, terms, (name, color) in zip((-1, 0, 1), (true, *fitted), {"true": MUTED, **_LOOKS}.items(), strict=True):
         bars.bar(places + 0.28 * shift, [terms.get(each, 0) for each in powers], 0.28, color=color, label=name)
     names = ["".join(f"x_{axis}^{{{p if p > 1 else ''}}}" for axis, p in enumerate(each, 1) if p) for each in powers]
     bars.set_xticks(places, [f"${name or 1}$" for name in names])
@@ -66,9 +66,9 @@ def structure_and_noise(structure: pd.DataFrame, noise: pd.DataFrame, solved: Se
     return figure
 
 
-def extensions(x: np.ndarray, y: np.ndarray, misses: Sequence[np.ndarray], is_empty: np.ndarray) -> Figure:
+def extensions(x: np.ndarray, y: np.ndarray, residuals: Sequence[np.ndarray], is_empty: np.ndarray) -> Figure:
     figure = Figure((9, 3.8), layout="constrained")
-    for axes, recipe, values in zip(figure.subplots(1, 2), _LOOKS, misses, strict=True):
+    for axes, recipe, values in zip(figure.subplots(1, 2), _LOOKS, residuals, strict=True):
         shown = axes.pcolormesh(x, y, values.reshape(x.shape).clip(min=1e-6), norm=LogNorm(1e-6, 0.1))
         axes.contour(x, y, is_empty.reshape(x.shape), [0.5], colors="white", linewidths=1)
         axes.set(title=recipe, xlabel="$x_1$", ylabel="$x_2$", aspect="equal")

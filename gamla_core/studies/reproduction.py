@@ -31,7 +31,7 @@ _EQUATION_5 = {(1, 0): -0.2, (2, 0): 0.5, (1, 1): 0.2}
 _NOISE = 0.01
 _NOISE_LEVELS = (0.0, 0.0075, 0.015, 0.0225, 0.03, 0.045)
 _HOLE = (0.25, 0.25), 0.4
-_PAST_THE_RIM = 0.25
+_PAST_THE_BOUNDARY = 0.25
 _PROBES = [[0.3, 0.4, 0.1], [0.43, 0.4, 0.1]]
 _TRUE_POINTS = 4_000
 
@@ -128,7 +128,7 @@ def _rms(values: np.ndarray) -> float:
 
 
 def _from_zero(model: Gamla, points: np.ndarray) -> np.ndarray:
-    """How far R = 0 lies from the points, to first order. Unlike `distance`, it does not stop at the rim."""
+    """How far R = 0 lies from the points, to first order. Unlike `distance`, it does not stop at the boundary."""
     manifold = model.manifold_
     values, slopes = manifold.equation.linearize(manifold.tensor(manifold.frame.enter(points)))
     return (values[:, 0] / slopes[:, 0].norm(dim=1)).abs().cpu().numpy() * manifold.frame.scale
@@ -180,9 +180,9 @@ def _unfolding(bench: _Bench) -> tuple[Claims, Figure, str]:
     claims: Claims = []
     for name, title in (("swiss-roll", "Swiss roll"), ("bunny", "bunny")):
         models = bench.both(name)
-        misses = [model.distance(bench.truth(name)) for model in models]
+        residuals = [model.distance(bench.truth(name)) for model in models]
         claims += [
-            _claim(f"The {title} lies on R = 0 (RMS distance)", misses, lambda values: length(_rms(values))),
+            _claim(f"The {title} lies on R = 0 (RMS distance)", residuals, lambda values: length(_rms(values))),
             _claim("It unfolds into one global chart (charts; share of cells folded over)", models, _folding),
             _claim("No claim on lengths (mean stretch)", models, lambda model: percent(model.report_.stretch or 0)),
         ]
@@ -209,7 +209,7 @@ def _structure_and_noise(bench: _Bench) -> tuple[Claims, Figure, str]:
         model = half.fit("swiss-roll", half.draw("swiss-roll", level).points, "auto")
         solved.append(np.linalg.norm(model.inverse_transform(model.transform(truth)) - truth, axis=1))
     means, curve = structure.groupby(["depth", "width"])["error"].mean(), noise.groupby("noise")["squared_error"].mean()
-    squares = [float(np.square(misses).mean()) for misses in solved]
+    squares = [float(np.square(residuals).mean()) for residuals in solved]
     claims = [
         (
             "Depth L and width C both matter (mean error of the best and the worst (L, C))",
@@ -242,17 +242,19 @@ def _extensions(bench: _Bench) -> tuple[Claims, Figure, str]:
     points, (centre, radius) = bench.draw("quadric").points, _HOLE
     holed = points[np.linalg.norm(points[:, :2] - centre, axis=1) > radius]
     models = [bench.fit("quadric", holed, recipe) for recipe in RECIPES]
-    x, y = np.mgrid[(slice(-1 - _PAST_THE_RIM, 1.5 + _PAST_THE_RIM, 120j),) * 2]
+    x, y = np.mgrid[(slice(-1 - _PAST_THE_BOUNDARY, 1.5 + _PAST_THE_BOUNDARY, 120j),) * 2]
     wider = np.c_[x.ravel(), y.ravel(), (-0.2 * x + 0.5 * x**2 + 0.2 * x * y).ravel()]
     in_hole = np.linalg.norm(wider[:, :2] - centre, axis=1) < radius
     outside = np.abs(wider[:, :2] - 0.25).max(axis=1) > 1.25
-    misses, rolls = [_from_zero(model, wider) for model in models], bench.both("swiss-roll")
+    residuals, rolls = [_from_zero(model, wider) for model in models], bench.both("swiss-roll")
     claims = [
         _claim(
-            f"R = 0 spans a hole of radius {radius} (RMS distance)", misses, lambda each: length(_rms(each[in_hole]))
+            f"R = 0 spans a hole of radius {radius} (RMS distance)", residuals, lambda each: length(_rms(each[in_hole]))
         ),
         _claim(
-            f"It goes on past the rim (up to {_PAST_THE_RIM} out)", misses, lambda each: length(_rms(each[outside]))
+            f"It goes on past the rim (up to {_PAST_THE_BOUNDARY} out)",
+            residuals,
+            lambda each: length(_rms(each[outside])),
         ),
         _claim(
             "Beside the Swiss roll, R has opposite signs at P1 and P2: 0.37 and -0.41, in the network's own units",
@@ -266,7 +268,7 @@ def _extensions(bench: _Bench) -> tuple[Claims, Figure, str]:
         ),
     ]
     caption = "The distance from the true quadric to R = 0, seen from above (Fig. 11C). White lines bound the data."
-    return claims, pictures.extensions(x, y, misses, in_hole | outside), caption
+    return claims, pictures.extensions(x, y, residuals, in_hole | outside), caption
 
 
 _SECTIONS: dict[str, tuple[str, Callable[[_Bench], tuple[Claims, Figure, str]]]] = {

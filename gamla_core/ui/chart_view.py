@@ -93,25 +93,25 @@ def _grid(fitted: ModelEntry, count: int) -> tuple[Shape, np.ndarray]:
 @remember("Drawing")
 def _space(fitted: ModelEntry, look: Look, selected: np.ndarray) -> Scene:
     seen, scene = described(fitted), space_scene(fitted)
-    points, colors, strays = seen.data.points, coloring(seen, look.color), seen.flag("stray")
+    points, colors, outliers = seen.data.points, coloring(seen, look.color), seen.flag("stray")
     chosen = np.isin(seen.rows, selected)
     if look.solid and is_surface(fitted):
         from scipy.spatial import cKDTree
 
-        shape, kept = surface(fitted), np.flatnonzero(~strays)
+        shape, kept = surface(fitted), np.flatnonzero(~outliers)
         nearest = kept[cKDTree(seen.z[kept]).query(shape.fields["z"])[1]]
         scene.mesh(shape, figures.SURFACE if chosen.any() else colors.at(nearest), bar=False)
     else:
-        shown = ~strays & ~chosen
+        shown = ~outliers & ~chosen
         scene.points(
             points[shown], figures.SURFACE if chosen.any() else colors.at(shown), rows=seen.rows[shown], bar=False
         )
         seen.label_sample(scene)
-    if strays.any():
+    if outliers.any():
         scene.points(
-            points[strays],
+            points[outliers],
             figures.HIGHLIGHT if look.color == "stray" else figures.MUTED,
-            rows=seen.rows[strays],
+            rows=seen.rows[outliers],
             name="strays",
             size=1.8,
         )

@@ -66,9 +66,9 @@ def before_and_after(space: Space, result: Denoised, colored: bool) -> None:
         color = space.displacement(result) if colored else figures.ACCENT
         space.cloud(before, data.points, color, bar=False)
         trace = after.points(ends[0] + blend * (ends[1] - ends[0]), color, rows=space.rows, total=len(data))
-        if len(strays := np.flatnonzero(result.outliers)):
-            strays = strays[figures.sample_rows(len(strays), 5_000)]
-            after.points(space(data.points[strays]), figures.HIGHLIGHT, rows=strays, name="outlier", size=2.5)
+        if len(outliers := np.flatnonzero(result.outliers)):
+            outliers = outliers[figures.sample_rows(len(outliers), 5_000)]
+            after.points(space(data.points[outliers]), figures.HIGHLIGHT, rows=outliers, name="outlier", size=2.5)
         panels, frames = [before, after], viewer.Frames(trace, after.coordinates(ends), panel=1)
     slider = viewer.Slider("blend", "From before to after", 0, 1, blend, [frames])
     viewer.show(*panels, key="denoised", height=420, titles=["Before", "After"], sliders=[slider])

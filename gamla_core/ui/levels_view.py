@@ -66,9 +66,9 @@ def _rise(fitted: ModelEntry, extend: float) -> np.ndarray:
 
 
 def probe_at(fitted: ModelEntry, point: np.ndarray) -> Probe:
-    model, found = fitted.model, fitted.model.describe(point[None]).iloc[0]
-    z, value = found[["z1", "z2"]].to_numpy(float), float(model.equation(point[None])[0, 0])
-    return Probe(point, model.project(point[None])[0], z, value, float(found["distance"]), bool(found["supported"]))
+    model, row = fitted.model, fitted.model.describe(point[None]).iloc[0]
+    z, value = row[["z1", "z2"]].to_numpy(float), float(model.equation(point[None])[0, 0])
+    return Probe(point, model.project(point[None])[0], z, value, float(row["distance"]), bool(row["supported"]))
 
 
 @remember("Cutting")

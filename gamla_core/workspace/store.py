@@ -240,8 +240,8 @@ def _entry(kind: type[AnyEntry], folder: Path) -> AnyEntry:
 
 
 def entries_on(kind: type[AnyEntry], shelf: str) -> list[AnyEntry]:
-    found = (kind(path.parent, read_json(path)) for path in home().glob(f"{shelf}/[!.]*/entry.json"))
-    return sorted((entry for entry in found if entry.facts), key=lambda entry: entry.id, reverse=True)
+    entries = (kind(path.parent, read_json(path)) for path in home().glob(f"{shelf}/[!.]*/entry.json"))
+    return sorted((entry for entry in entries if entry.facts), key=lambda entry: entry.id, reverse=True)
 
 
 @lru_cache(maxsize=3)

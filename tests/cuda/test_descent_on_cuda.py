@@ -4,7 +4,7 @@ import torch
 
 import gamla_core as gc
 from gamla_core import samples, studies
-from gamla_core.fit.training import descend, new_network
+from gamla_core.fit.training import new_network, train
 from gamla_core.model.perceptron import Network
 
 pytestmark = pytest.mark.cuda
@@ -27,7 +27,7 @@ def trained(device, steps=100):
         return (network(points) - points.prod(1, keepdim=True)).square().mean((1, 2))
 
     before = loss(batches[0])
-    descend(network.parameters, draw, loss, steps=steps, rate=0.02)
+    train(network.parameters, draw, loss, steps=steps, rate=0.02)
     return network(batches[0]), loss(batches[0]) / before
 
 

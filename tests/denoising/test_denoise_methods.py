@@ -58,8 +58,8 @@ def test_yx19_and_cf18_reach_their_published_errors(rng, shape, width, count, no
         for _ in range(10 if width == 2 else 3):
             points = torch.from_numpy(shape(rng, count, width, noise))
             queries = shape(rng, 100, width) + rng.uniform(-0.5, 0.5, (100, width)) * (noise / width) ** 0.5
-            landed = ZeroSet(points, width - 1, factor * noise**0.5, fefferman=fefferman)(torch.from_numpy(queries))
-            errors.append((off_sphere if shape is sphere else off_torus)(landed.numpy()))
+            projected = ZeroSet(points, width - 1, factor * noise**0.5, fefferman=fefferman)(torch.from_numpy(queries))
+            errors.append((off_sphere if shape is sphere else off_torus)(projected.numpy()))
         assert np.mean(errors) == pytest.approx(published, rel=0.2)
 
 

@@ -60,15 +60,15 @@ def test_it_is_an_ordinary_surface(tmp_path):
 
 def test_round_two_moves_only_the_added_nodes_in_any_dimension(monkeypatch):
     monkeypatch.setattr(paper, "_STEPS", (400, 100))
-    charts, descend = [], paper.descend
+    charts, train = [], paper.train
 
     def watched(*given, report, **settings):
-        descend(*given, report=lambda done: None, **settings)
+        train(*given, report=lambda done: None, **settings)
         report(1.0)
 
     monkeypatch.setattr(paper, "_MOST_STARTS", 1)
-    monkeypatch.setattr(paper, "descend", watched)
-    monkeypatch.setattr(paper, "misses", lambda chart, rows: charts.append(chart) or np.ones(1))
+    monkeypatch.setattr(paper, "train", watched)
+    monkeypatch.setattr(paper, "reconstruction_errors", lambda chart, rows: charts.append(chart) or np.ones(1))
     rows = bowl(500)
     model = gc.Gamla(3, recipe="paper").fit(rows)
     points = model.manifold_.tensor(model.manifold_.frame.enter(rows))

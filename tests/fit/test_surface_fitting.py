@@ -95,10 +95,10 @@ def test_a_pipe_unrolls_to_its_girth_and_its_seam_moves():
 
 def test_a_coarse_mesh_is_sampled_by_area():
     sides = 48
-    rim = np.arange(sides)
-    vertices = np.r_[pipe(rim / sides, rim * 0), pipe(rim / sides, rim * 0 + 1)]
-    following = (rim + 1) % sides
-    faces = np.r_[np.c_[rim, following, rim + sides], np.c_[following, following + sides, rim + sides]]
+    boundary = np.arange(sides)
+    vertices = np.r_[pipe(boundary / sides, boundary * 0), pipe(boundary / sides, boundary * 0 + 1)]
+    following = (boundary + 1) % sides
+    faces = np.r_[np.c_[boundary, following, boundary + sides], np.c_[following, following + sides, boundary + sides]]
     model = gc.Gamla(dim=2).fit(gc.Dataset(vertices, faces=faces))
     assert np.ptp(model.transform(pipe(*square(5_000))), axis=0) == pytest.approx([np.pi, 2], rel=0.01)
 
@@ -120,11 +120,11 @@ def test_a_moebius_strip_has_no_sides():
 
 def test_strays_are_counted_and_bend_nothing():
     points = torus(*square(15_000))
-    strays = np.random.default_rng(3).uniform(points.min(axis=0), points.max(axis=0), (300, 3))
-    model = gc.Gamla(dim=2).fit(np.r_[points, strays])
+    outliers = np.random.default_rng(3).uniform(points.min(axis=0), points.max(axis=0), (300, 3))
+    model = gc.Gamla(dim=2).fit(np.r_[points, outliers])
     assert (model.report_.pieces, model.report_.genus) == (1, 1)
     assert 230 < model.report_.strays <= 300
-    assert model.describe(strays)["stray"].sum() == pytest.approx(model.report_.strays, rel=0.1)
+    assert model.describe(outliers)["stray"].sum() == pytest.approx(model.report_.strays, rel=0.1)
     assert rms(model.distance(points)) < 5e-4
 
 

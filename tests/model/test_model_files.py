@@ -54,7 +54,7 @@ def test_a_damaged_file_gets_one_sentence(saved, damage):
 
 
 def test_a_newer_file_asks_for_an_upgrade(saved):
-    saved.write_bytes(saved.read_bytes().replace(b'"version":"1"', b'"version":"9"'))
+    saved.write_bytes(saved.read_bytes().replace(b'"version":"2"', b'"version":"9"'))
     with pytest.raises(ModelFileError, match="newer.*upgrade"):
         gc.load(saved)
 

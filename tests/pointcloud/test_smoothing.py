@@ -4,7 +4,9 @@ import numpy as np
 import pytest
 import torch
 
-from gamla_core.pointcloud.smoothing import estimate_dimension, find_strays, smooth, survey
+from gamla_core.pointcloud.noise_estimation import estimate_dimension, estimate_scales
+from gamla_core.pointcloud.outliers import find_outliers
+from gamla_core.pointcloud.smoothing import smooth
 
 
 @pytest.fixture
@@ -32,7 +34,7 @@ def rms(values):
 
 @pytest.mark.parametrize("noise", [0.003, 0.03, 0.1])
 def test_survey_finds_noise_and_spacing(rng, noise):
-    found = survey(noisy(rng, sphere(rng, 20_000), noise), 2)
+    found = estimate_scales(noisy(rng, sphere(rng, 20_000), noise), 2)
     assert found.noise == pytest.approx(noise, rel=0.1)
     assert found.spacing == pytest.approx((4 * np.pi / 20_000) ** 0.5, rel=0.1)
     assert found.neighbours > 100
@@ -65,7 +67,7 @@ def test_a_far_off_sphere_keeps_its_size_and_gives_normals_and_errors(rng):
 def test_a_clean_cloud_with_edges_is_left_alone(rng):
     points = torch.from_numpy(box(rng, 6000))
     assert torch.equal(smooth(points, 2).points, points)
-    assert not find_strays(points, 2).any()
+    assert not find_outliers(points, 2).any()
 
 
 def test_slight_noise_does_not_round_edges(rng):
@@ -91,7 +93,7 @@ def test_the_two_sides_of_a_thin_wall_stay_apart(rng, gap):
 def test_a_wall_of_varying_thickness_is_not_taken_for_noise(rng):
     points = sphere(rng, 20_000)
     points *= 1 + rng.choice([-1, 1], (20_000, 1)) * (0.06 + 0.025 * points[:, :1])
-    found = survey(noisy(rng, points, 0.02), 2)
+    found = estimate_scales(noisy(rng, points, 0.02), 2)
     assert found.wall and found.noise == pytest.approx(0.02, rel=0.2)
 
 
@@ -103,8 +105,8 @@ def test_uniform_noise_is_not_taken_for_a_thin_wall(rng):
 def test_queries_land_on_the_manifold(rng):
     points = noisy(rng, sphere(rng, 8000), 0.02)
     queries = torch.cat([points[:50], torch.from_numpy(1.1 * sphere(rng, 50))])
-    landed = smooth(points, 2, queries=queries).points
-    assert (landed - queries / queries.norm(dim=1, keepdim=True)).norm(dim=1).max() < 0.025
+    projected = smooth(points, 2, queries=queries).points
+    assert (projected - queries / queries.norm(dim=1, keepdim=True)).norm(dim=1).max() < 0.025
 
 
 def test_copies_of_a_point_change_nothing(rng):
@@ -119,7 +121,7 @@ def test_strays_are_flagged_and_a_sparse_part_is_not(rng, noise):
     points = sphere(rng, 30_000)
     points = noisy(rng, points[(points[:, 0] > 0) | (rng.random(30_000) < 0.05)], noise)
     scattered = torch.from_numpy(rng.uniform(-1, 1, (300, 3)))
-    flagged = find_strays(torch.cat([points, scattered]), 2)
+    flagged = find_outliers(torch.cat([points, scattered]), 2)
     assert flagged[-300:][(scattered.norm(dim=1) - 1).abs() > 0.08].float().mean() > 0.95
     assert flagged[:-300][points[:, 0] < 0].float().mean() < 0.02
     assert flagged[:-300].float().mean() < 0.001

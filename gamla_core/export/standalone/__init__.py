@@ -12,7 +12,7 @@ import numpy as np
 import torch
 
 from gamla_core.model import patches
-from gamla_core.model.control_mesh import Skeleton
+from gamla_core.model.control_mesh import ControlMesh
 from gamla_core.model.manifold import Manifold
 
 _VALID_SPACINGS = 2.0
@@ -20,7 +20,7 @@ _VALID_SPACINGS = 2.0
 
 def numpy_module(manifold: Manifold, chart_ranges: np.ndarray) -> str:
     """Source text with `encode`, `decode`, `equation` and `is_valid`; its docstring states the region and the error."""
-    frame, skeleton, report = manifold.frame, manifold.skeleton, manifold.report
+    frame, control_mesh, report = manifold.frame, manifold.control_mesh, manifold.report
     assert report is not None
     model = {
         "centre": frame.centre,
@@ -41,9 +41,9 @@ def numpy_module(manifold: Manifold, chart_ranges: np.ndarray) -> str:
         },
     }
     region = "points whose coordinates lie within the range of the data's"
-    if skeleton is not None:
-        within = max(_VALID_SPACINGS * skeleton.spacing, 2 * report.p95 / frame.scale)
-        model |= _starts(skeleton) | {"support": skeleton.vertices, "valid_within": within}
+    if control_mesh is not None:
+        within = max(_VALID_SPACINGS * control_mesh.spacing, 2 * report.p95 / frame.scale)
+        model |= _starts(control_mesh) | {"support": control_mesh.vertices, "valid_within": within}
         region = f"points within about {within * frame.scale:.3g} of the data"
     arrays: dict[str, Any] = {}
     arrays["tree"] = np.frombuffer(json.dumps(_plain(model, arrays)).encode(), dtype=np.uint8)
@@ -63,20 +63,22 @@ def numpy_module(manifold: Manifold, chart_ranges: np.ndarray) -> str:
     return f'"""{docstring}\n"""\n' + body.replace('_STORED = ""', f"_STORED = (\n{literal})", 1)
 
 
-def _starts(skeleton: Skeleton) -> dict[str, np.ndarray]:
+def _starts(control_mesh: ControlMesh) -> dict[str, np.ndarray]:
     """Where G starts: one site near each corner of each cell, so that the nearest lies on the right side of a seam."""
-    width = skeleton.cells.shape[1]
+    width = control_mesh.cells.shape[1]
     mix = 0.5 * np.eye(width) + 0.5 / width
     return {
-        "start_points": (mix @ skeleton.vertices[skeleton.cells]).reshape(skeleton.cells.size, -1).astype(np.float32),
-        "start_coordinates": (mix @ skeleton.coordinates[skeleton.corners])
-        .reshape(skeleton.cells.size, -1)
+        "start_points": (mix @ control_mesh.vertices[control_mesh.cells])
+        .reshape(control_mesh.cells.size, -1)
+        .astype(np.float32),
+        "start_coordinates": (mix @ control_mesh.coordinates[control_mesh.corners])
+        .reshape(control_mesh.cells.size, -1)
         .astype(np.float32),
     }
 
 
 def _plain(value: Any, arrays: dict[str, Any]) -> Any:
-    """JSON values, with each array moved into `arrays`. Skeletons and an equation's own chart are left out."""
+    """JSON values, with each array moved into `arrays`. Control meshes and an equation's own chart are left out."""
     if isinstance(value, torch.Tensor | np.ndarray):
         arrays[key := f"a{len(arrays)}"] = value.cpu().numpy() if isinstance(value, torch.Tensor) else value
         return {"array": key}

@@ -34,10 +34,10 @@ def decode(coordinates: np.ndarray) -> np.ndarray:
 
 def equation(points: np.ndarray) -> np.ndarray:
     """R(x): (N, n) -> (N, n - m), zero on the manifold."""
-    found, rows = _MODEL["equation"], _entered(points)
-    if found["kind"] == "NormalOffsets":
-        return _normal_offsets(found, rows) * _MODEL["scale"]
-    values = _network(found["network"], rows)[0] if found["kind"] == "AddedNodes" else _linearize(rows)[0][:, None]
+    value_, rows = _MODEL["equation"], _entered(points)
+    if value_["kind"] == "NormalOffsets":
+        return _normal_offsets(value_, rows) * _MODEL["scale"]
+    values = _network(value_["network"], rows)[0] if value_["kind"] == "AddedNodes" else _linearize(rows)[0][:, None]
     return values * _MODEL["scale"]
 
 
@@ -55,12 +55,12 @@ def _entered(points: np.ndarray) -> np.ndarray:
 
 
 def _nearest(points: np.ndarray, sites: np.ndarray, count: int) -> np.ndarray:
-    found, squares = [], np.square(sites).sum(axis=1)
+    value_, squares = [], np.square(sites).sum(axis=1)
     for block in np.array_split(points, len(points) * len(sites) // 2_000_000 + 1):
         remoteness = squares - 2 * block @ sites.T
         near = np.argpartition(remoteness, count - 1, axis=1)[:, :count]
-        found.append(np.take_along_axis(near, np.take_along_axis(remoteness, near, 1).argsort(axis=1), 1))
-    return np.concatenate(found)
+        value_.append(np.take_along_axis(near, np.take_along_axis(remoteness, near, 1).argsort(axis=1), 1))
+    return np.concatenate(value_)
 
 
 def _feet(points: np.ndarray) -> np.ndarray:
@@ -74,10 +74,10 @@ def _feet(points: np.ndarray) -> np.ndarray:
 
 
 def _linearize(points: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    found = _MODEL["equation"]
-    if found["kind"] == "Patches":
-        return _patches(found, points)
-    values, slopes = _network(found["network"], points)
+    value_ = _MODEL["equation"]
+    if value_["kind"] == "Patches":
+        return _patches(value_, points)
+    values, slopes = _network(value_["network"], points)
     return values[:, 0], slopes[..., 0]
 
 
@@ -128,8 +128,8 @@ def _spline(spline: Any, coordinates: np.ndarray) -> tuple[np.ndarray, np.ndarra
         np.prod([(slopes if axis == along else values)[:, axis, steps[axis]] for axis in range(dim)], axis=0)
         for along in range(-1, dim)
     ]
-    found = np.stack(mixes, axis=1) @ active
-    return found[:, 0], found[:, 1:]
+    value_ = np.stack(mixes, axis=1) @ active
+    return value_[:, 0], value_[:, 1:]
 
 
 def _network(network: Any, values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -162,9 +162,9 @@ def _within(chart: Any, coordinates: np.ndarray) -> np.ndarray:
     return np.where(chart["closed"][piece], low + (coordinates - low) % (high - low), coordinates.clip(low, high))
 
 
-def _towards(tangents: np.ndarray, misses: np.ndarray, damping: Any = 1e-12) -> np.ndarray:
+def _towards(tangents: np.ndarray, residuals: np.ndarray, damping: Any = 1e-12) -> np.ndarray:
     gram = tangents @ tangents.swapaxes(1, 2) + np.multiply.outer(damping, np.eye(tangents.shape[1]))
-    return np.linalg.solve(gram, tangents @ misses[..., None])[..., 0]
+    return np.linalg.solve(gram, tangents @ residuals[..., None])[..., 0]
 
 
 def _encode(chart: Any, points: np.ndarray) -> np.ndarray:
@@ -182,8 +182,10 @@ def _autoencode(chart: Any, components: np.ndarray) -> np.ndarray:
     for _ in range(chart["steps"]):
         decoded, tangents = _network(chart["decoder"], coordinates)
         tried = coordinates + _towards(tangents, components - decoded, damping)
-        misses = [np.linalg.norm(components - each, axis=1) for each in (_network(chart["decoder"], tried)[0], decoded)]
-        better = misses[0] < misses[1]
+        residuals = [
+            np.linalg.norm(components - each, axis=1) for each in (_network(chart["decoder"], tried)[0], decoded)
+        ]
+        better = residuals[0] < residuals[1]
         coordinates, damping = (
             np.where(better[:, None], tried, coordinates),
             np.where(better, damping / 3, damping * 10),

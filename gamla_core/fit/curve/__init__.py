@@ -1,4 +1,4 @@
-"""The solved recipe for curves, open or closed, in any number of pieces and of dimensions."""
+"""The solved recipe for curves, open or closed, in any number of components and of dimensions."""
 
 from dataclasses import replace
 
@@ -13,33 +13,34 @@ from gamla_core.fit.gaussian_process import fit_trend, unbiased
 from gamla_core.fit.splines import blank_spline, solve_spline
 from gamla_core.fit.task import Task
 from gamla_core.geometry import projection
-from gamla_core.geometry.flags import stray_distance
+from gamla_core.geometry.flags import outlier_distance
 from gamla_core.meshes.locate import Locator
 from gamla_core.meshes.measures import arc_lengths
 from gamla_core.meshes.topology import compact
-from gamla_core.model.control_mesh import Skeleton
+from gamla_core.model.control_mesh import ControlMesh
 from gamla_core.model.curve import CurveChart
 from gamla_core.model.manifold import Manifold
 from gamla_core.model.offsets import NormalOffsets
 from gamla_core.model.report import Report
 from gamla_core.model.spline import Spline
 from gamla_core.pointcloud.dimension import Spread, principal_axes
-from gamla_core.pointcloud.smoothing import find_strays, survey
+from gamla_core.pointcloud.noise_estimation import estimate_scales
+from gamla_core.pointcloud.outliers import find_outliers
 
 _TRACED_IN = 12
 _MOST_NUMBERS = 10_000_000
-_FEWEST_IN_A_PIECE = 8
+_FEWEST_IN_A_COMPONENT = 8
 _POINTS_A_CELL = 3
 _MOST_CELLS = 300
 _SEGMENTS = 600
 _SAMPLES = 4_000
-# The share of a closed piece that is fitted twice, on either side of its seam.
+# The share of a closed component that is fitted twice, on either side of its seam.
 _OVERLAP = 0.15
-# In skeleton spacings.
+# In control mesh spacings.
 _GUTTER = 24
 _PADDING = 6
 _LEAST_NOISE = 1e-6
-# On average, a true curve's pieces are at least this many times as long as its noise.
+# On average, a true curve's components are at least this many times as long as its noise.
 _SLENDER = 18
 
 
@@ -47,30 +48,30 @@ def fit_curve(task: Task, rows: int, spread: Spread) -> Manifold | None:
     """The manifold with its report, or None if the points trace no curve."""
     points = task.seen[: _MOST_NUMBERS // max(task.seen.shape[1], 25)]
     axes = principal_axes(points, _TRACED_IN)[0]
-    found = survey(points @ axes.T, 1, seed=task.seed)
-    kept = points[~find_strays(points @ axes.T, 1, found=found, seed=task.seed)]
+    scales = estimate_scales(points @ axes.T, 1, seed=task.seed)
+    kept = points[~find_outliers(points @ axes.T, 1, scales=scales, seed=task.seed)]
     task.tell("Putting the points in order", 0.2)
     leading = (kept @ axes.T).cpu().numpy()
-    lines = trace(leading, found.noise * (len(axes) - 1) ** 0.5)
+    lines = trace(leading, scales.noise * (len(axes) - 1) ** 0.5)
     task.tell("Round one: the decoder", 0.5)
     if not lines:
         return None
     owners, along, scatter = _places(lines, leading)
-    # The survey takes separate turns of a sparse curve for noise, and the polylines' corners count as scatter.
-    noise = max(min(found.noise, 1.2 * scatter), scatter if scatter < 3 * found.noise else 0, _LEAST_NOISE)
-    pieces = [
+    # The noise estimate takes separate turns of a sparse curve for noise, and the polylines' corners count as scatter.
+    noise = max(min(scales.noise, 1.2 * scatter), scatter if scatter < 3 * scales.noise else 0, _LEAST_NOISE)
+    components = [
         _smoothed(kept[torch.from_numpy(owners == number)], along[owners == number], line, noise)
         for number, line in enumerate(lines)
-        if (owners == number).sum() >= max(_FEWEST_IN_A_PIECE, len(kept) / 500)
+        if (owners == number).sum() >= max(_FEWEST_IN_A_COMPONENT, len(kept) / 500)
     ]
-    if not pieces:
+    if not components:
         return None
-    chart = _by_arc_length(pieces, points.device)
+    chart = _by_arc_length(components, points.device)
     task.tell("Round two: the equation", 0.85)
-    manifold = Manifold(task.frame, 1, chart, _equation(chart), chart.skeleton, device=points.device)
-    is_stubby = float(chart.spans.diff().mean()) < _SLENDER * max(found.noise, scatter)
+    manifold = Manifold("curve", task.frame, 1, chart, _equation(chart), chart.control_mesh, device=points.device)
+    is_stubby = float(chart.spans.diff().mean()) < _SLENDER * max(scales.noise, scatter)
     return replace(
-        manifold, report=_judged(task, manifold, chart, rows, 1 - len(kept) / len(points), spread, is_stubby)
+        manifold, report=_diagnosed(task, manifold, chart, rows, 1 - len(kept) / len(points), spread, is_stubby)
     )
 
 
@@ -88,11 +89,11 @@ def _places(lines: list[Polyline], points: np.ndarray) -> tuple[np.ndarray, np.n
     owners = np.repeat(np.arange(len(lines)), [len(each) for each in shares])
     starts = np.flatnonzero(owners[:-1] == owners[1:])
     cells = np.c_[starts, starts + 1]
-    found = Locator(vertices, cells)(points)
+    location = Locator(vertices, cells)(points)
     strides = np.quantile(np.concatenate([np.diff(arc_lengths(path)) for path in paths]), 0.9)
-    is_near = found.distance < 6 * np.median(found.distance) + strides
-    along = found.blend(np.concatenate(shares), cells)
-    return np.where(is_near, owners[starts[found.cell]], -1), along, noise_of(found.distance, points.shape[1] - 1)
+    is_near = location.distance < 6 * np.median(location.distance) + strides
+    along = location.blend(np.concatenate(shares), cells)
+    return np.where(is_near, owners[starts[location.cell]], -1), along, noise_of(location.distance, points.shape[1] - 1)
 
 
 def _resampled(path: np.ndarray, shares: np.ndarray) -> np.ndarray:
@@ -126,17 +127,17 @@ def _smoothed(points: Tensor, along: np.ndarray, line: Polyline, noise: float) -
     )
 
 
-def _by_arc_length(pieces: list[Polyline], device: torch.device) -> CurveChart:
-    """One spline through all the pieces, laid end to end, and its skeleton."""
-    paths = [_oriented(piece) for piece in pieces]
+def _by_arc_length(components: list[Polyline], device: torch.device) -> CurveChart:
+    """One spline through all the components, laid end to end, and its control mesh."""
+    paths = [_oriented(component) for component in components]
     sizes = np.array([arc_lengths(path)[-1] for path in paths])
     spacing = float(sizes.sum() / _SEGMENTS)
     starts = np.r_[0, np.cumsum(sizes + _GUTTER * spacing)[:-1]]
     places, targets, stops = [], [], []
-    for piece, path, size, start in zip(pieces, paths, sizes, starts, strict=True):
+    for component, path, size, start in zip(components, paths, sizes, starts, strict=True):
         along = np.arange(-_PADDING * spacing, size + _PADDING * spacing, spacing / 5)
-        smooth = CubicSpline(arc_lengths(path), path, bc_type="periodic" if piece.closed else "not-a-knot")
-        inside = along if piece.closed else along.clip(0, size)
+        smooth = CubicSpline(arc_lengths(path), path, bc_type="periodic" if component.closed else "not-a-knot")
+        inside = along if component.closed else along.clip(0, size)
         beyond = (along - inside)[:, None]
         places.append(start + along)
         targets.append(smooth(inside) + beyond * smooth(inside, 1) + beyond**2 / 2 * smooth(inside, 2))
@@ -144,16 +145,16 @@ def _by_arc_length(pieces: list[Polyline], device: torch.device) -> CurveChart:
     coordinates = np.concatenate(places)[:, None]
     blank = blank_spline(coordinates, spacing, paths[0].shape[1], margin=0.1)
     decoder = replace(blank, weights=solve_spline(blank, coordinates, np.concatenate(targets), 1e-9))
-    closed = np.array([piece.closed for piece in pieces])
+    closed = np.array([component.closed for component in components])
     spans = torch.from_numpy(np.c_[starts, starts + sizes]).to(device)
     on_device = Spline(decoder.weights.to(device), decoder.origin.to(device), spacing)
-    return CurveChart(on_device, _skeleton(decoder, stops, closed), spans, torch.from_numpy(closed).to(device))
+    return CurveChart(on_device, _control_mesh(decoder, stops, closed), spans, torch.from_numpy(closed).to(device))
 
 
-def _oriented(piece: Polyline) -> np.ndarray:
-    """A closed piece runs counter-clockwise from its farthest point along x; an open one rises on its widest axis."""
-    path = piece.vertices
-    if not piece.closed:
+def _oriented(component: Polyline) -> np.ndarray:
+    """A closed curve runs counter-clockwise from its farthest point along x; an open one rises on its widest axis."""
+    path = component.vertices
+    if not component.closed:
         span = path[-1] - path[0]
         return path if span[np.abs(span).argmax()] > 0 else path[::-1]
     path = np.roll(path, -path[:, 0].argmax(), axis=0)
@@ -161,7 +162,7 @@ def _oriented(piece: Polyline) -> np.ndarray:
     return path if path[:-1, 0] @ path[1:, 1] > path[1:, 0] @ path[:-1, 1] else path[::-1]
 
 
-def _skeleton(decoder: Spline, stops: list[np.ndarray], closed: np.ndarray) -> Skeleton:
+def _control_mesh(decoder: Spline, stops: list[np.ndarray], closed: np.ndarray) -> ControlMesh:
     counts = np.array([len(each) for each in stops])
     coordinates, charts, lasts = (
         np.concatenate(stops)[:, None],
@@ -173,12 +174,12 @@ def _skeleton(decoder: Spline, stops: list[np.ndarray], closed: np.ndarray) -> S
     sources[lasts[closed]] -= counts[closed] - 1
     used, cells = compact(sources[corners])
     vertices = decoder(torch.from_numpy(coordinates[used])).numpy()
-    return Skeleton(vertices, cells, coordinates, corners, charts[starts], decoder.step)
+    return ControlMesh(vertices, cells, coordinates, corners, charts[starts], decoder.step)
 
 
 def _equation(chart: CurveChart) -> NormalOffsets:
     """R's frame refers to the direction that the tangents avoid most. In the plane, R grows to the right of the way."""
-    feet, tangents = chart.jet(chart.spans.new_tensor(chart.skeleton.coordinates))
+    feet, tangents = chart.jet(chart.spans.new_tensor(chart.control_mesh.coordinates))
     tried = torch.randn(64, feet.shape[1], generator=torch.Generator().manual_seed(0)).to(feet)
     tried = torch.nn.functional.normalize(tried, dim=1)
     equation = NormalOffsets.about(chart, tried[(tangents[:, 0] @ tried.T).min(0).values.argmax()][None])
@@ -188,23 +189,23 @@ def _equation(chart: CurveChart) -> NormalOffsets:
     return replace(equation, side=float(torch.linalg.det(torch.stack([across, tangents[0, 0]])).sign()))
 
 
-def _judged(
-    task: Task, manifold: Manifold, chart: CurveChart, rows: int, stray_share: float, spread: Spread, is_stubby: bool
+def _diagnosed(
+    task: Task, manifold: Manifold, chart: CurveChart, rows: int, outlier_share: float, spread: Spread, is_stubby: bool
 ) -> Report:
-    misses = (projection.project(manifold, task.held) - task.held).norm(dim=1)
-    usual = 2 * float(misses.median())
+    residuals = (projection.project(manifold, task.held) - task.held).norm(dim=1)
+    usual = 2 * float(residuals.median())
     # A held-out row may lie a few steps past an end.
     step = float(chart.spans.diff().sum()) / len(task.seen)
-    is_near = misses <= max(stray_distance(chart.skeleton, usual), 2 * chart.skeleton.spacing, 3 * step)
-    coverage = min(float(is_near.double().mean()) / (1 - stray_share), 1)
-    pieces, strays = len(chart.spans), round(rows * min(stray_share, 1 - float(is_near.double().mean())))
-    speeds = chart.jet(manifold.tensor(chart.skeleton.coordinates))[1].norm(dim=2)
+    is_near = residuals <= max(outlier_distance(chart.control_mesh, usual), 2 * chart.control_mesh.spacing, 3 * step)
+    coverage = min(float(is_near.double().mean()) / (1 - outlier_share), 1)
+    components, outliers = len(chart.spans), round(rows * min(outlier_share, 1 - float(is_near.double().mean())))
+    speeds = chart.jet(manifold.tensor(chart.control_mesh.coordinates))[1].norm(dim=2)
     report = replace(
         measure(replace(task, held=task.held[is_near]), manifold, rows),
         coverage=coverage,
-        charts=pieces,
-        pieces=pieces,
-        strays=strays,
+        charts=components,
+        pieces=components,
+        strays=outliers,
         stretch=float(speeds.log().abs().mean()),
         closed=int(chart.closed.sum()),
         length=float((chart.spans[:, 1] - chart.spans[:, 0]).sum()) * task.frame.scale,
@@ -216,8 +217,8 @@ def _judged(
             f"Only {coverage:.0%} of the points lie on the fitted curve: crop away clutter, or check that the points "
             "form a curve.": coverage < 0.8,
             "The points lie far from any one curve: try a higher dimension.": is_thick,
-            f"The curve fell apart into {pieces} pieces: the points are too sparse or too scattered, or have a higher "
-            "dimension.": pieces >= 20,
+            f"The curve fell apart into {components} pieces: the points are too sparse or too scattered, or have "
+            "a higher dimension.": components >= 20,
         },
         doubts={
             f"{1 - coverage:.0%} of the points lie off the fitted curve, on branches or on parts too sparse to follow: "
@@ -228,7 +229,7 @@ def _judged(
             > 0.01,
         },
         remarks={
-            f"The curve has {pieces} pieces, laid end to end in the chart.": 1 < pieces < 20,
-            f"About {strays:,} stray points were left out.": strays > 0,
+            f"The curve has {components} pieces, laid end to end in the chart.": 1 < components < 20,
+            f"About {outliers:,} stray points were left out.": outliers > 0,
         },
     )

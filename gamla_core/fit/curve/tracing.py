@@ -65,8 +65,8 @@ def trace(points: np.ndarray, thickness: float) -> list[Polyline]:
     chains, widest = _chains(links, len(landmarks)), np.maximum(widest, _IN_LINE * radius)
     if len(junctions):
         widest = widest + 2 * (_JUNCTION + 2) * radius * (cdist(landmarks, junctions).min(1) < (_JUNCTION + 3) * radius)
-    found = _joined(chains, landmarks, widest, radius) if chains else []
-    return sorted(found, key=lambda line: -length(np.diff(line.vertices, axis=0)).sum())
+    lines = _joined(chains, landmarks, widest, radius) if chains else []
+    return sorted(lines, key=lambda line: -length(np.diff(line.vertices, axis=0)).sum())
 
 
 def _tree(points: np.ndarray, radius: float, average: bool) -> _Tree:

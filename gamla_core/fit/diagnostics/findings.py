@@ -17,7 +17,7 @@ from gamla_core.pointcloud.dimension import Spread, principal_axes
 
 _FEW_ROWS = 50
 _ROWS_A_DIMENSION = 10
-# In the model's frame, a miss this small is no fault, whatever the others are.
+# In the model's frame, a residual this small is no fault, whatever the others are.
 _NEGLIGIBLE = 0.02
 
 
@@ -25,23 +25,23 @@ def measure(task: Task, manifold: Manifold, rows: int) -> Report:
     """The held-out figures, with no verdict yet."""
     task.tell("Checking the fit", 0.93)
     held = task.held
-    misses = misses_of(manifold, held)
+    residuals = residual_lengths(manifold, held)
     axes = principal_axes(task.seen, manifold.dim)[0]
     variance = max(float(held.square().sum(1).mean()), 1e-300)
-    noise, limit = noise_of(misses, manifold.ambient_dim - manifold.dim), max(5 * np.median(misses), _NEGLIGIBLE)
+    noise, limit = noise_of(residuals, manifold.ambient_dim - manifold.dim), max(5 * np.median(residuals), _NEGLIGIBLE)
     return replace(
-        held_out_report(task, manifold, rows, misses, noise, limit),
-        explained=1 - float(np.square(misses).mean()) / variance,
+        held_out_report(task, manifold, rows, residuals, noise, limit),
+        explained=1 - float(np.square(residuals).mean()) / variance,
         linear_explained=float((held @ axes.T).square().sum(1).mean()) / variance,
     )
 
 
-def misses_of(manifold: Manifold, points: Tensor) -> np.ndarray:
+def residual_lengths(manifold: Manifold, points: Tensor) -> np.ndarray:
     return (projection.project(manifold, points) - points).norm(dim=1).cpu().numpy()
 
 
 def held_out_report(
-    task: Task, manifold: Manifold, rows: int, misses: np.ndarray, noise: float, limit: float
+    task: Task, manifold: Manifold, rows: int, residuals: np.ndarray, noise: float, limit: float
 ) -> Report:
     """Lengths are given in the model's frame. Rows that miss by more than `limit` count as not covered."""
     scale = task.frame.scale
@@ -49,11 +49,11 @@ def held_out_report(
         verdict="good",
         findings=(),
         rows=rows,
-        rms=float(np.sqrt(np.square(misses).mean())) * scale,
-        p95=float(np.quantile(misses, 0.95)) * scale,
-        maximum=float(misses.max()) * scale,
+        rms=float(np.sqrt(np.square(residuals).mean())) * scale,
+        p95=float(np.quantile(residuals, 0.95)) * scale,
+        maximum=float(residuals.max()) * scale,
         noise=noise * scale,
-        coverage=float((misses <= limit).mean()),
+        coverage=float((residuals <= limit).mean()),
         seconds=0.0,
         device=manifold.device.type,
         seed=task.seed,
@@ -61,12 +61,12 @@ def held_out_report(
     )
 
 
-def noise_of(misses: np.ndarray, directions: int) -> float:
+def noise_of(residuals: np.ndarray, directions: int) -> float:
     """The standard deviation in each of so many directions that gives the median of these lengths."""
-    return float(np.median(misses) / chdtri(directions, 0.5) ** 0.5)
+    return float(np.median(residuals) / chdtri(directions, 0.5) ** 0.5)
 
 
-def judge_descended(task: Task, manifold: Manifold, rows: int, spread: Spread) -> Report:
+def diagnose_autoencoder(task: Task, manifold: Manifold, rows: int, spread: Spread) -> Report:
     report, dim, size = measure(task, manifold, rows), manifold.dim, manifold.ambient_dim
     assert report.explained is not None
     is_loose = report.p95 / task.frame.scale > _NEGLIGIBLE

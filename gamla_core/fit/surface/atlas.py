@@ -12,7 +12,7 @@ from gamla_core.fit.surface.seams import straightened
 from gamla_core.meshes.editing import joined
 from gamla_core.meshes.measures import angle_gaps, as_pairs, edge_lengths, mean_stretch
 from gamla_core.meshes.topology import Topology, compact, reverse_faces
-from gamla_core.model.control_mesh import Skeleton
+from gamla_core.model.control_mesh import ControlMesh
 
 _MOST_STRETCH = 0.1
 _TIGHTEST = 0.4
@@ -34,9 +34,9 @@ class _Sheet:
     @classmethod
     def of(cls, vertices: np.ndarray, faces: np.ndarray, members: np.ndarray) -> "_Sheet":
         whole = Topology(faces[members])
-        if whole.miswound.any():
+        if whole.inconsistent.any():
             whole = Topology(reverse_faces(whole.faces, whole.turned_faces()))
-        sources, own = whole.split(whole.miswound)
+        sources, own = whole.split(whole.inconsistent)
         return cls(members, sources, vertices[sources], Topology(own))
 
     def opened(self, cut: np.ndarray) -> "_Sheet":
@@ -78,20 +78,20 @@ class _Sheet:
         return not self.is_strained and self.is_sound(spacing)
 
     def slit(self) -> "_Sheet":
-        """Opened from the rim to the place that is squeezed most."""
+        """Opened from the boundary to the place that is squeezed most."""
         squeeze = np.bincount(self.topology.faces.ravel(), np.repeat(self.scales.prod(axis=1), 3))
-        squeeze = np.where(self.topology.on_rim, np.inf, squeeze / np.bincount(self.topology.faces.ravel()))
+        squeeze = np.where(self.topology.on_boundary, np.inf, squeeze / np.bincount(self.topology.faces.ravel()))
         return self.opened_between(self.long_loops[0], np.array([squeeze.argmin()]))
 
 
-def build_atlas(vertices: np.ndarray, faces: np.ndarray, spacing: float, *, whole: bool, seam: float) -> Skeleton:
-    """With `whole`, each piece becomes one chart at any cost. `seam` turns the cut of a tube, in degrees."""
+def build_atlas(vertices: np.ndarray, faces: np.ndarray, spacing: float, *, whole: bool, seam: float) -> ControlMesh:
+    """With `whole`, each component becomes one chart at any cost. `seam` turns the cut of a tube, in degrees."""
     vertices, sheets = vertices.copy(), []
-    pending = [(members, True) for members in _pieces(faces, np.arange(len(faces)))]
+    pending = [(members, True) for members in _components(faces, np.arange(len(faces)))]
     while pending:
-        members, is_piece = pending.pop()
+        members, is_component = pending.pop()
         sheet = _Sheet.of(vertices, faces, members)
-        opened = _open_gently(sheet, spacing, seam if is_piece else None)
+        opened = _open_gently(sheet, spacing, seam if is_component else None)
         if opened is not None:
             vertices[opened.sources] = opened.vertices
             sheets.append((opened, opened.flat))
@@ -99,25 +99,25 @@ def build_atlas(vertices: np.ndarray, faces: np.ndarray, spacing: float, *, whol
             sheets.append(_open_at_any_cost(sheet, spacing))
         else:
             side = halves(sheet.vertices, sheet.topology)
-            pending += [(part, False) for half in (side, ~side) for part in _pieces(faces, members[half])]
+            pending += [(part, False) for half in (side, ~side) for part in _components(faces, members[half])]
     return straightened(_assemble(vertices, sorted(sheets, key=lambda pair: -len(pair[0].members)), spacing))
 
 
-def reflattened(skeleton: Skeleton, vertices: np.ndarray) -> Skeleton:
+def reflattened(control_mesh: ControlMesh, vertices: np.ndarray) -> ControlMesh:
     """The same charts, laid flat again for vertices that have moved a little."""
     sheets = []
-    for chart in range(skeleton.charts.max() + 1):
-        members = np.flatnonzero(skeleton.charts == chart)
-        used, own = compact(skeleton.corners[members])
-        sheet = _Sheet(members, skeleton.sources[used], vertices[skeleton.sources[used]], Topology(own))
-        if not sheet.is_sound(skeleton.spacing):
-            return replace(skeleton, vertices=vertices)
+    for chart in range(control_mesh.charts.max() + 1):
+        members = np.flatnonzero(control_mesh.charts == chart)
+        used, own = compact(control_mesh.corners[members])
+        sheet = _Sheet(members, control_mesh.sources[used], vertices[control_mesh.sources[used]], Topology(own))
+        if not sheet.is_sound(control_mesh.spacing):
+            return replace(control_mesh, vertices=vertices)
         sheets.append((sheet, sheet.flat))
-    return _assemble(vertices, sheets, skeleton.spacing)
+    return _assemble(vertices, sheets, control_mesh.spacing)
 
 
-def _pieces(faces: np.ndarray, members: np.ndarray) -> list[np.ndarray]:
-    labels = Topology(faces[members]).pieces
+def _components(faces: np.ndarray, members: np.ndarray) -> list[np.ndarray]:
+    labels = Topology(faces[members]).components
     return [members[labels == label] for label in np.unique(labels)]
 
 
@@ -126,7 +126,7 @@ def _open_gently(sheet: _Sheet, spacing: float, seam: float | None) -> _Sheet | 
     topology = sheet.topology
     if not topology.loops or topology.genus > 0:
         return None
-    if abs(angle_gaps(sheet.vertices, topology.faces)[~topology.on_rim].sum()) > _MOST_BEND:
+    if abs(angle_gaps(sheet.vertices, topology.faces)[~topology.on_boundary].sum()) > _MOST_BEND:
         return None
     if len(topology.loops) > 1 and sheet.stretch > _MOST_STRETCH / 5:
         unrolled = sheet.opened_between(*sheet.long_loops[:2])
@@ -160,7 +160,7 @@ def _with_straight_seam(tube: _Sheet, unrolled: _Sheet, seam: float) -> _Sheet:
     edges = tube.topology.edges
     ends = offset[edges]
     crossing = (ends.prod(axis=1) <= 0) & (np.abs(ends).max(axis=1) < 0.25)
-    crossing &= tube.topology.on_rim[edges].all(axis=1) | ~tube.topology.on_rim[edges].any(axis=1)
+    crossing &= tube.topology.on_boundary[edges].all(axis=1) | ~tube.topology.on_boundary[edges].any(axis=1)
     near, far = np.take_along_axis(edges[crossing], np.abs(ends[crossing]).argsort(axis=1), axis=1).T
     moves = (tube.vertices[far] - tube.vertices[near]) * (offset[near] / (offset[near] - offset[far]))[:, None]
     shortest_last = np.argsort(-edge_lengths(tube.vertices, np.c_[near, far]) / np.abs(offset[near] - offset[far]))
@@ -183,9 +183,9 @@ def _open_at_any_cost(sheet: _Sheet, spacing: float) -> tuple[_Sheet, np.ndarray
     return tries[-1], round_chart.conj() if mirrored else round_chart
 
 
-def _assemble(vertices: np.ndarray, sheets: list[tuple[_Sheet, np.ndarray]], spacing: float) -> Skeleton:
+def _assemble(vertices: np.ndarray, sheets: list[tuple[_Sheet, np.ndarray]], spacing: float) -> ControlMesh:
     flats = pack([flat for _, flat in sheets], [sheet.vertices for sheet, _ in sheets], spacing)
     places, corners = joined(zip(flats, (sheet.topology.faces for sheet, _ in sheets), strict=True))
     sources = np.concatenate([sheet.sources for sheet, _ in sheets])
     charts = np.repeat(np.arange(len(sheets)), [len(sheet.members) for sheet, _ in sheets])
-    return Skeleton(vertices, sources[corners], as_pairs(places), corners, charts, spacing)
+    return ControlMesh(vertices, sources[corners], as_pairs(places), corners, charts, spacing)

@@ -6,21 +6,21 @@ from scipy.spatial import cKDTree
 from gamla_core.fit.surface.cloud import Cloud
 from gamla_core.meshes.editing import close_gaps
 from gamla_core.meshes.holes import hole_vertices
-from gamla_core.meshes.measures import area_vectors, corner_angles, dot, length, rim_outwards, tangential, unit
-from gamla_core.meshes.topology import Topology, component_labels, neighbour_mean, without_pinches
+from gamla_core.meshes.measures import area_vectors, boundary_conormals, corner_angles, dot, length, tangential, unit
+from gamla_core.meshes.topology import Topology, component_labels, neighbour_mean, vertex_manifold_faces
 
 # In units of the gap between points. Chance leaves a disc of radius r empty once in exp(pi r^2) places.
 _HOLE_RADIUS = 2.4
 _BARE_RADIUS = 1.4
-_FLATTEST_RIM_CORNER = np.radians(125)
+_FLATTEST_BOUNDARY_CORNER = np.radians(125)
 _PROBES = np.array([[1 / 3, 1 / 3, 1 / 3], [0.5, 0.5, 0], [0, 0.5, 0.5], [0.5, 0, 0.5]])
-_RIM_NEIGHBOURS = 32
+_BOUNDARY_NEIGHBOURS = 32
 _REGION_RINGS = 8
 _NARROWEST_HOLE = 0.8
 
 
 def carve(vertices: np.ndarray, faces: np.ndarray, gaps: np.ndarray, cloud: Cloud) -> np.ndarray:
-    """The faces that lie on data: an empty region goes if it reaches a rim, or is too wide for chance."""
+    """The faces that lie on data: an empty region goes if it reaches a boundary, or is too wide for chance."""
     probes = _PROBES @ vertices[faces]
     distances, nearest = cloud.tree.query(probes, workers=2)
     # A chord across a ridge is far from the data in height only.
@@ -33,8 +33,8 @@ def carve(vertices: np.ndarray, faces: np.ndarray, gaps: np.ndarray, cloud: Clou
     region = component_labels(topology.joined_faces[bare[topology.joined_faces].all(axis=1)], len(faces))
     faces = faces[~(bare & (np.bincount(region, certain) > 0)[region])]
     for _ in range(3):
-        faces = _without_slivers(vertices, faces[without_pinches(faces)])
-    return faces[without_pinches(faces)]
+        faces = _without_slivers(vertices, faces[vertex_manifold_faces(faces)])
+    return faces[vertex_manifold_faces(faces)]
 
 
 def _bare_radii(topology: Topology, gaps: np.ndarray) -> np.ndarray:
@@ -48,12 +48,12 @@ def _bare_radii(topology: Topology, gaps: np.ndarray) -> np.ndarray:
 def _without_slivers(vertices: np.ndarray, faces: np.ndarray) -> np.ndarray:
     topology = Topology(faces)
     apexes = topology.next_corner(topology.open_sides, 2)
-    flat = corner_angles(vertices, faces).ravel()[apexes] > _FLATTEST_RIM_CORNER
-    return np.delete(faces, apexes[flat & ~topology.on_rim[faces.ravel()[apexes]]] // 3, axis=0)
+    flat = corner_angles(vertices, faces).ravel()[apexes] > _FLATTEST_BOUNDARY_CORNER
+    return np.delete(faces, apexes[flat & ~topology.on_boundary[faces.ravel()[apexes]]] // 3, axis=0)
 
 
 def without_cracks(vertices: np.ndarray, faces: np.ndarray, reach: np.ndarray) -> np.ndarray:
-    """Close the openings that would have no width left once their rims had reached the data."""
+    """Close the openings that would have no width left once their boundaries had reached the data."""
     topology = Topology(faces)
     in_hole, cracks = hole_vertices(vertices, topology), []
     for loop in topology.loops:
@@ -66,42 +66,46 @@ def without_cracks(vertices: np.ndarray, faces: np.ndarray, reach: np.ndarray) -
 
 
 def _room_ahead(points: np.ndarray, outward: np.ndarray) -> np.ndarray:
-    """How far each rim point is from a stretch of rim that faces it."""
+    """How far each boundary point is from a stretch of boundary that faces it."""
     distances, near = cKDTree(points).query(points, min(10, len(points)))
     facing = (dot(outward[:, None], outward[near]) < -0.2) & (dot(points[near] - points[:, None], outward[:, None]) > 0)
     return np.where(facing, distances, np.inf).min(axis=1)
 
 
-def push_rims(
+def extend_boundary(
     vertices: np.ndarray, faces: np.ndarray, reach: np.ndarray, gaps: np.ndarray, cloud: Cloud, noise: float
 ) -> np.ndarray:
-    """Move rim vertices out to the last points. Landmarks sit amid their data, half a cell short of its edge."""
+    """Move boundary vertices out to the last points. Landmarks sit amid their data, half a cell short of its edge."""
     topology = Topology(faces)
-    rim = np.flatnonzero(topology.on_rim)
-    if not len(rim):
+    boundary = np.flatnonzero(topology.on_boundary)
+    if not len(boundary):
         return vertices
-    face_normals, outward = unit(area_vectors(vertices, faces)), rim_outwards(vertices, topology)[rim]
-    near = cloud.tree.query(vertices[rim], min(_RIM_NEIGHBOURS, len(cloud.points)))[1].reshape(len(rim), -1)
-    offsets = cloud.points[near] - vertices[rim, None]
+    face_normals, outward = unit(area_vectors(vertices, faces)), boundary_conormals(vertices, topology)[boundary]
+    near = cloud.tree.query(vertices[boundary], min(_BOUNDARY_NEIGHBOURS, len(cloud.points)))[1].reshape(
+        len(boundary), -1
+    )
+    offsets = cloud.points[near] - vertices[boundary, None]
     ahead = dot(offsets, outward[:, None])
-    in_lane = (length(tangential(offsets, outward[:, None])) < 0.8 * reach[rim, None]) & (
-        ahead < 1.3 * reach[rim, None]
+    in_lane = (length(tangential(offsets, outward[:, None])) < 0.8 * reach[boundary, None]) & (
+        ahead < 1.3 * reach[boundary, None]
     )
     # The last point falls short of the edge by part of a gap, and noise carries it past.
-    push = np.maximum(np.where(in_lane, ahead, 0).max(axis=1) + 0.15 * gaps[rim] - noise, 0)
-    push = np.minimum(push, _room_ahead(vertices[rim], outward) / 3)
+    push = np.maximum(np.where(in_lane, ahead, 0).max(axis=1) + 0.15 * gaps[boundary] - noise, 0)
+    push = np.minimum(push, _room_ahead(vertices[boundary], outward) / 3)
     moves = np.zeros_like(vertices)
-    moves[rim] = push[:, None] * outward
-    # Sampling makes a rim wobble by less than a gap, which is evened out; corners are larger, and stay.
-    along_rim, smoothed = neighbour_mean(topology.rim, len(vertices), own_weight=2), vertices + moves
+    moves[boundary] = push[:, None] * outward
+    # Sampling makes a boundary wobble by less than a gap, which is evened out; corners are larger, and stay.
+    along_boundary, smoothed = neighbour_mean(topology.boundary, len(vertices), own_weight=2), vertices + moves
     for _ in range(6):
-        smoothed = along_rim @ smoothed
-    wobble = dot((smoothed - vertices - moves)[rim], outward)
-    moves[rim] += (wobble * np.exp(-np.square(wobble / gaps[rim]) * np.where(wobble < 0, 2, 0.5)))[:, None] * outward
-    allowed = 1.2 * _bare_radii(topology, gaps)[topology.rim].max(axis=1)
+        smoothed = along_boundary @ smoothed
+    wobble = dot((smoothed - vertices - moves)[boundary], outward)
+    moves[boundary] += (wobble * np.exp(-np.square(wobble / gaps[boundary]) * np.where(wobble < 0, 2, 0.5)))[
+        :, None
+    ] * outward
+    allowed = 1.2 * _bare_radii(topology, gaps)[topology.boundary].max(axis=1)
     for _ in range(6):
-        adrift = cloud.tree.query((vertices + moves)[topology.rim].mean(axis=1))[0] > allowed
-        moves[topology.rim[adrift]] *= 0.5
+        adrift = cloud.tree.query((vertices + moves)[topology.boundary].mean(axis=1))[0] > allowed
+        moves[topology.boundary[adrift]] *= 0.5
         squashed = dot(area_vectors(vertices + moves, faces), face_normals) < 0.3 * length(
             area_vectors(vertices, faces)
         )

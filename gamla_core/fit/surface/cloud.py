@@ -11,7 +11,8 @@ from torch import Tensor
 from gamla_core.numerics.blocks import in_blocks
 from gamla_core.numerics.neighbours import NeighbourIndex
 from gamla_core.pointcloud.local_fits import gather, principal_frames
-from gamla_core.pointcloud.smoothing import Survey, smooth
+from gamla_core.pointcloud.noise_estimation import Scales
+from gamla_core.pointcloud.smoothing import smooth
 
 POINTS_PER_PATCH = 7
 _MOST_PATCHES = 60_000
@@ -47,34 +48,36 @@ class Cloud:
         return Cloud(self.points[:count], self.normals[:count], self.gaps[:count] * (len(self.points) / count) ** 0.5)
 
 
-def is_noisy(found: Survey) -> bool:
+def is_noisy(scales: Scales) -> bool:
     """Whether noise rather than detail limits the fit, so that points need averaging before they are used."""
-    return found.neighbours > 40 and not (found.wall and found.noise < 0.5 * found.spacing)
+    return scales.neighbours > 40 and not (scales.wall and scales.noise < 0.5 * scales.spacing)
 
 
-def is_plain(found: Survey) -> bool:
+def is_plain(scales: Scales) -> bool:
     """Whether the surface is so smooth that a rough cloud will do until a trend or wider fits replace it."""
-    return found.neighbours > 300 and not found.wall
+    return scales.neighbours > 300 and not scales.wall
 
 
-def build_cloud(points: Tensor, found: Survey, rng: np.random.Generator) -> Cloud:
+def build_cloud(points: Tensor, scales: Scales, rng: np.random.Generator) -> Cloud:
     """`points` are shuffled. Noise leaves less detail to resolve, so fewer of them are kept."""
-    each = max(POINTS_PER_PATCH, found.neighbours / 10 if is_noisy(found) and not found.wall else 0)
+    each = max(POINTS_PER_PATCH, scales.neighbours / 10 if is_noisy(scales) and not scales.wall else 0)
     patches = np.clip(len(points) / each, _FEWEST_PATCHES, _MOST_PATCHES)
     chosen = even_sample(points, int(patches * POINTS_PER_PATCH), rng)
-    chosen, normals = _denoised(points, chosen, found, rng) if is_noisy(found) else (chosen, None)
+    chosen, normals = _denoised(points, chosen, scales, rng) if is_noisy(scales) else (chosen, None)
     return _measured(chosen, normals, rng)
 
 
-def _denoised(points: Tensor, chosen: Tensor, found: Survey, rng: np.random.Generator) -> tuple[Tensor, Tensor]:
+def _denoised(points: Tensor, chosen: Tensor, scales: Scales, rng: np.random.Generator) -> tuple[Tensor, Tensor]:
     """The chosen points moved onto local fits of all, and their normals."""
-    rough, step = is_plain(found), 1
+    rough, step = is_plain(scales), 1
     if rough:
         # A rough cloud needs no more than a few hundred points to each local fit.
-        step = max(1, min(found.neighbours // 400, len(points) // len(chosen)))
-    resolving = max(found.resolving // step, min(found.resolving, _FEWEST_RESOLVING))
-    fewer = replace(found, spacing=found.spacing * step**0.5, neighbours=found.neighbours // step, resolving=resolving)
-    smoothed = smooth(points[::step], 2, queries=chosen, found=fewer, rough=rough, seed=int(rng.integers(2**31)))
+        step = max(1, min(scales.neighbours // 400, len(points) // len(chosen)))
+    resolving = max(scales.resolving // step, min(scales.resolving, _FEWEST_RESOLVING))
+    fewer = replace(
+        scales, spacing=scales.spacing * step**0.5, neighbours=scales.neighbours // step, resolving=resolving
+    )
+    smoothed = smooth(points[::step], 2, queries=chosen, scales=fewer, rough=rough, seed=int(rng.integers(2**31)))
     return smoothed.points, smoothed.normals
 
 

@@ -23,12 +23,12 @@ def shortest_path(
 
 
 def cut_to_disc(vertices: np.ndarray, topology: Topology) -> np.ndarray:
-    """Open every handle and join every rim, by short paths: the loops that a tree and its co-tree leave over."""
+    """Open every handle and join every boundary, by short paths: the loops that a tree and its co-tree leave over."""
     edges, size = topology.edges, len(vertices)
     lengths = edge_lengths(vertices, edges) + 1e-12
-    # Rims cost nothing to follow, as they are open already.
+    # Boundaries cost nothing to follow, as they are open already.
     lengths[topology.side_edge[topology.open_sides]] = 1e-12
-    root = topology.rim[0, 0] if len(topology.rim) else 0
+    root = topology.boundary[0, 0] if len(topology.boundary) else 0
     distances, previous = dijkstra(link_matrix(edges, size, lengths), indices=root, return_predecessors=True)
     start, end = topology.sides[topology.joins[:, 0]].T
     in_tree = (previous[start] == end) | (previous[end] == start)
@@ -36,12 +36,12 @@ def cut_to_disc(vertices: np.ndarray, topology: Topology) -> np.ndarray:
     tree = minimum_spanning_tree(link_matrix(topology.joined_faces, len(topology.faces), closeness))
     cut = np.asarray((tree + tree.T).tocsr()[*topology.joined_faces.T]).ravel() == 0
     while True:
-        loose = np.bincount(np.r_[start[cut], end[cut], topology.rim.ravel()], minlength=size) == 1
+        loose = np.bincount(np.r_[start[cut], end[cut], topology.boundary.ravel()], minlength=size) == 1
         dangling = cut & (loose[start] | loose[end])
         if not dangling.any():
             break
         cut &= ~dangling
-    if cut.any() or len(topology.rim):
+    if cut.any() or len(topology.boundary):
         return cut
     far = np.array([distances.argmax()])
     return joins_along(topology, shortest_path(vertices, topology, np.array([root]), far))
@@ -53,7 +53,7 @@ def halves(vertices: np.ndarray, topology: Topology) -> np.ndarray:
     middles, normals = vertices[faces].mean(axis=1), unit(area_vectors(vertices, faces))
     steps = edge_lengths(middles, pairs) + 1e-12
     # Bends count as distance, so the parts tend to meet along ridges and necks.
-    bends = np.where(topology.miswound, 0, edge_lengths(normals, pairs))
+    bends = np.where(topology.inconsistent, 0, edge_lengths(normals, pairs))
     graph = link_matrix(pairs, len(faces), steps + 2 * steps.mean() * bends)
     first = dijkstra(graph, indices=dijkstra(graph, indices=0).argmax())
     second = dijkstra(graph, indices=first.argmax())

@@ -13,39 +13,39 @@ from gamla_core.geometry.differential import tangent_planes
 from gamla_core.meshes.editing import split_long_edges
 from gamla_core.meshes.holes import hole_vertices, spanned
 from gamla_core.meshes.measures import area_vectors, face_areas, unit, vertex_normals
-from gamla_core.model.control_mesh import Skeleton
+from gamla_core.model.control_mesh import ControlMesh
 from gamla_core.model.patches import NODES, Patches, height_features
 from gamla_core.numerics.blocks import in_blocks
 from gamla_core.numerics.neighbours import NeighbourIndex
 
 _NEIGHBOURS = 32
 _RIDGES = (1e-8, 1e-7, 1e-6, 1e-5, 1e-4, 1e-3, 1e-2, 1e-1)
-_CALMING_RIDGE = 3e-3
+_CORRELATED_RIDGE = 3e-3
 _TRIAL_PATCHES = 400
 _HOLE_REACH = 1.8
 _BLOCK = 512
 
 
-def fit_equation(skeleton: Skeleton, cloud: Cloud, device: torch.device, wavering: bool) -> Patches:
-    """`wavering` says that the cloud holds what small local fits left of the noise."""
-    places, headings, spacing = _patch_sites(skeleton, len(cloud.points) / POINTS_PER_PATCH)
+def fit_equation(control_mesh: ControlMesh, cloud: Cloud, device: torch.device, correlated_error: bool) -> Patches:
+    """`correlated_error` says that the cloud holds what small local fits left of the noise."""
+    places, headings, spacing = _patch_sites(control_mesh, len(cloud.points) / POINTS_PER_PATCH)
     centres, directions, points, normals = (
         torch.from_numpy(array).to(device) for array in (places, headings, cloud.points, cloud.normals)
     )
-    if skeleton.sided:
-        normals = normals * _sides(skeleton, points, normals)
+    if control_mesh.orientable:
+        normals = normals * _sides(control_mesh, points, normals)
     near = NeighbourIndex(points).query(centres, _NEIGHBOURS)[1]
-    solver = _PatchSolver(points, normals, _roughness().to(device), skeleton.sided)
+    solver = _PatchSolver(points, normals, _roughness().to(device), control_mesh.orientable)
     trial = slice(None, None, max(1, len(centres) // _TRIAL_PATCHES))
     ridge = solver.best_ridge(centres[trial], directions[trial], near[trial])
     # Neighbours share that error, so leaving points out takes it for detail.
-    ridge = max(ridge, _CALMING_RIDGE) if wavering else ridge
-    if skeleton.sided:
-        sites = _hole_sites(skeleton, spacing, points)
+    ridge = max(ridge, _CORRELATED_RIDGE) if correlated_error else ridge
+    if control_mesh.orientable:
+        sites = _hole_sites(control_mesh, spacing, points)
         centres, directions, near = (torch.cat(pair) for pair in zip((centres, directions, near), sites, strict=True))
     axes, radii, coefficients = in_blocks(partial(solver.solve, ridge=ridge), centres, directions, near, size=_BLOCK)
     reaches = (0.7 * radii / _bends(coefficients)).clamp(min=spacing)
-    return Patches(centres, axes, radii, reaches, coefficients, spacing, skeleton.sided)
+    return Patches(centres, axes, radii, reaches, coefficients, spacing, control_mesh.orientable)
 
 
 def _bends(coefficients: Tensor) -> Tensor:
@@ -57,24 +57,24 @@ def _bends(coefficients: Tensor) -> Tensor:
     return torch.cat(seconds, dim=1).abs().amax((1, 2)).clamp(min=1e-9) / step**2
 
 
-def _patch_sites(skeleton: Skeleton, wanted: float) -> tuple[np.ndarray, np.ndarray, float]:
-    """Centres, rough normals and their spacing: the skeleton's vertices, and more between them if the data is rich."""
-    vertices, faces = skeleton.vertices, skeleton.cells
+def _patch_sites(control_mesh: ControlMesh, wanted: float) -> tuple[np.ndarray, np.ndarray, float]:
+    """Centres, rough normals and their spacing: the control mesh's vertices, and more if the data is rich."""
+    vertices, faces = control_mesh.vertices, control_mesh.cells
     normals = vertex_normals(vertices, faces)
-    if not skeleton.sided:
+    if not control_mesh.orientable:
         normals[faces] = unit(area_vectors(vertices, faces))[:, None]
     spacing = lattice_spacing(face_areas(vertices, faces).sum(), wanted)
-    if spacing > skeleton.spacing / 1.4 or not skeleton.sided:
-        return vertices, normals, skeleton.spacing
+    if spacing > control_mesh.spacing / 1.4 or not control_mesh.orientable:
+        return vertices, normals, control_mesh.spacing
     values = split_long_edges(np.c_[vertices, normals], faces, 1.55 * spacing)[0]
     return values[:, :3].copy(), unit(values[:, 3:]), spacing
 
 
-def _hole_sites(skeleton: Skeleton, spacing: float, points: Tensor) -> tuple[Tensor, Tensor, Tensor]:
+def _hole_sites(control_mesh: ControlMesh, spacing: float, points: Tensor) -> tuple[Tensor, Tensor, Tensor]:
     """Centres, normals and neighbours of patches that carry R across holes. Each sees a sample thin enough to reach."""
-    in_hole = hole_vertices(skeleton.vertices, skeleton.topology)
-    vertices, faces = spanned(skeleton.vertices, skeleton.cells, in_hole, skeleton.spacing)
-    own = slice(len(skeleton.vertices), None)
+    in_hole = hole_vertices(control_mesh.vertices, control_mesh.topology)
+    vertices, faces = spanned(control_mesh.vertices, control_mesh.cells, in_hole, control_mesh.spacing)
+    own = slice(len(control_mesh.vertices), None)
     centres, directions = points.new_tensor(vertices[own]), points.new_tensor(vertex_normals(vertices, faces)[own])
     depth = NeighbourIndex(points[:50_000]).query(centres, 1)[0][:, 0] if len(centres) else centres[:, 0]
     centres, directions, depth = (part[depth > 1.5 * spacing] for part in (centres, directions, depth))
@@ -87,13 +87,13 @@ def _hole_sites(skeleton: Skeleton, spacing: float, points: Tensor) -> tuple[Ten
     return centres, directions, near
 
 
-def _sides(skeleton: Skeleton, points: Tensor, normals: Tensor) -> Tensor:
-    """(N, 1) signs that turn each point's normal the way of the skeleton's nearest face."""
+def _sides(control_mesh: ControlMesh, points: Tensor, normals: Tensor) -> Tensor:
+    """(N, 1) signs that turn each point's normal the way of the control mesh's nearest face."""
     middles, outward = (
         torch.from_numpy(array).to(points)
         for array in (
-            skeleton.vertices[skeleton.cells].mean(axis=1),
-            unit(area_vectors(skeleton.vertices, skeleton.cells)),
+            control_mesh.vertices[control_mesh.cells].mean(axis=1),
+            unit(area_vectors(control_mesh.vertices, control_mesh.cells)),
         )
     )
     near = NeighbourIndex(middles).query(points, 3)[1]
@@ -115,7 +115,7 @@ class _PatchSolver:
     points: Tensor
     normals: Tensor
     roughness: Tensor
-    sided: bool
+    orientable: bool
 
     def solve(self, centres: Tensor, directions: Tensor, near: Tensor, ridge: float) -> tuple[Tensor, Tensor, Tensor]:
         axes, radii, features, heights = self._equations(centres, directions, near)
@@ -129,15 +129,17 @@ class _PatchSolver:
         for ridge in _RIDGES:
             factor = torch.linalg.cholesky_ex(gram + ridge * self.roughness).L
             hat = features @ torch.cholesky_solve(features[:, inner].mT, factor)
-            misses = (heights[:, inner] - hat.mT @ heights)[..., 0] / (1 - hat.diagonal(dim1=1, dim2=2)).clamp(min=1e-9)
-            errors.append((misses * radii[:, None]).abs().pow(1.5).mean())
+            residuals = (heights[:, inner] - hat.mT @ heights)[..., 0] / (1 - hat.diagonal(dim1=1, dim2=2)).clamp(
+                min=1e-9
+            )
+            errors.append((residuals * radii[:, None]).abs().pow(1.5).mean())
         return _RIDGES[int(torch.stack(errors).argmin())]
 
     def _equations(self, centres: Tensor, directions: Tensor, near: Tensor) -> tuple[Tensor, ...]:
         """Axes, radii, and the weighted features and heights of each patch's neighbours."""
         offsets, normals = self.points[near] - centres[:, None], self.normals[near]
         facing = normals @ directions[..., None]
-        if not self.sided:
+        if not self.orientable:
             normals, facing = normals * facing.sign(), facing.abs()
         squares = offsets.square().sum(2)
         radii = squares[:, -1].sqrt().clamp(min=1e-9)

@@ -14,7 +14,7 @@ from gamla_core.numerics.sparse_solvers import factorize
 # Shear costs this many times what a change of size does, which keeps grid cells square.
 _SHEAR_WEIGHT = 2.0
 _RIGID_STEPS = 12
-_SETTLED = 2e-3
+_CONVERGED = 2e-3
 _UNFOLD_ROUNDS = 4
 _FEW_FOLDS = 0.02
 _EVENING_ROUNDS = 12
@@ -22,7 +22,7 @@ _EVENING_ROUNDS = 12
 
 @dataclass(frozen=True, eq=False)
 class Flattener:
-    """For one connected, consistently wound mesh with a rim."""
+    """For one connected, consistently wound mesh with a boundary."""
 
     vertices: np.ndarray
     topology: Topology
@@ -60,7 +60,7 @@ class Flattener:
             for _ in range(_RIGID_STEPS):
                 turns, before = self._turn @ w, w
                 w = solve(pull @ (turns / (np.abs(turns) + 1e-300)))
-                if np.abs(self._turn @ (w - before)).mean() < _SETTLED:
+                if np.abs(self._turn @ (w - before)).mean() < _CONVERGED:
                     break
             largest, smallest = self.scales(w).T
             if not 0 < (smallest <= 0).mean() < _FEW_FOLDS:
@@ -72,9 +72,9 @@ class Flattener:
         return (self._shear.conj().T * (self.areas * weights)) @ self._shear
 
     def _conformal(self) -> np.ndarray:
-        rim = self.topology.rim[:, 0]
-        first = rim[length(self.vertices[rim] - self.vertices[rim[0]]).argmax()]
-        second = rim[length(self.vertices[rim] - self.vertices[first]).argmax()]
+        boundary = self.topology.boundary[:, 0]
+        first = boundary[length(self.vertices[boundary] - self.vertices[boundary[0]]).argmax()]
+        second = boundary[length(self.vertices[boundary] - self.vertices[first]).argmax()]
         pins = np.zeros(len(self.vertices))
         pins[[first, second]] = 1
         solve = factorize(self._shear_energy(1.0) + sparse.diags_array(pins))
@@ -87,7 +87,7 @@ class Flattener:
         arcs = np.cumsum(edge_lengths(self.vertices, np.c_[np.roll(loop, 1), loop]))
         w = np.zeros(size, dtype=complex)
         w[loop] = np.sqrt(self.areas.sum() / np.pi) * np.exp(2j * np.pi * arcs / arcs[-1])
-        inner, lengths = np.flatnonzero(~self.topology.on_rim), edge_lengths(self.vertices, edges)
+        inner, lengths = np.flatnonzero(~self.topology.on_boundary), edge_lengths(self.vertices, edges)
         weights = np.ones(len(edges))
         for _ in range(_EVENING_ROUNDS):
             springs = laplacian(edges, size, weights)[inner]
@@ -96,19 +96,19 @@ class Flattener:
         return w
 
     def collides(self, w: np.ndarray, clearance: float) -> bool:
-        """Whether the rim crosses itself, or distant parts of the surface come within `clearance` in the chart."""
-        rim = self.topology.rim
-        start, span = w[rim[:, 0]], w[rim[:, 1]] - w[rim[:, 0]]
+        """Whether the boundary crosses itself, or distant parts of the surface come within `clearance` in the chart."""
+        boundary = self.topology.boundary
+        start, span = w[boundary[:, 0]], w[boundary[:, 1]] - w[boundary[:, 0]]
         a, b = cKDTree(as_pairs(start + span / 2)).query_pairs(clearance, output_type="ndarray").T
-        if (edge_lengths(self.vertices, np.c_[rim[a, 0], rim[b, 0]]) > 3 * clearance).any():
+        if (edge_lengths(self.vertices, np.c_[boundary[a, 0], boundary[b, 0]]) > 3 * clearance).any():
             return True
 
         turn = (span[a].conj() * span[b]).imag + 1e-300
         on_a, on_b = (((start[b] - start[a]).conj() * span[other]).imag / turn for other in (b, a))
         crossing = (np.abs(on_a - 0.5) < 0.5) & (np.abs(on_b - 0.5) < 0.5)
-        # Rims that nearly touch in space too may cross in the chart: one decoder serves both.
+        # Boundaries that nearly touch in space too may cross in the chart: one decoder serves both.
         first, second = (
-            np.einsum("ck,ckn->cn", np.c_[1 - share, share][crossing], self.vertices[rim[edge[crossing]]])
+            np.einsum("ck,ckn->cn", np.c_[1 - share, share][crossing], self.vertices[boundary[edge[crossing]]])
             for edge, share in ((a, on_a), (b, on_b))
         )
         return bool((length(first - second) > clearance / 3).any())

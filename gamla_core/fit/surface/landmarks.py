@@ -1,4 +1,4 @@
-"""Evenly spaced points of a cloud, which become the skeleton's vertices."""
+"""Evenly spaced points of a cloud, which become the control mesh's vertices."""
 
 import numpy as np
 from scipy.spatial import cKDTree

@@ -6,7 +6,7 @@ import numpy as np
 from scipy.spatial import cKDTree
 
 from gamla_core.errors import InputError
-from gamla_core.fit.surface.boundary import carve, push_rims, without_cracks
+from gamla_core.fit.surface.boundary import carve, extend_boundary, without_cracks
 from gamla_core.fit.surface.cloud import POINTS_PER_PATCH, Cloud
 from gamla_core.fit.surface.landmarks import choose_landmarks, lattice_spacing
 from gamla_core.fit.surface.triangulation import triangulate
@@ -18,8 +18,8 @@ _MOST_VERTICES = 8_000
 _AMPLE_VERTICES = 1_500
 _LONGEST_EDGE = 2.0
 _FEWEST_FACES = 6
-_SMALL_PIECE = 60
-_MOST_PIECES = 200
+_SMALL_COMPONENT = 60
+_MOST_COMPONENTS = 200
 _FEWEST_POINTS_A_VERTEX = 3
 _FINER = 1.75
 THIN_PLACES_ALLOWED = 15
@@ -50,12 +50,12 @@ def build_mesh(cloud: Cloud, noise: float) -> Mesh:
 def thin_places(vertices: np.ndarray, faces: np.ndarray, spacing: float) -> int:
     """Pairs of vertices that face apart from less than an edge away; there the mesh may join the wrong sides."""
     normals = vertex_normals(vertices, faces)[cKDTree(vertices).query_pairs(spacing, output_type="ndarray")]
-    return 0 if Topology(faces).miswound.any() else int((dot(normals[:, 0], normals[:, 1]) < -0.7).sum())
+    return 0 if Topology(faces).inconsistent.any() else int((dot(normals[:, 0], normals[:, 1]) < -0.7).sum())
 
 
 def _flaws(mesh: Mesh) -> int:
     topology = Topology(mesh.faces)
-    return thin_places(*mesh) + 2 * THIN_PLACES_ALLOWED * (int(topology.pieces.max()) + len(topology.loops))
+    return thin_places(*mesh) + 2 * THIN_PLACES_ALLOWED * (int(topology.components.max()) + len(topology.loops))
 
 
 def _mesh(cloud: Cloud, count: float, noise: float) -> Mesh | None:
@@ -71,31 +71,31 @@ def _mesh(cloud: Cloud, count: float, noise: float) -> Mesh | None:
     used, faces = compact(faces)
     vertices, reach, gaps = vertices[used], reach[used], gaps[used]
     faces = without_cracks(vertices, faces, reach)
-    vertices = push_rims(vertices, faces, reach, gaps, cloud, noise)
+    vertices = extend_boundary(vertices, faces, reach, gaps, cloud, noise)
     return Mesh(*split_long_edges(vertices, flip_to_delaunay(vertices, faces), _LONGEST_EDGE * spacing), spacing)
 
 
 def _without_crumbs(vertices: np.ndarray, faces: np.ndarray, spacing: float) -> np.ndarray:
-    """Drop pieces too small to chart, and small ones that only double a larger piece."""
-    pieces = Topology(faces).pieces
-    sizes = np.bincount(pieces)
-    kept = (sizes >= _FEWEST_FACES) & (np.argsort(np.argsort(-sizes, kind="stable")) < _MOST_PIECES)
-    small = sizes[pieces] < min(_SMALL_PIECE, sizes.max())
+    """Drop components too small to chart, and small ones that only double a larger component."""
+    components = Topology(faces).components
+    sizes = np.bincount(components)
+    kept = (sizes >= _FEWEST_FACES) & (np.argsort(np.argsort(-sizes, kind="stable")) < _MOST_COMPONENTS)
+    small = sizes[components] < min(_SMALL_COMPONENT, sizes.max())
     if small.any():
         apart = cKDTree(vertices[np.unique(faces[~small])]).query(vertices[faces[small]].mean(axis=1))[0]
-        kept &= mean_by(pieces[small], apart - 1.2 * spacing, len(sizes)) >= 0
-    return faces[kept[pieces]]
+        kept &= mean_by(components[small], apart - 1.2 * spacing, len(sizes)) >= 0
+    return faces[kept[components]]
 
 
 def _face_outward(vertices: np.ndarray, faces: np.ndarray) -> np.ndarray:
-    """Normals leave the convex side; on ground, and on pieces that are seen from one side, they agree."""
-    pieces = Topology(faces).pieces
-    count = pieces.max() + 1
+    """Normals leave the convex side; on ground, and on components that are seen from one side, they agree."""
+    components = Topology(faces).components
+    count = components.max() + 1
     vectors, middles = area_vectors(vertices, faces), vertices[faces].mean(axis=1)
-    facing, areas = sum_by(pieces, vectors, count), np.bincount(pieces, length(vectors))
-    sense = np.bincount(pieces, dot(vectors, middles - mean_by(pieces, middles, count)[pieces]))
+    facing, areas = sum_by(components, vectors, count), np.bincount(components, length(vectors))
+    sense = np.bincount(components, dot(vectors, middles - mean_by(components, middles, count)[components]))
     main = areas.argmax()
     view = np.array([0, 0, 1]) if abs(facing[main, 2]) > 0.7 * areas[main] else np.sign(sense[main]) * facing[main]
     if length(facing[main]) > 0.5 * areas[main]:
         sense = np.where(length(facing) > 0.5 * areas, facing @ view, sense)
-    return reverse_faces(faces, sense[pieces] < 0)
+    return reverse_faces(faces, sense[components] < 0)

@@ -5,7 +5,7 @@ from scipy.spatial import ConvexHull
 
 from gamla_core.meshes.measures import as_pairs
 
-# The decoder's cell, in skeleton spacings. A unit reaches two cells each way, so gutters keep charts apart.
+# The decoder's cell, in control mesh spacings. A unit reaches two cells each way, so gutters keep charts apart.
 DECODER_CELL = 1.6
 _GUTTER = 6 * DECODER_CELL
 

@@ -10,7 +10,7 @@ from scipy.spatial import cKDTree
 from gamla_core.fit.surface.landmarks import same_sheet
 from gamla_core.meshes.editing import close_gaps, flip_to_delaunay
 from gamla_core.meshes.measures import area_vectors, dot, length, tangent_frames, unit
-from gamla_core.meshes.topology import Topology, reverse_faces, without_pinches
+from gamla_core.meshes.topology import Topology, reverse_faces, vertex_manifold_faces
 
 _NEIGHBOURS = 16
 _WIDEST_CIRCLE = 1.8
@@ -27,7 +27,7 @@ def triangulate(landmarks: np.ndarray, normals: np.ndarray, reach: np.ndarray) -
     if not len(faces):
         return faces
     faces = _wind(landmarks, normals, faces)
-    faces = _without_specks(faces[without_pinches(faces)])
+    faces = _without_specks(faces[vertex_manifold_faces(faces)])
     if not len(faces):
         return faces
     patches = close_gaps(landmarks, faces, Topology(faces).loops, _LONGEST_CHORD * reach, _WIDEST_NOTCH)
@@ -73,13 +73,13 @@ def _wind(landmarks: np.ndarray, normals: np.ndarray, faces: np.ndarray) -> np.n
     first, second = topology.joined_faces.T
     doubt = 1 - np.abs(dot(face_normals[first], face_normals[second])) + tilt[first] + tilt[second]
     wound = Topology(reverse_faces(faces, topology.turned_faces(doubt)))
-    twisted = wound.joined_faces[wound.miswound]
-    piece = wound.pieces[twisted[:, 0]]
-    trusted = np.bincount(piece, doubt[wound.miswound] < _TRUSTED_DOUBT)
-    one_sided = (trusted >= _FEWEST_TWISTED_JOINS) & (trusted > 0.5 * np.bincount(piece))
-    return np.delete(wound.faces, twisted[~one_sided[piece]].ravel(), axis=0)
+    twisted = wound.joined_faces[wound.inconsistent]
+    component = wound.components[twisted[:, 0]]
+    trusted = np.bincount(component, doubt[wound.inconsistent] < _TRUSTED_DOUBT)
+    one_sided = (trusted >= _FEWEST_TWISTED_JOINS) & (trusted > 0.5 * np.bincount(component))
+    return np.delete(wound.faces, twisted[~one_sided[component]].ravel(), axis=0)
 
 
 def _without_specks(faces: np.ndarray) -> np.ndarray:
-    pieces = Topology(faces).pieces
-    return faces[np.bincount(pieces)[pieces] >= 4]
+    components = Topology(faces).components
+    return faces[np.bincount(components)[components] >= 4]

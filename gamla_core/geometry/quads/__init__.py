@@ -7,7 +7,7 @@ import numpy as np
 from gamla_core.errors import InputError
 from gamla_core.geometry import projection
 from gamla_core.geometry.applicability import require
-from gamla_core.geometry.base_mesh import Canvas
+from gamla_core.geometry.base_mesh import BaseMesh
 from gamla_core.geometry.quads.counting import Quads, closest_count
 from gamla_core.geometry.quads.grid import ChartGrid
 from gamla_core.geometry.quads.seamless import seamless_quads
@@ -15,7 +15,7 @@ from gamla_core.meshes.editing import joined
 from gamla_core.meshes.locate import Locator
 from gamla_core.meshes.measures import corner_angles, dot, edge_lengths, length, vertex_normals
 from gamla_core.meshes.topology import Topology, compact, mean_by
-from gamla_core.model.control_mesh import Skeleton
+from gamla_core.model.control_mesh import ControlMesh
 from gamla_core.model.manifold import Manifold
 from gamla_core.model.spline import solve_tangents
 from gamla_core.shape import Shape
@@ -31,62 +31,62 @@ def quad_mesh(
     manifold: Manifold, faces: int, layout: Layout, fill_holes: bool, edge_length: float | None, rotation: float
 ) -> Shape:
     """See `Gamla.quad_mesh`."""
-    skeleton, scale = require(manifold, "quads"), manifold.frame.scale
+    control_mesh, scale = require(manifold, "quads"), manifold.frame.scale
     if layout not in get_args(Layout):
         raise InputError(f"layout={layout!r} is not known: choose 'auto', 'chart' or 'seamless'.")
     if not np.isfinite(rotation) or not (edge_length is None or 0 < edge_length < np.inf):
         raise InputError("The rotation must be a number of degrees, and the edge length a number above zero.")
-    by_chart = layout == "chart" or (layout == "auto" and not (skeleton.has_seams and skeleton.sided))
-    canvas = Canvas.of(manifold, skeleton, by_chart=by_chart, fill_holes=fill_holes)
-    wanted = faces if edge_length is None else canvas.area / (edge_length / scale) ** 2
+    by_chart = layout == "chart" or (layout == "auto" and not (control_mesh.has_seams and control_mesh.orientable))
+    base_mesh = BaseMesh.of(manifold, control_mesh, by_chart=by_chart, fill_holes=fill_holes)
+    wanted = faces if edge_length is None else base_mesh.area / (edge_length / scale) ** 2
     if not _FEWEST_FACES <= wanted <= _MOST_FACES:
         raise InputError(f"That would be {wanted:,.0f} quads: ask for between {_FEWEST_FACES} and {_MOST_FACES:,}.")
     if by_chart:
-        coordinates, quads = _chart_quads(canvas, wanted, rotation, exact_cell=edge_length is not None)
-        vertices, uv = _decoded(canvas, coordinates), coordinates[quads]
+        coordinates, quads = _chart_quads(base_mesh, wanted, rotation, exact_cell=edge_length is not None)
+        vertices, uv = _decoded(base_mesh, coordinates), coordinates[quads]
     else:
-        vertices, quads = seamless_quads(canvas, wanted)
+        vertices, quads = seamless_quads(base_mesh, wanted)
         coordinates = manifold.chart.encode(manifold.tensor(vertices)).cpu().numpy()
         uv = _corner_coordinates(manifold, vertices, quads, coordinates)
     errors = np.degrees(np.abs(corner_angles(vertices, quads) - np.pi / 2))
     fields = {
-        "normal": _normals(canvas, vertices, quads),
-        "chart": skeleton.charts[skeleton.in_chart(coordinates).cell],
+        "normal": _normals(base_mesh, vertices, quads),
+        "chart": control_mesh.charts[control_mesh.in_chart(coordinates).cell],
         "corner_error": mean_by(quads.ravel(), errors.ravel(), len(vertices)),
     }
-    quality = _quality(canvas, vertices, quads, errors)
+    quality = _quality(base_mesh, vertices, quads, errors)
     return Shape(
         manifold.frame.leave(vertices),
         quads,
         fields,
         uv * scale,
         quality,
-        _notes(skeleton, canvas, by_chart, rotation, len(quads) / wanted),
+        _notes(control_mesh, base_mesh, by_chart, rotation, len(quads) / wanted),
     )
 
 
-def _chart_quads(canvas: Canvas, wanted: float, rotation: float, *, exact_cell: bool) -> Quads:
-    pieces, grids = Topology(canvas.faces).pieces, []
-    for piece in range(pieces.max() + 1):
-        used, faces = compact(canvas.faces[pieces == piece])
-        grids.append(ChartGrid(canvas.values[used, 3:], faces, rotation))
+def _chart_quads(base_mesh: BaseMesh, wanted: float, rotation: float, *, exact_cell: bool) -> Quads:
+    components, grids = Topology(base_mesh.faces).components, []
+    for component in range(components.max() + 1):
+        used, faces = compact(base_mesh.faces[components == component])
+        grids.append(ChartGrid(base_mesh.values[used, 3:], faces, rotation))
 
     def all_grids(cell: float) -> Quads:
         return joined(grid.quads(cell) for grid in grids)
 
-    cell = np.sqrt(canvas.area / wanted)
+    cell = np.sqrt(base_mesh.area / wanted)
     coordinates, quads = all_grids(cell) if exact_cell else closest_count(all_grids, cell, wanted)
     if not len(quads):
         raise InputError("The cells are wider than every chart: ask for more quads, or for the seamless layout.")
     return coordinates, quads
 
 
-def _decoded(canvas: Canvas, coordinates: np.ndarray) -> np.ndarray:
-    vertices = projection.decode(canvas.manifold, canvas.manifold.tensor(coordinates)).cpu().numpy()
-    if canvas.measured < len(canvas.values):
-        found = Locator(canvas.values[:, 3:], canvas.faces)(coordinates)
-        over_hole = (canvas.faces[found.cell] >= canvas.measured).any(axis=1)
-        vertices[over_hole] = canvas.settle(found.blend(canvas.vertices, canvas.faces)[over_hole])
+def _decoded(base_mesh: BaseMesh, coordinates: np.ndarray) -> np.ndarray:
+    vertices = projection.decode(base_mesh.manifold, base_mesh.manifold.tensor(coordinates)).cpu().numpy()
+    if base_mesh.measured < len(base_mesh.values):
+        location = Locator(base_mesh.values[:, 3:], base_mesh.faces)(coordinates)
+        over_hole = (base_mesh.faces[location.cell] >= base_mesh.measured).any(axis=1)
+        vertices[over_hole] = base_mesh.project(location.blend(base_mesh.vertices, base_mesh.faces)[over_hole])
     return vertices
 
 
@@ -103,39 +103,43 @@ def _corner_coordinates(manifold: Manifold, vertices: np.ndarray, quads: np.ndar
     return uv
 
 
-def _normals(canvas: Canvas, vertices: np.ndarray, quads: np.ndarray) -> np.ndarray:
+def _normals(base_mesh: BaseMesh, vertices: np.ndarray, quads: np.ndarray) -> np.ndarray:
     """R's own, on the side that the faces are wound to; over holes, the faces'."""
     wound = vertex_normals(vertices, quads)
-    normals = projection.normals(canvas.manifold.equation, canvas.manifold.tensor(vertices)).cpu().numpy()
+    normals = projection.normals(base_mesh.manifold.equation, base_mesh.manifold.tensor(vertices)).cpu().numpy()
     return np.where(
-        canvas.guessed(vertices)[:, None] > 0, wound, np.copysign(1, dot(normals, wound))[:, None] * normals
+        base_mesh.guessed(vertices)[:, None] > 0, wound, np.copysign(1, dot(normals, wound))[:, None] * normals
     )
 
 
-def _quality(canvas: Canvas, vertices: np.ndarray, quads: np.ndarray, errors: np.ndarray) -> dict[str, float]:
-    topology, scale = Topology(quads), canvas.manifold.frame.scale
+def _quality(base_mesh: BaseMesh, vertices: np.ndarray, quads: np.ndarray, errors: np.ndarray) -> dict[str, float]:
+    topology, scale = Topology(quads), base_mesh.manifold.frame.scale
     some = vertices[quads[:: len(quads) // _DEVIATION_PROBES + 1]]
     probes = np.einsum("fk,fkn->fn", np.random.default_rng(0).dirichlet(np.ones(4), len(some)), some)
-    deviations = length(canvas.settle(probes) - probes) * scale
+    deviations = length(base_mesh.project(probes) - probes) * scale
     return {
         "Quads": len(quads),
         "Mean edge length": float(edge_lengths(vertices, topology.edges).mean()) * scale,
         "Mean corner error, degrees": float(errors.mean()),
         "95th percentile of corner error, degrees": float(np.quantile(errors, 0.95)),
-        "Irregular vertices": int(((np.bincount(quads.ravel()) != 4) & ~topology.on_rim).sum()),
-        "Open edges": len(topology.rim),
+        "Irregular vertices": int(((np.bincount(quads.ravel()) != 4) & ~topology.on_boundary).sum()),
+        "Open edges": len(topology.boundary),
         "Deviation, RMS": float(np.sqrt(np.square(deviations).mean())),
         "Deviation, maximum": float(deviations.max()),
     }
 
 
-def _notes(skeleton: Skeleton, canvas: Canvas, by_chart: bool, rotation: float, share: float) -> tuple[str, ...]:
+def _notes(
+    control_mesh: ControlMesh, base_mesh: BaseMesh, by_chart: bool, rotation: float, share: float
+) -> tuple[str, ...]:
     notes = {
-        "Each chart has its own grid, so the mesh is open along the seams.": by_chart and skeleton.has_seams,
-        "A surface with no sides cannot be wound one way, so the mesh is open along one seam.": not skeleton.sided,
+        "Each chart has its own grid, so the mesh is open along the seams.": by_chart and control_mesh.has_seams,
+        "A surface with no sides cannot be wound one way, so the mesh is open along one seam.": (
+            not control_mesh.orientable
+        ),
         "The seamless layout follows the surface's bends; rotation applies to the chart layout.": bool(rotation)
         and not by_chart,
-        "Filled holes are smooth spans, not measured surface.": len(canvas.faces) > len(skeleton.cells),
+        "Filled holes are smooth spans, not measured surface.": len(base_mesh.faces) > len(control_mesh.cells),
         "The shape's rims and thin parts do not allow the count asked for; this is the nearest.": abs(share - 1) > 0.1,
     }
     return tuple(text for text, applies in notes.items() if applies)

@@ -25,9 +25,11 @@ def extract_quads(vertices: np.ndarray, topology: Topology, lattice: Lattice) ->
 
 
 def _collapse(topology: Topology, edges: np.ndarray) -> np.ndarray:
-    """(V,) the vertex that each one ends up in. Rims count as joined to one vertex outside, which keeps them apart."""
-    rim = np.flatnonzero(topology.on_rim)
-    links = link_matrix(np.r_[topology.edges, np.c_[rim, np.full_like(rim, topology.size)]], topology.size + 1)
+    """(V,) the vertex that each one ends up in. Boundaries count as joined to a vertex outside, to stay apart."""
+    boundary = np.flatnonzero(topology.on_boundary)
+    links = link_matrix(
+        np.r_[topology.edges, np.c_[boundary, np.full_like(boundary, topology.size)]], topology.size + 1
+    )
     linked = links.indices.tolist()
     around = [set(linked[start:end]) for start, end in pairwise(links.indptr.tolist())]
     owner = list(range(topology.size))
@@ -79,7 +81,7 @@ def _paired(points: np.ndarray, faces: np.ndarray) -> tuple[np.ndarray, np.ndarr
     normals = unit(area_vectors(points, faces))[topology.joined_faces]
     cost = np.square(errors).sum(axis=0) + 0.5 * (1 - dot(normals[:, 0], normals[:, 1]))
     free, chosen = [True] * len(faces), []
-    degrees = (np.bincount(topology.edges.ravel()) + topology.on_rim).tolist()
+    degrees = (np.bincount(topology.edges.ravel()) + topology.on_boundary).tolist()
     order = np.argsort(cost, kind="stable")
     order = order[errors.max(axis=0)[order] < _WORST_CORNER]
     for join, (left, right), (a, b) in zip(

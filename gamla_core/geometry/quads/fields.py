@@ -24,7 +24,7 @@ from gamla_core.numerics.sparse_solvers import factorize
 
 # Weights are per cell of area, so that a mesh looks alike at any resolution.
 _ALIGNMENT = 6.0
-_RIM_ALIGNMENT = 1.0
+_BOUNDARY_ALIGNMENT = 1.0
 _CROSS_INERTIA = 0.01
 _SIZE_STIFFNESS = 0.1
 _STRIPE_INERTIA = 0.02
@@ -92,11 +92,14 @@ class Fields:
         return self.cell * skew / squares, self.cell * total
 
     @cached_property
-    def _rim_directions(self) -> np.ndarray:
-        """(V,) along the rim, smoothed to the scale of a cell and shorter where it is ragged; zero off it."""
-        rim, size = self.topology.rim, len(self.vertices)
-        along = sum_by(rim.ravel(), np.repeat(unit(np.diff(self.vertices[rim], axis=1)[:, 0]), 2, axis=0), size) / 2
-        average = neighbour_mean(rim, size, own_weight=1)
+    def _boundary_directions(self) -> np.ndarray:
+        """(V,) along the boundary, smoothed to the scale of a cell and shorter where it is ragged; zero off it."""
+        boundary, size = self.topology.boundary, len(self.vertices)
+        along = (
+            sum_by(boundary.ravel(), np.repeat(unit(np.diff(self.vertices[boundary], axis=1)[:, 0]), 2, axis=0), size)
+            / 2
+        )
+        average = neighbour_mean(boundary, size, own_weight=1)
         return dot(average @ (average @ along), self._frames)
 
     @cached_property
@@ -107,7 +110,7 @@ class Fields:
         size = len(self.vertices)
         carry = sparse.coo_array((self._weights * (there / here) ** 4, (end, start)), shape=(size, size))
         skew = self._bending[0]
-        guide = _ALIGNMENT * self._masses * skew**2 + _RIM_ALIGNMENT * self._rim_directions**4
+        guide = _ALIGNMENT * self._masses * skew**2 + _BOUNDARY_ALIGNMENT * self._boundary_directions**4
         inertia = _CROSS_INERTIA * self._masses
         solve = factorize(sparse.diags_array(self._degrees + np.abs(guide) + inertia) - carry - carry.conj().T)
         field = solve(guide + 1e-9)
@@ -167,9 +170,9 @@ class Fields:
         carry = sparse.coo_array(
             (np.concatenate(entries), (np.concatenate(rows), np.concatenate(columns))), shape=(4 * size,) * 2
         )
-        # A grid line should run along the rim: the wave across it is held at phase zero.
-        along = self._rim_directions / self._crosses
-        held = _RIM_ALIGNMENT * np.maximum(np.c_[-(along**2).real, (along**2).real], 0) ** 4
+        # A grid line should run along the boundary: the wave across it is held at phase zero.
+        along = self._boundary_directions / self._crosses
+        held = _BOUNDARY_ALIGNMENT * np.maximum(np.c_[-(along**2).real, (along**2).real], 0) ** 4
         inertia = np.repeat(_STRIPE_INERTIA * self._masses, 2)
         diagonal = np.repeat(np.repeat(self._degrees, 2) + inertia + held.ravel(), 2)
         solve = factorize((sparse.diags_array(diagonal) - carry - carry.T).astype(np.float32))

@@ -18,7 +18,7 @@ _INERTIA = 0.5
 _UNTANGLINGS = 20
 
 
-class Rim:
+class Boundary:
     """The edge of the data, as segments that the edge of a quad mesh keeps to."""
 
     def __init__(self, vertices: np.ndarray, topology: Topology) -> None:
@@ -26,19 +26,21 @@ class Rim:
 
     @cached_property
     def _locator(self) -> Locator:
-        return Locator(self.vertices, self._topology.rim)
+        return Locator(self.vertices, self._topology.boundary)
 
     def distance(self, points: np.ndarray) -> np.ndarray:
         return self._locator(points).distance
 
     def nearest(self, points: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """The nearest points of the rim, and its direction there."""
-        found, segments = self._locator(points), self._topology.rim
-        return found.blend(self.vertices, segments), unit(np.diff(self.vertices[segments[found.cell]], axis=1)[:, 0])
+        """The nearest points of the boundary, and its direction there."""
+        location, segments = self._locator(points), self._topology.boundary
+        return location.blend(self.vertices, segments), unit(
+            np.diff(self.vertices[segments[location.cell]], axis=1)[:, 0]
+        )
 
     def corners(self, cell: float) -> np.ndarray:
-        """Points at which the rim turns sharply, judged over the length of a `cell`."""
-        found = [np.empty((0, 3))]
+        """Points at which the boundary turns sharply, judged over the length of a `cell`."""
+        corners = [np.empty((0, 3))]
         for loop in self._topology.loops:
             points = self.vertices[loop]
             steps = max(2, round(cell / length(points - np.roll(points, 1, axis=0)).mean()))
@@ -46,30 +48,30 @@ class Rim:
                 before, after = np.roll(points, steps, axis=0), np.roll(points, -steps, axis=0)
                 straightness = dot(unit(points - before), unit(after - points))
                 rivals = np.min([np.roll(straightness, shift) for shift in range(-steps, steps + 1)], axis=0)
-                found.append(points[(straightness == rivals) & (straightness < np.cos(_CORNER_TURN))])
-        return np.concatenate(found)
+                corners.append(points[(straightness == rivals) & (straightness < np.cos(_CORNER_TURN))])
+        return np.concatenate(corners)
 
 
 def relax(
     vertices: np.ndarray,
     quads: np.ndarray,
-    rim: Rim,
+    boundary: Boundary,
     *,
-    settle: Callable[[np.ndarray], np.ndarray] = lambda points: points,
+    project: Callable[[np.ndarray], np.ndarray] = lambda points: points,
     fixed: np.ndarray | None = None,
     rounds: int = 3,
     steps: int = 5,
 ) -> np.ndarray:
-    """Each round takes `steps` in the tangent planes, then lets `settle` put the vertices back on the surface."""
+    """Each round takes `steps` in the tangent planes, then lets `project` put the vertices back on the surface."""
     vertices, topology, size = vertices.copy(), Topology(quads), len(vertices)
     fixed = np.zeros(size, dtype=bool) if fixed is None else fixed.copy()
-    edge = np.flatnonzero(topology.on_rim & ~fixed)
+    edge = np.flatnonzero(topology.on_boundary & ~fixed)
     if len(edge):
-        vertices[edge] = rim.nearest(vertices[edge])[0]
-        _pin_corners(vertices, fixed, edge, topology, rim)
+        vertices[edge] = boundary.nearest(vertices[edge])[0]
+        _pin_corners(vertices, fixed, edge, topology, boundary)
         edge = edge[~fixed[edge]]
     springs = laplacian(topology.sides, size)
-    solve = factorize(springs + sparse.diags_array(_INERTIA + 1e6 * fixed + 6.0 * topology.on_rim))
+    solve = factorize(springs + sparse.diags_array(_INERTIA + 1e6 * fixed + 6.0 * topology.on_boundary))
     ends = topology.sides.ravel()
     spread = sparse.csc_array(
         (np.tile([-1.0, 1.0], quads.size), ends, np.arange(0, len(ends) + 1, 2)), shape=(size, quads.size)
@@ -80,28 +82,28 @@ def relax(
             pull = tangential(spread @ _square_sides(vertices[quads]) - springs @ vertices, normals)
             pull[fixed] = 0
             if len(edge):
-                vertices[edge], along = rim.nearest(vertices[edge])
+                vertices[edge], along = boundary.nearest(vertices[edge])
                 pull[edge] = dot(pull[edge], along)[:, None] * along
             vertices += tangential(solve(pull), normals)
         if len(edge):
-            vertices[edge] = rim.nearest(vertices[edge])[0]
-        vertices = settle(vertices)
+            vertices[edge] = boundary.nearest(vertices[edge])[0]
+        vertices = project(vertices)
     return vertices
 
 
-def relax_near_rim(vertices: np.ndarray, quads: np.ndarray, rim: Rim, rings: int) -> np.ndarray:
-    """Relax a flat mesh only within `rings` edges of its rim, so that the rest stays the grid that it is."""
-    free = Topology(quads).on_rim.copy()
+def relax_near_boundary(vertices: np.ndarray, quads: np.ndarray, boundary: Boundary, rings: int) -> np.ndarray:
+    """Relax a flat mesh only within `rings` edges of its boundary, so that the rest stays the grid that it is."""
+    free = Topology(quads).on_boundary.copy()
     for _ in range(rings):
         free[quads[free[quads].any(axis=1)]] = True
     used, band = compact(quads[free[quads].any(axis=1)])
     vertices = vertices.copy()
-    vertices[used] = relax(vertices[used], band, rim, fixed=~free[used])
+    vertices[used] = relax(vertices[used], band, boundary, fixed=~free[used])
     return vertices
 
 
 def untangle(vertices: np.ndarray, quads: np.ndarray, normals: np.ndarray) -> np.ndarray:
-    """Draw the corners of folded quads towards their neighbours. At an intricate rim they leave it rather than fold."""
+    """Draw the corners of folded quads towards their neighbours. They leave an intricate boundary if they must."""
     vertices, suspects = vertices.copy(), quads
     average = neighbour_mean(Topology(quads).sides, len(vertices), own_weight=2)
     for _ in range(_UNTANGLINGS):
@@ -115,9 +117,11 @@ def untangle(vertices: np.ndarray, quads: np.ndarray, normals: np.ndarray) -> np
     return vertices
 
 
-def _pin_corners(vertices: np.ndarray, fixed: np.ndarray, edge: np.ndarray, topology: Topology, rim: Rim) -> None:
-    cell = float(np.median(length(np.diff(vertices[topology.rim], axis=1))))
-    corners = rim.corners(cell)
+def _pin_corners(
+    vertices: np.ndarray, fixed: np.ndarray, edge: np.ndarray, topology: Topology, boundary: Boundary
+) -> None:
+    cell = float(np.median(length(np.diff(vertices[topology.boundary], axis=1))))
+    corners = boundary.corners(cell)
     gaps, nearest = cKDTree(vertices[edge]).query(corners, k=min(5, len(edge)))
     # A vertex with one quad was made for a corner, so it is worth fetching from farther off.
     gaps = gaps - 1.5 * cell * (np.bincount(topology.faces.ravel())[edge[nearest]] == 1)

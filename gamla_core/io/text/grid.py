@@ -106,10 +106,10 @@ def _first_data_row(rows: Rows, numeric: np.ndarray, comments: np.ndarray) -> in
     for start in range(0, len(rows), SAMPLE_ROWS):
         part = slice(start, start + SAMPLE_ROWS)
         is_number, is_word = (mask[:, numeric] for mask in _kinds(rows[part], len(numeric)))
-        found, words = is_number.sum(axis=1), is_word.sum(axis=1)
-        sound = (2 * found >= numeric.sum()) & (2 * words <= found - 1) & ~comments[part]
+        counts, words = is_number.sum(axis=1), is_word.sum(axis=1)
+        sound = (2 * counts >= numeric.sum()) & (2 * words <= counts - 1) & ~comments[part]
         # A lone count or a "Points, 120" above the data is short, and holds a single number.
-        sound &= (found > 1) | (numeric.sum() == 1) | ((rows.sizes[part] >= len(numeric)) & (words == 0))
+        sound &= (counts > 1) | (numeric.sum() == 1) | ((rows.sizes[part] >= len(numeric)) & (words == 0))
         if sound.any():
             return start + int(sound.argmax())
     raise InputError("it has no rows of numbers.")
