@@ -52,7 +52,7 @@ def _on_control_mesh(
     location, scale = control_mesh.in_chart(coordinates), manifold.frame.scale
     return {
         "chart": control_mesh.charts[location.cell],
-        "stray": np.abs(distances) / scale > outlier_distance(control_mesh, manifold.report.p95 / scale),
+        "stray": np.abs(distances) / scale > outlier_distance(control_mesh, manifold.report.inlier_p95 / scale),
         "supported": location.distance < scoring.OFF_THE_CHART * control_mesh.spacing,
         "rim": location.blend(control_mesh.on_boundary * 1.0, control_mesh.cells) > 0,
     }

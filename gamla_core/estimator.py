@@ -19,7 +19,7 @@ from gamla_core.export.formula import Written, formula, written
 from gamla_core.export.standalone import numpy_module
 from gamla_core.export.taylor import Taylor, taylor
 from gamla_core.fit.pipeline import fit_manifold
-from gamla_core.fit.settings import check_settings
+from gamla_core.fit.settings import Settings
 from gamla_core.geometry import curves, differential, paths, projection, views
 from gamla_core.geometry.applicability import require
 from gamla_core.geometry.differential import Curvature
@@ -77,7 +77,7 @@ class Gamla(OutlierMixin, TransformerMixin, BaseEstimator):
 
     def fit(self, X: Rows, y: object = None, *, on_step: OnStep = ignore_step) -> Self:
         """Run both rounds. A mesh's faces are sampled by area."""
-        self.manifold_ = fit_manifold(as_dataset(X), on_step, **self.get_params())
+        self.manifold_ = fit_manifold(as_dataset(X), Settings(**self.get_params()), on_step)
         return self
 
     @property
@@ -278,8 +278,7 @@ class Gamla(OutlierMixin, TransformerMixin, BaseEstimator):
 
     @property
     def _rate(self) -> float:
-        check_settings({"false_alarm_rate": self.false_alarm_rate})
-        return self.false_alarm_rate
+        return Settings(false_alarm_rate=self.false_alarm_rate).false_alarm_rate
 
     def _fitted(self) -> Manifold:
         check_is_fitted(self)

@@ -5,7 +5,8 @@ import math
 from gamla_core.model.report import Report
 
 REPORT_HELP = {
-    "Held-out RMS": "Distance to the manifold of rows that the fit did not see.",
+    "Held-out RMS": "Distance to the manifold of rows that the fit did not see, strays included.",
+    "Without strays": "The held-out RMS of the rows that the model reaches.",
     "Noise": "The estimated scatter of the data across the manifold. Even a perfect fit has about this error.",
     "Coverage": "The share of held-out rows that the model reaches and reproduces.",
     "Variance kept": "The share of the held-out rows' variance that the model reproduces.",
@@ -41,6 +42,7 @@ def report_figures(report: Report, dim: int, unit: str | None = None) -> dict[st
     """A fit's figures by name; those that do not apply to it are left out."""
     figures = {
         "Held-out RMS": length(report.rms, unit),
+        "Without strays": length(report.inlier_rms, unit) if "rms_from_outliers" in report.codes else None,
         "95th percentile": length(report.p95, unit),
         "Maximum": length(report.maximum, unit),
         "Noise": length(report.noise, unit),

@@ -29,7 +29,7 @@ def calibrated(manifold: Manifold, held: Tensor, sample: Tensor) -> Manifold:
         assert manifold.report is not None
         # Outliers were left out of the fit, and are not normal either.
         kept = residuals <= max(
-            outlier_distance(control_mesh, manifold.report.p95 / manifold.frame.scale), residuals.min()
+            outlier_distance(control_mesh, manifold.report.inlier_p95 / manifold.frame.scale), residuals.min()
         )
         scores = np.sort(np.maximum(residuals[kept], _ROUNDING / 1_000)) * manifold.frame.scale
         return replace(manifold, baseline=Baseline(scores, _ranges(control_mesh.coordinates)))

@@ -7,25 +7,15 @@ from torch import Tensor
 
 from gamla_core.dataset import Dataset
 from gamla_core.fit.pipeline import fit_manifold
+from gamla_core.fit.settings import Settings
 from gamla_core.geometry import projection
 from gamla_core.model.manifold import Manifold
 from gamla_core.progress import OnStep
 
 
 def fit_model(rows: Tensor, dim: int, charts: Literal["auto", 1], seed: int, on_step: OnStep) -> Manifold:
-    return fit_manifold(
-        Dataset(rows.cpu().numpy()),
-        on_step,
-        dim=dim,
-        recipe="auto",
-        layers=None,
-        charts=charts,
-        seam=0.0,
-        standardize=False,
-        false_alarm_rate=0.01,
-        device=str(rows.device),
-        random_state=seed,
-    )
+    settings = Settings(dim, charts=charts, device=str(rows.device), random_state=seed)
+    return fit_manifold(Dataset(rows.cpu().numpy()), settings, on_step)
 
 
 def _entered(manifold: Manifold, rows: Tensor) -> Tensor:

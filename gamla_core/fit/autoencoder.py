@@ -26,23 +26,27 @@ _GAIN = 3.0
 _JITTER = 0.35
 _POLISHING_STEPS = 3
 _SAMPLED = 2_000
+_MOST_VALIDATING = 64
 _UNFOLDED = 1_000
 GUIDED_UNTIL = 0.3
 
 
 def fit_autoencoder(task: Task, dim: int, spread: Spread) -> Manifold:
-    chart = train_autoencoder(task, dim, spread)
+    chart, points = train_autoencoder(task, dim, spread), task.seen.points
     task.tell("Round two: the complement", 0.88)
-    reference = chart.jet(chart.encode(task.seen[:_SAMPLED]))[1].mean(0)
-    return Manifold("descended", task.frame, dim, chart, NormalOffsets.about(chart, reference), device=task.seen.device)
+    reference = chart.jet(chart.encode(points[:_SAMPLED]))[1].mean(0)
+    return Manifold("descended", task.frame, dim, chart, NormalOffsets.about(chart, reference), device=points.device)
 
 
 def train_autoencoder(task: Task, dim: int, spread: Spread, most_steps: int = _MOST_STEPS) -> Autoencoder:
     """Round one (GAMLA section 2.2), on the rows' leading principal components."""
-    generator = torch.Generator(task.seen.device).manual_seed(task.seed)
-    basis, deviations = principal_axes(task.seen, max(_COMPONENTS, 2 * dim))
+    # The model is chosen on validation rows of its own: the held-out ones must judge a choice that they had no part in.
+    spared = min(len(task.seen) // 8 + 1, _MOST_VALIDATING)
+    points, validation = task.seen.points[:-spared], task.seen.points[-spared:]
+    generator = torch.Generator(points.device).manual_seed(task.seed)
+    basis, deviations = principal_axes(points, max(_COMPONENTS, 2 * dim))
     size, gain = len(basis), _GAIN / float(deviations[:dim].square().mean().sqrt())
-    rows = (task.seen @ basis.T * gain).float()
+    rows = (points @ basis.T * gain).float()
     width = max(int(np.clip(8 * size, *_WIDTHS)), 4 * dim)
     encoder = new_network((size, width, width, dim), "silu", 1, generator)
     decoder = new_network((dim, width, width, size), "silu", 1, generator)
@@ -82,14 +86,17 @@ def train_autoencoder(task: Task, dim: int, spread: Spread, most_steps: int = _M
         ),
     )
     chart = trained(_POLISHING_STEPS)
-    matrix, centre = true_scale(chart, task.seen[:_SAMPLED])
+    matrix, centre = true_scale(chart, points[:_SAMPLED])
     chart = replace(
         chart,
         encoder=chart.encoder.followed_by(matrix, -centre @ matrix),
         decoder=chart.decoder.fed_by(torch.linalg.inv(matrix), centre),
     )
     return min(
-        _flat(chart), _resolved(chart, task.seen), chart, key=lambda each: reconstruction_errors(each, task.held).mean()
+        _flat(chart),
+        _resolved(chart, points),
+        chart,
+        key=lambda each: reconstruction_errors(each, validation).mean(),
     )
 
 

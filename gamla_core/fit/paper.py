@@ -47,15 +47,15 @@ def default_layers(dim: int, size: int) -> tuple[int, ...]:
 
 def fit_paper(task: Task, dim: int, control_mesh: ControlMesh | None = None) -> Manifold:
     """With the `control_mesh` of a surface, the model has a boundary and can be meshed like any other."""
-    guide = None if control_mesh is None or control_mesh.has_seams else _guide(control_mesh, task.seen)
-    chart, equation = _train(task, task.layers or default_layers(dim, task.seen.shape[1]), guide)
+    guide = None if control_mesh is None or control_mesh.has_seams else _guide(control_mesh, task.seen.points)
+    chart, equation = _train(task, task.settings.layers or default_layers(dim, task.seen.points.shape[1]), guide)
     if control_mesh is None:
-        return Manifold("descended", task.frame, dim, chart, equation, device=task.seen.device)
-    projected = project_to_level(equation, task.seen.new_tensor(control_mesh.vertices), 2 * control_mesh.spacing)
+        return Manifold("descended", task.frame, dim, chart, equation, device=task.seen.points.device)
+    projected = project_to_level(equation, task.seen.points.new_tensor(control_mesh.vertices), 2 * control_mesh.spacing)
     slopes, vertices = equation.linearize(projected)[1][:, 0].cpu().numpy(), projected.cpu().numpy()
     side = np.sign(dot(slopes[control_mesh.cells[:, 0]], area_vectors(vertices, control_mesh.cells)).sum()) or 1
     winding = np.sign(signed_areas(chart.encode(projected).cpu().numpy(), control_mesh.cells).sum()) or 1
-    turn = torch.diag(task.seen.new_tensor([1, winding, side]))
+    turn = torch.diag(task.seen.points.new_tensor([1, winding, side]))
     chart = replace(chart, encoder=chart.encoder.followed_by(turn[:2, :2]), decoder=chart.decoder.fed_by(turn[:2, :2]))
     equation = AddedNodes(equation.network.followed_by(turn[2:, 2:]), equation.decoder.fed_by(turn))
     coordinates = chart.encode(projected).cpu().numpy()
@@ -63,7 +63,7 @@ def fit_paper(task: Task, dim: int, control_mesh: ControlMesh | None = None) -> 
     control_mesh = replace(
         control_mesh, vertices=vertices, coordinates=coordinates, corners=control_mesh.cells, charts=charts
     )
-    return Manifold("surface", task.frame, dim, chart, equation, control_mesh, device=task.seen.device)
+    return Manifold("surface", task.frame, dim, chart, equation, control_mesh, device=task.seen.points.device)
 
 
 def round_one_errors(
@@ -86,7 +86,7 @@ def round_one_errors(
 
 
 def _train(task: Task, layers: Sequence[int], guide: Tensor | None) -> tuple[Autoencoder, AddedNodes]:
-    generator, rows = torch.Generator(task.seen.device).manual_seed(task.seed), task.seen.float()
+    generator, rows = torch.Generator(task.seen.points.device).manual_seed(task.seed), task.seen.points.float()
     middle, size = len(layers) // 2, rows.shape[1]
     dim, weights = layers[middle], sum(a * b for a, b in pairwise(layers))
     starts = int(np.clip(_EFFORT / _STEPS[0] / weights, 1, _MOST_STARTS))
@@ -136,7 +136,8 @@ def _train(task: Task, layers: Sequence[int], guide: Tensor | None) -> tuple[Aut
             stage, begin + share * done, reconstruction_errors(_split(*best(), dim)[0], task.probe)
         )
 
-    trial = batch(task.held.float(), len(task.held))
+    # The starts are compared on seen rows, which networks this small cannot learn by heart.
+    trial = batch(rows[:_SAMPLED], min(len(rows), _SAMPLED))
     train(
         encoder.parameters + decoder.parameters,
         draw,
@@ -167,7 +168,7 @@ def _train(task: Task, layers: Sequence[int], guide: Tensor | None) -> tuple[Aut
         report=telling("Round two: the added nodes", 0.82, 0.08),
     )
     encoder, decoder = joined()
-    return _in_true_lengths(*best(), dim, task.seen[:_SAMPLED])
+    return _in_true_lengths(*best(), dim, task.seen.points[:_SAMPLED])
 
 
 def _split(encoder: Network, decoder: Network, dim: int) -> tuple[Autoencoder, AddedNodes]:

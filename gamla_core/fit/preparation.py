@@ -1,33 +1,92 @@
 """Which rows a fit sees, and in what frame."""
 
+from dataclasses import replace
+
 import numpy as np
 import torch
-from torch import Tensor
 
-from gamla_core.dataset import Dataset
+from gamla_core.dataset import NORMAL_NAMES, Dataset, is_numeric
 from gamla_core.errors import InputError
-from gamla_core.meshes.measures import face_areas
+from gamla_core.fit.settings import Settings
+from gamla_core.meshes.measures import face_areas, unit
 from gamla_core.model.manifold import Frame
-from gamla_core.numerics.ordering import curve_order, without_repeats
+from gamla_core.numerics.devices import choose_device
+from gamla_core.numerics.ordering import curve_order, distinct_rows
+from gamla_core.pointcloud.samples import Samples
 
 _MESH_SAMPLES = (50_000, 400_000)
 _MOST_ROWS, _MOST_SORTED = 1_000_000, 10_000_000
+_FEWEST_ROWS = 5
+# A table's false alarms are set on its held-out rows, so it spares more of them; images need theirs to learn from.
+_HELD_OF_SHAPES, _HELD_OF_TABLES, _HELD_OF_WIDE_ROWS = 0.04, 0.25, 0.08
 _MOST_HELD = 2_000
-_WILD = 10_000
+WIDE = 64
+_ABSURD = 10_000
+
+
+def prepare(data: Dataset, settings: Settings) -> tuple[Samples, Frame, np.ndarray]:
+    """For resolved settings: shuffled samples, their frame, and the usable rows that they came from, as given."""
+    rng = np.random.default_rng(settings.seed)
+    rows = training_rows(data, rng)
+    _check_count(len(rows), "complete", settings.dim)
+    is_table = settings.standardize or rows.shape[1] > 3
+    usable = ~is_absurd(rows, settings.standardize) if is_table else slice(None)
+    rows = rows[usable]
+    frame = frame_for(rows, settings.standardize)
+    samples = shuffled_samples(rows, frame, choose_device(settings.device), rng)
+    _check_count(len(samples), "distinct", settings.dim)
+    if _complete_faces(data) is not None:
+        return replace(samples, rows=None), frame, rows
+    assert samples.rows is not None
+    numbers = np.flatnonzero(data.valid)[usable][samples.rows.cpu().numpy()]
+    normals = None if is_table else _given_normals(data, numbers)
+    given = None if normals is None else samples.points.new_tensor(normals)
+    return Samples(samples.points, given, samples.rows.new_tensor(numbers)), frame, rows
+
+
+def hold_out(samples: Samples, is_shape: bool) -> tuple[Samples, Samples]:
+    """The shuffled samples to fit, and those to judge the fit by and to set its false alarms on."""
+    count, size = samples.points.shape
+    share = _HELD_OF_SHAPES if is_shape else _HELD_OF_WIDE_ROWS if size > WIDE else _HELD_OF_TABLES
+    held = int(np.clip(share * count, min(count // 8 + 1, 200), _MOST_HELD))
+    return samples[:-held], samples[-held:]
 
 
 def training_rows(data: Dataset, rng: np.random.Generator) -> np.ndarray:
     """The finite rows; or for a mesh, points spread over its faces by area, since its vertices need not be."""
-    finite = np.isfinite(data.points).all(axis=1)
-    if data.faces is not None and data.points.shape[1] == 3:
-        faces = data.faces[finite[data.faces].all(axis=1)]
-        areas = face_areas(data.points, faces)
-        if areas.sum() > 0:
-            count = int(np.clip(len(faces) // 2, *_MESH_SAMPLES))
-            corners = data.points[faces[rng.choice(len(faces), count, p=areas / areas.sum())]]
-            weights = rng.dirichlet(np.ones(3), count)
-            return corners[:, 0] + np.einsum("nk,nkd->nd", weights, corners - corners[:, :1])
-    return data.points if finite.all() else data.points[finite]
+    faces = _complete_faces(data)
+    if faces is None:
+        finite = data.valid
+        return data.points if finite.all() else data.points[finite]
+    areas, count = face_areas(data.points, faces), int(np.clip(len(faces) // 2, *_MESH_SAMPLES))
+    corners = data.points[faces[rng.choice(len(faces), count, p=areas / areas.sum())]]
+    weights = rng.dirichlet(np.ones(3), count)
+    return corners[:, 0] + np.einsum("nk,nkd->nd", weights, corners - corners[:, :1])
+
+
+def _complete_faces(data: Dataset) -> np.ndarray | None:
+    """Those with finite corners, if the data is a mesh with any area."""
+    if data.faces is None or data.points.shape[1] != 3:
+        return None
+    faces = data.faces[data.valid[data.faces].all(axis=1)]
+    return faces if face_areas(data.points, faces).sum() > 0 else None
+
+
+def _given_normals(data: Dataset, rows: np.ndarray) -> np.ndarray | None:
+    columns = [data.attributes[name] for name in NORMAL_NAMES if name in data.attributes]
+    if len(columns) != 3 or data.points.shape[1] != 3 or not all(map(is_numeric, columns)):
+        return None
+    normals = np.column_stack([column[rows] for column in columns]).astype(np.float64)
+    normals[~np.isfinite(normals).all(axis=1)] = 0
+    return unit(normals) if normals.any() else None
+
+
+def _check_count(count: int, which: str, dim: int | None) -> None:
+    least = _FEWEST_ROWS + 2 * ((dim or 1) - 1)
+    if count < least:
+        counted = f"{count} sample{'s' * (count != 1)}"
+        asked = f" of dimension {dim}" if dim else ""
+        raise InputError(f"A manifold{asked} needs at least {least} {which} rows, but the data has only {counted}.")
 
 
 def usual_ranges(rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -36,11 +95,11 @@ def usual_ranges(rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     return middle, high - low
 
 
-def is_wild(rows: np.ndarray, standardize: bool) -> np.ndarray:
+def is_absurd(rows: np.ndarray, standardize: bool) -> np.ndarray:
     """(N,) rows so far out, as with a code for a missing value, that they would flatten all the others."""
     middle, widths = usual_ranges(rows)
     widths = widths if standardize else np.full_like(widths, widths.max())
-    reach = np.where(widths > 0, _WILD * widths, np.inf)
+    reach = np.where(widths > 0, _ABSURD * widths, np.inf)
     return ((rows < middle - reach) | (rows > middle + reach)).any(axis=1)
 
 
@@ -55,21 +114,17 @@ def frame_for(rows: np.ndarray, standardize: bool) -> Frame:
     return Frame(centre, spread, float(np.linalg.norm(deviations / spread)))
 
 
-def shuffled_points(rows: np.ndarray, frame: Frame, device: torch.device, rng: np.random.Generator) -> Tensor:
+def shuffled_samples(rows: np.ndarray, frame: Frame, device: torch.device, rng: np.random.Generator) -> Samples:
     """In the frame, and without repeats, so that no row is both fitted and held out. Often repeated rows come early."""
-    most = _MOST_SORTED if rows.shape[1] <= 3 else _MOST_ROWS
+    most, numbers = _MOST_SORTED if rows.shape[1] <= 3 else _MOST_ROWS, np.arange(len(rows))
     if len(rows) > most:
-        rows = rows[np.sort(rng.choice(len(rows), most, replace=False))]
-    points, chosen = torch.from_numpy(frame.enter(rows)).to(device), rng.permutation(min(len(rows), _MOST_ROWS))
+        numbers = np.sort(rng.choice(len(rows), most, replace=False))
+        rows = rows[numbers]
+    samples = Samples(torch.from_numpy(frame.enter(rows)).to(device), rows=torch.from_numpy(numbers).to(device))
+    chosen = torch.from_numpy(rng.permutation(min(len(rows), _MOST_ROWS)))
     if len(rows) > _MOST_ROWS:
         # One of every few neighbours, through the depth of the noise too, has nearly the local means of them all.
-        places = (chosen + rng.random(_MOST_ROWS)) * (len(rows) / _MOST_ROWS)
-        points = points[curve_order(points)[places.astype(np.int64).clip(max=len(rows) - 1)]]
-    else:
-        points = points[chosen]
-    return without_repeats(points)
-
-
-def held_count(rows: int, share: float) -> int:
-    """How many rows to judge the fit by, and to set its false alarms on."""
-    return int(np.clip(share * rows, min(rows // 8 + 1, 200), _MOST_HELD))
+        places = (chosen + torch.from_numpy(rng.random(_MOST_ROWS))) * (len(rows) / _MOST_ROWS)
+        chosen = curve_order(samples.points)[places.long().clamp(max=len(rows) - 1)]
+    samples = samples[chosen]
+    return samples[distinct_rows(samples.points)[0].sort().values]

@@ -1,13 +1,44 @@
-"""One sentence for each setting that cannot be used."""
+"""The settings of a fit, and one sentence for each that cannot be used."""
 
 import math
 from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, replace
 from numbers import Integral, Real
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 
 from gamla_core.errors import InputError
+
+
+@dataclass(frozen=True)
+class Settings:
+    """`Gamla`'s settings, which it describes. Each is checked by itself."""
+
+    dim: int | None = None
+    recipe: Literal["auto", "paper"] = "auto"
+    layers: tuple[int, ...] | None = None
+    charts: Literal["auto", 1] = "auto"
+    seam: float = 0.0
+    standardize: bool = False
+    false_alarm_rate: float = 0.01
+    device: str = "auto"
+    random_state: int | None = 0
+
+    def __post_init__(self) -> None:
+        check_settings(vars(self))
+
+    def resolved(self, ambient_dim: int) -> "Settings":
+        """Checked against each other and the data's width, with the dimension that `layers` implies, and a seed."""
+        seed = np.random.default_rng().integers(2**32) if self.random_state is None else self.random_state
+        dim = asked_dimension(self.dim, self.recipe, self.layers, ambient_dim)
+        return replace(self, dim=dim, random_state=int(seed))
+
+    @property
+    def seed(self) -> int:
+        """Of resolved settings."""
+        assert self.random_state is not None
+        return self.random_state
 
 
 def _is_whole(value: Any, least: int) -> bool:

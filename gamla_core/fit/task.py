@@ -1,12 +1,13 @@
 """What a recipe is given."""
 
 from dataclasses import dataclass
-from typing import Literal
 
 import numpy as np
 from torch import Tensor
 
+from gamla_core.fit.settings import Settings
 from gamla_core.model.manifold import Frame
+from gamla_core.pointcloud.samples import Samples
 from gamla_core.progress import OnStep, Step
 
 _PROBED = 300
@@ -14,31 +15,28 @@ _PROBED = 300
 
 @dataclass(frozen=True, eq=False)
 class Task:
-    """`seen` and `held` are shuffled, finite rows in the frame, on the device. The rest are `Gamla`'s settings."""
+    """A recipe fits `seen`, and must choose nothing by `held`, which is there to judge the result.
 
-    seen: Tensor
-    held: Tensor
+    Both are shuffled, finite and distinct, in the frame and on the device. `rows` counts those that they came from.
+    """
+
+    seen: Samples
+    held: Samples
     frame: Frame
-    dim: int | None
-    recipe: str
-    layers: tuple[int, ...] | None
-    charts: Literal["auto", 1]
-    seam: float
-    false_alarm_rate: float
-    seed: int
+    rows: int
+    settings: Settings
     on_step: OnStep
 
     @property
+    def seed(self) -> int:
+        return self.settings.seed
+
+    @property
     def probe(self) -> Tensor:
-        """Enough held-out rows for the error curve."""
-        return self.held[:_PROBED]
+        """Enough held-out points for the error curve."""
+        return self.held.points[:_PROBED]
 
     def tell(self, stage: str, fraction: float, residuals: np.ndarray | None = None) -> None:
-        """Report progress, with the typical size of held-out `residuals` given in the model's frame."""
-        error = None if residuals is None else float(np.sqrt(np.square(typical(residuals)).mean())) * self.frame.scale
+        """Report progress, with the RMS of held-out `residuals` given in the model's frame."""
+        error = None if residuals is None else float(np.sqrt(np.square(residuals).mean())) * self.frame.scale
         self.on_step(Step(stage, fraction, error))
-
-
-def typical(residuals: np.ndarray) -> np.ndarray:
-    """All but the largest few, which outliers would otherwise dominate."""
-    return residuals[residuals <= np.quantile(residuals, 0.95)]

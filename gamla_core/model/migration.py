@@ -26,6 +26,8 @@ def from_format_1(node: dict[str, Any]) -> dict[str, Any]:
         return node
     kind = node["kind"]
     fields = {_FIELDS.get(kind, {}).get(name, name): value for name, value in node["fields"].items()}
+    if kind == "Report":
+        fields |= {"inlier_rms": fields["rms"], "inlier_p95": fields["p95"]}
     if kind == "Manifold":
         fields["kind"] = "descended" if fields["control_mesh"] is None else "curve" if fields["dim"] == 1 else "surface"
     return node | {"kind": _TYPES.get(kind, kind.lower()), "fields": fields}

@@ -3,13 +3,17 @@
 from dataclasses import dataclass
 from typing import Literal
 
+Verdict = Literal["good", "doubtful", "bad"]
+
 
 @dataclass(frozen=True)
 class Report:
     """Lengths are in the user's units. A figure that does not apply to the model is None.
 
     verdict, findings: how far to trust the fit, and sentences that say why and what to try.
-    rms, p95, maximum: distance to the manifold of rows that the fit did not see.
+    codes: a short fixed name for each finding; none in a model saved before there were codes.
+    rms, p95, maximum: distance to the manifold of all the held-out rows, outliers included.
+    inlier_rms, inlier_p95: the same of those that the model reaches.
     noise: estimated standard deviation of the data across the manifold.
     coverage: share of held-out rows that the model reaches and reproduces.
     stretch: mean |log| of chart length over true length; 0.01 is 1%.
@@ -23,12 +27,14 @@ class Report:
     dim_estimated: whether the dimension was taken from the data.
     """
 
-    verdict: Literal["good", "doubtful", "bad"]
+    verdict: Verdict
     findings: tuple[str, ...]
     rows: int
     rms: float
     p95: float
     maximum: float
+    inlier_rms: float
+    inlier_p95: float
     noise: float
     coverage: float
     seconds: float
@@ -49,3 +55,4 @@ class Report:
     closed: int | None = None
     length: float | None = None
     dim_estimated: bool = False
+    codes: tuple[str, ...] = ()

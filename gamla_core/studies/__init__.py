@@ -17,10 +17,12 @@ from joblib import Parallel, delayed, effective_n_jobs
 from gamla_core.errors import InputError
 from gamla_core.fit.autoencoder import reconstruction_errors, train_autoencoder
 from gamla_core.fit.paper import round_one_errors
-from gamla_core.fit.pipeline import prepare
+from gamla_core.fit.preparation import hold_out, prepare
+from gamla_core.fit.settings import Settings
 from gamla_core.fit.task import Task
 from gamla_core.numerics.devices import gpu_memory_errors
 from gamla_core.pointcloud.dimension import Spread, local_spread, principal_axes
+from gamla_core.pointcloud.samples import Samples
 from gamla_core.progress import OnStep, Step, ignore_step
 from gamla_core.rows import Rows, as_dataset
 
@@ -48,14 +50,14 @@ def dimension_test(
     """
     _check_counts(repeats=[repeats], steps=[steps], dims=[1] if dims is None else dims)
     task = _task(X, max(dims) if dims else None, settings)
-    spread, size = local_spread(task.seen, task.seed), task.seen.shape[1]
+    spread, size = local_spread(task.seen.points, task.seed), task.seen.points.shape[1]
     highest = min(2 * spread.best_guess(size) + 3, size - 1)
     dims = sorted(set(dims or np.linspace(1, highest, _MOST_DIMS).round().astype(int).tolist()))
     runs = list(product(dims, range(repeats)))
     errors = _spread_out(partial(_held_out_error, task, spread, steps), runs, "Dimension {}", n_jobs, on_step)
     table = pd.DataFrame(runs, columns=["dim", "repeat"]).assign(error=errors)
-    total = float(task.held.square().sum(1).mean())
-    kept = (task.held @ principal_axes(task.seen, dims[-1])[0].T).square().mean(0).cumsum(0).cpu().numpy()
+    total = float(task.held.points.square().sum(1).mean())
+    kept = (task.held.points @ principal_axes(task.seen.points, dims[-1])[0].T).square().mean(0).cumsum(0).cpu().numpy()
     table["pca_error"] = np.sqrt(np.maximum(total - kept[table["dim"] - 1], 0)) * task.frame.scale
     means = table.groupby("dim")["error"].mean() / task.frame.scale
     return table.assign(elbow=table["dim"] == _elbow(means, total**0.5, size))
@@ -108,15 +110,18 @@ def noise_study(
     return _by_repeat(pd.DataFrame({"noise": levels}), "squared_error", [squared for _, squared in results])
 
 
-def _task(X: Rows, dim: int | None, settings: dict[str, Any]) -> Task:
-    from gamla_core.estimator import Gamla
-
-    task = prepare(as_dataset(X), ignore_step, **Gamla(dim, **settings).get_params())[0]
-    return replace(task, seen=task.seen[:_MOST_ROWS].clone(), held=task.held.clone())
+def _task(X: Rows, dim: int | None, given: dict[str, Any]) -> Task:
+    data = as_dataset(X)
+    settings = Settings(dim, **given).resolved(data.points.shape[1])
+    samples, frame, rows = prepare(data, settings)
+    # Copies, since a view would carry all the rows to each worker.
+    seen, held = (Samples(part.points[:_MOST_ROWS].clone()) for part in hold_out(samples, is_shape=False))
+    return Task(seen, held, frame, len(rows), settings, ignore_step)
 
 
 def _with_dimension(task: Task) -> Task:
-    return replace(task, dim=task.dim or local_spread(task.seen, task.seed).best_guess(task.seen.shape[1]))
+    dim = task.settings.dim or local_spread(task.seen.points, task.seed).best_guess(len(task.frame.centre))
+    return replace(task, settings=replace(task.settings, dim=dim))
 
 
 def _check_counts(**lists: Sequence[int]) -> None:
@@ -139,15 +144,18 @@ def _spread_out(work: Callable[..., Any], runs: list, stage: str, n_jobs: int | 
 
 
 def _held_out_error(task: Task, spread: Spread, steps: int, dim: int, repeat: int) -> float:
-    chart = train_autoencoder(replace(task, seed=task.seed + repeat), dim, spread, steps)
-    return float(np.sqrt(np.square(reconstruction_errors(chart, task.held)).mean())) * task.frame.scale
+    settings = replace(task.settings, random_state=(task.seed + repeat) % 2**32)
+    chart = train_autoencoder(replace(task, settings=settings), dim, spread, steps)
+    return float(np.sqrt(np.square(reconstruction_errors(chart, task.held.points)).mean())) * task.frame.scale
 
 
 def _paper_errors(task: Task, repeats: int, steps: int, noise: float, depth: int, width: int) -> tuple[Any, Any]:
-    size, scale = task.seen.shape[1], task.frame.scale
-    added = torch.randn(task.seen.shape, generator=torch.Generator().manual_seed(task.seed)).to(task.seen)
-    layers = (size, *[width] * depth, task.dim or 1, *[width] * depth, size)
-    mean, squared = round_one_errors(task.seen + added * noise / scale, task.held, layers, repeats, steps, task.seed)
+    size, scale = task.seen.points.shape[1], task.frame.scale
+    added = torch.randn(task.seen.points.shape, generator=torch.Generator().manual_seed(task.seed)).to(task.seen.points)
+    layers = (size, *[width] * depth, task.settings.dim or 1, *[width] * depth, size)
+    mean, squared = round_one_errors(
+        task.seen.points + added * noise / scale, task.held.points, layers, repeats, steps, task.seed
+    )
     return mean * scale, squared * scale**2
 
 

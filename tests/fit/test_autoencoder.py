@@ -58,7 +58,7 @@ def test_a_wild_value_is_left_out_and_an_extreme_one_is_named(briefly):
     model = gc.Gamla(standardize=True).fit(table)
     assert model.manifold_.frame.spread[0] == pytest.approx(3**-0.5, rel=0.1)
     assert model.report_.strays == 1
-    assert any("spread of 'b'," in finding for finding in model.report_.findings)
+    assert "'b'" in dict(zip(model.report_.codes, model.report_.findings, strict=True))["extreme_values"]
     assert model.predict(table[:2]).tolist() == [-1, -1]
 
 

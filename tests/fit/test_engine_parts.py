@@ -44,7 +44,9 @@ def test_rows_beyond_the_limit_still_steady_the_local_means(monkeypatch):
     monkeypatch.setattr(preparation, "_MOST_ROWS", 20_000)
     rng = np.random.default_rng(0)
     rows = np.c_[rng.random((160_000, 2)), rng.normal(0, 0.05, 160_000)]
-    kept = preparation.shuffled_points(rows, Frame(np.zeros(3), np.ones(3), 1.0), torch.device("cpu"), rng).numpy()
+    samples = preparation.shuffled_samples(rows, Frame(np.zeros(3), np.ones(3), 1.0), torch.device("cpu"), rng)
+    kept = samples.points.numpy()
+    assert np.array_equal(rows[samples.rows], kept)
     tiles = (kept[:, :2] * 8).astype(int) @ [8, 1]
     means = np.bincount(tiles, kept[:, 2]) / np.bincount(tiles)
     assert len(kept) > 19_000

@@ -114,7 +114,7 @@ def test_one_chart_can_be_asked_for(shape):
 def test_a_moebius_strip_has_no_sides():
     model = fitted(moebius)
     assert (model.report_.sided, model.report_.rims) == (False, 1)
-    assert any("no sides" in finding for finding in model.report_.findings)
+    assert "one_sided" in model.report_.codes
     assert (model.distance(noisy(moebius(*square(500)), 0.01)) >= 0).all()
 
 
@@ -126,13 +126,16 @@ def test_strays_are_counted_and_bend_nothing():
     assert 230 < model.report_.strays <= 300
     assert model.describe(outliers)["stray"].sum() == pytest.approx(model.report_.strays, rel=0.1)
     assert rms(model.distance(points)) < 5e-4
+    assert model.report_.rms == pytest.approx(rms(model.distance(np.r_[points, outliers])), rel=0.6)
+    assert model.report_.inlier_rms < 2e-3 < 0.1 < model.report_.maximum
+    assert {"outliers", "rms_from_outliers"} <= set(model.report_.codes)
 
 
 def test_sharp_edges_are_reported_where_they_are():
     model, points = fitted(cube), cube(*square(3_000, seed=2))
     from_edge = np.sort(np.minimum(points, 1 - points), axis=1)[:, 1]
     sharp = model.describe(points)["sharp"].to_numpy()
-    assert any("rounded" in finding for finding in model.report_.findings)
+    assert "rounded_edges" in model.report_.codes
     assert sharp[from_edge < 0.01].mean() > 0.6
     assert not sharp[from_edge > 0.12].any()
 
@@ -140,7 +143,7 @@ def test_sharp_edges_are_reported_where_they_are():
 def test_a_filled_volume_is_called_bad():
     report = gc.Gamla(dim=2).fit(np.random.default_rng(0).random((4_000, 3))).report_
     assert report.verdict == "bad"
-    assert any("volume" in finding for finding in report.findings)
+    assert "fills_space" in report.codes
 
 
 def test_progress_runs_to_the_end_and_can_stop_the_fit():

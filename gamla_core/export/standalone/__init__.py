@@ -42,7 +42,7 @@ def numpy_module(manifold: Manifold, chart_ranges: np.ndarray) -> str:
     }
     region = "points whose coordinates lie within the range of the data's"
     if control_mesh is not None:
-        within = max(_VALID_SPACINGS * control_mesh.spacing, 2 * report.p95 / frame.scale)
+        within = max(_VALID_SPACINGS * control_mesh.spacing, 2 * report.inlier_p95 / frame.scale)
         model |= _starts(control_mesh) | {"support": control_mesh.vertices, "valid_within": within}
         region = f"points within about {within * frame.scale:.3g} of the data"
     arrays: dict[str, Any] = {}

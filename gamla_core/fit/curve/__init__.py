@@ -8,12 +8,11 @@ from scipy.interpolate import CubicSpline, make_interp_spline
 from torch import Tensor
 
 from gamla_core.fit.curve.tracing import Polyline, trace
-from gamla_core.fit.diagnostics.findings import measure, noise_of, with_findings
+from gamla_core.fit.diagnostics.curve import diagnose_curve
+from gamla_core.fit.diagnostics.held_out import noise_of
 from gamla_core.fit.gaussian_process import fit_trend, unbiased
 from gamla_core.fit.splines import blank_spline, solve_spline
 from gamla_core.fit.task import Task
-from gamla_core.geometry import projection
-from gamla_core.geometry.flags import outlier_distance
 from gamla_core.meshes.locate import Locator
 from gamla_core.meshes.measures import arc_lengths
 from gamla_core.meshes.topology import compact
@@ -21,7 +20,6 @@ from gamla_core.model.control_mesh import ControlMesh
 from gamla_core.model.curve import CurveChart
 from gamla_core.model.manifold import Manifold
 from gamla_core.model.offsets import NormalOffsets
-from gamla_core.model.report import Report
 from gamla_core.model.spline import Spline
 from gamla_core.pointcloud.dimension import Spread, principal_axes
 from gamla_core.pointcloud.noise_estimation import estimate_scales
@@ -40,13 +38,11 @@ _OVERLAP = 0.15
 _GUTTER = 24
 _PADDING = 6
 _LEAST_NOISE = 1e-6
-# On average, a true curve's components are at least this many times as long as its noise.
-_SLENDER = 18
 
 
-def fit_curve(task: Task, rows: int, spread: Spread) -> Manifold | None:
+def fit_curve(task: Task, spread: Spread) -> Manifold | None:
     """The manifold with its report, or None if the points trace no curve."""
-    points = task.seen[: _MOST_NUMBERS // max(task.seen.shape[1], 25)]
+    points = task.seen.points[: _MOST_NUMBERS // max(task.seen.points.shape[1], 25)]
     axes = principal_axes(points, _TRACED_IN)[0]
     scales = estimate_scales(points @ axes.T, 1, seed=task.seed)
     kept = points[~find_outliers(points @ axes.T, 1, scales=scales, seed=task.seed)]
@@ -69,10 +65,8 @@ def fit_curve(task: Task, rows: int, spread: Spread) -> Manifold | None:
     chart = _by_arc_length(components, points.device)
     task.tell("Round two: the equation", 0.85)
     manifold = Manifold("curve", task.frame, 1, chart, _equation(chart), chart.control_mesh, device=points.device)
-    is_stubby = float(chart.spans.diff().mean()) < _SLENDER * max(scales.noise, scatter)
-    return replace(
-        manifold, report=_diagnosed(task, manifold, chart, rows, 1 - len(kept) / len(points), spread, is_stubby)
-    )
+    report = diagnose_curve(task, manifold, chart, spread, max(scales.noise, scatter), 1 - len(kept) / len(points))
+    return replace(manifold, report=report)
 
 
 def _places(lines: list[Polyline], points: np.ndarray) -> tuple[np.ndarray, np.ndarray, float]:
@@ -187,49 +181,3 @@ def _equation(chart: CurveChart) -> NormalOffsets:
         return equation
     across = equation.beside(chart.spans[:1, :1], feet.new_ones(1, 1))[0] - feet[0]
     return replace(equation, side=float(torch.linalg.det(torch.stack([across, tangents[0, 0]])).sign()))
-
-
-def _diagnosed(
-    task: Task, manifold: Manifold, chart: CurveChart, rows: int, outlier_share: float, spread: Spread, is_stubby: bool
-) -> Report:
-    residuals = (projection.project(manifold, task.held) - task.held).norm(dim=1)
-    usual = 2 * float(residuals.median())
-    # A held-out row may lie a few steps past an end.
-    step = float(chart.spans.diff().sum()) / len(task.seen)
-    is_near = residuals <= max(outlier_distance(chart.control_mesh, usual), 2 * chart.control_mesh.spacing, 3 * step)
-    coverage = min(float(is_near.double().mean()) / (1 - outlier_share), 1)
-    components, outliers = len(chart.spans), round(rows * min(outlier_share, 1 - float(is_near.double().mean())))
-    speeds = chart.jet(manifold.tensor(chart.control_mesh.coordinates))[1].norm(dim=2)
-    report = replace(
-        measure(replace(task, held=task.held[is_near]), manifold, rows),
-        coverage=coverage,
-        charts=components,
-        pieces=components,
-        strays=outliers,
-        stretch=float(speeds.log().abs().mean()),
-        closed=int(chart.closed.sum()),
-        length=float((chart.spans[:, 1] - chart.spans[:, 0]).sum()) * task.frame.scale,
-    )
-    is_thick = is_stubby or report.p95 / task.frame.scale > (0.5 if spread.evident == 1 else 0.1)
-    return with_findings(
-        report,
-        faults={
-            f"Only {coverage:.0%} of the points lie on the fitted curve: crop away clutter, or check that the points "
-            "form a curve.": coverage < 0.8,
-            "The points lie far from any one curve: try a higher dimension.": is_thick,
-            f"The curve fell apart into {components} pieces: the points are too sparse or too scattered, or have "
-            "a higher dimension.": components >= 20,
-        },
-        doubts={
-            f"{1 - coverage:.0%} of the points lie off the fitted curve, on branches or on parts too sparse to follow: "
-            "colour by distance to see them.": 0.8 <= coverage < 0.95,
-            "The curve kinks or doubles back, so its arc length is unsure: try a higher dimension.": (
-                report.stretch or 0
-            )
-            > 0.01,
-        },
-        remarks={
-            f"The curve has {components} pieces, laid end to end in the chart.": 1 < components < 20,
-            f"About {outliers:,} stray points were left out.": outliers > 0,
-        },
-    )

@@ -1,11 +1,14 @@
-"""Judge a fitted surface on rows that it did not see, and say in words what is wrong with it."""
+"""Diagnostics of a fitted surface."""
 
+from collections.abc import Iterator
 from dataclasses import replace
 
 import numpy as np
+import torch
 from torch import Tensor
 
-from gamla_core.fit.diagnostics.findings import held_out_report, residual_lengths, with_findings
+from gamla_core.fit.diagnostics.findings import Finding, coverage_findings, with_findings
+from gamla_core.fit.diagnostics.held_out import held_out_report, residual_lengths
 from gamla_core.fit.surface.meshing import THIN_PLACES_ALLOWED, thin_places
 from gamla_core.fit.task import Task
 from gamla_core.geometry import differential, projection
@@ -17,30 +20,32 @@ from gamla_core.model.report import Report
 
 _SHAPE_PROBES = 1_500
 _THICKEST = 0.2
+# The 95th percentile of the residuals over their median; 2.9 for normal noise.
+_WIDEST_TAIL = 6
 _TOO_MANY_COMPONENTS = 60
 
 
-def diagnose_surface(
-    task: Task, manifold: Manifold, rows: int, noise: float, points: Tensor, suspects: Tensor
-) -> Report:
-    """`points` are the seen rows, then the held ones; `suspects` marks those that were left out as outliers."""
+def diagnose_surface(task: Task, manifold: Manifold, noise: float, suspects: Tensor) -> Report:
+    """`noise` is in the frame. `suspects` marks the seen rows, and then the held ones, that looked like outliers."""
     task.tell("Checking the fit", 0.93)
-    control_mesh, scale = manifold.control_mesh, task.frame.scale
+    control_mesh, points = manifold.control_mesh, torch.cat([task.seen.points, task.held.points])
     assert control_mesh is not None
-    residuals, suspect = residual_lengths(manifold, task.held), suspects[len(task.seen) :].cpu().numpy()
-    limit = outlier_distance(control_mesh, np.quantile(residuals if suspect.all() else residuals[~suspect], 0.95))
-    residuals = residuals[~suspect | (residuals <= limit) | suspect.all()]
+    residuals, suspect = residual_lengths(manifold, task.held.points), suspects[len(task.seen) :].cpu().numpy()
+    usual = residuals if suspect.all() else residuals[~suspect]
+    # Where over 5% of the rows were missed, the 95th percentile is one of theirs; the median is not.
+    limit = outlier_distance(control_mesh, min(np.quantile(usual, 0.95), _WIDEST_TAIL * np.median(usual)))
+    report, is_inlier = held_out_report(task, manifold, residuals, limit), residuals <= limit
     outliers = (residual_lengths(manifold, points[suspects]) > limit).sum()
-    noise = min(noise, float(np.sqrt(np.square(residuals).mean())))
-    report = held_out_report(task, manifold, rows, residuals, noise, limit)
-    report = replace(report, charts=int(control_mesh.charts.max()) + 1, strays=round(outliers * rows / len(points)))
-    report = _with_shape(report, manifold, control_mesh)
-    return with_findings(
+    report = replace(
         report,
-        _faults(report, control_mesh, scale),
-        _doubts(report, manifold, control_mesh, residuals),
-        _remarks(report),
+        noise=min(noise * task.frame.scale, report.inlier_rms),
+        coverage=float(is_inlier[is_inlier | ~suspect].mean()),
+        charts=int(control_mesh.charts.max()) + 1,
+        strays=round(outliers * task.rows / len(points)),
     )
+    report = _with_shape(report, manifold, control_mesh)
+    findings = *_misfit_findings(report, manifold, control_mesh, residuals[is_inlier]), *_shape_findings(report)
+    return with_findings(report, findings)
 
 
 def _with_shape(report: Report, manifold: Manifold, control_mesh: ControlMesh) -> Report:
@@ -63,37 +68,67 @@ def _with_shape(report: Report, manifold: Manifold, control_mesh: ControlMesh) -
     )
 
 
-def _faults(report: Report, control_mesh: ControlMesh, scale: float) -> dict[str, bool]:
-    is_thick = report.p95 / scale > _THICKEST or (
-        report.recipe == "auto" and report.p95 / scale > 4 * control_mesh.spacing
-    )
-    return {
-        f"Only {report.coverage:.0%} of the points lie on the fitted surface: crop away clutter, or check that the "
-        "points form a surface.": report.coverage < 0.8,
-        "The points lie far from any one surface: they may fill a volume, so check the columns, or try another "
-        "dimension.": is_thick,
-        f"The surface fell apart into {report.pieces} pieces: the points are too sparse or too scattered, so crop "
-        "away clutter or scan more densely.": min(report.pieces, report.rims or 0) >= _TOO_MANY_COMPONENTS,
-    }
-
-
-def _doubts(report: Report, manifold: Manifold, control_mesh: ControlMesh, residuals: np.ndarray) -> dict[str, bool]:
-    remedy = "recipe='auto'" if report.recipe == "paper" else "charts='auto'"
+def _misfit_findings(
+    report: Report, manifold: Manifold, control_mesh: ControlMesh, residuals: np.ndarray
+) -> Iterator[Finding]:
+    """`residuals` are those of the held-out inliers."""
+    yield from coverage_findings(report, "surface", enough=0.97)
+    thickness = report.inlier_p95 / manifold.frame.scale
+    if thickness > _THICKEST or (report.recipe == "auto" and thickness > 4 * control_mesh.spacing):
+        yield Finding(
+            "fills_space",
+            "bad",
+            "The points lie far from any one surface: they may fill a volume, so check the columns, or try another "
+            "dimension.",
+        )
+    if _is_unresolved(manifold, control_mesh):
+        yield Finding(
+            "unresolved",
+            "doubtful",
+            "Some parts are thinner or sharper than the spacing of the points, so the number of holes and handles "
+            "may be wrong: scan them more densely.",
+        )
     # Noise gives residuals of every size; two sheets taken for one give nearly the same residual everywhere.
-    is_double = len(residuals) >= 100 and np.quantile(residuals, 0.25) > max(0.7 * np.quantile(residuals, 0.75), 1e-6)
-    return {
-        f"{1 - report.coverage:.0%} of the points lie off the fitted surface, on parts too small or too sparse to "
-        "follow: colour by error to see them.": 0.8 <= report.coverage < 0.97,
-        f"The charts fold at {report.folds} cells, where coordinates are not unique: try {remedy}.": bool(report.folds),
-        f"The charts stretch lengths by {report.stretch or 0:.0%} on average: try {remedy}.": (report.stretch or 0)
-        > 0.15,
-        "Some parts are thinner or sharper than the spacing of the points, so the number of holes and handles may be "
-        "wrong: scan them more densely.": _is_unresolved(manifold, control_mesh),
-        "The surface is rough at the scale of the points' spacing, so it may be following noise, or two sheets at "
-        "once: denoise it first, or crop to one sheet.": (report.rounded_share or 0) > 0.25,
-        "The points seem to lie on two sheets, too close to tell apart, and the fit runs between them: scan more "
-        "densely, or crop to one side.": bool(is_double),
-    }
+    if len(residuals) >= 100 and np.quantile(residuals, 0.25) > max(0.7 * np.quantile(residuals, 0.75), 1e-6):
+        yield Finding(
+            "two_sheets",
+            "doubtful",
+            "The points seem to lie on two sheets, too close to tell apart, and the fit runs between them: scan more "
+            "densely, or crop to one side.",
+        )
+
+
+def _shape_findings(report: Report) -> Iterator[Finding]:
+    remedy = "recipe='auto'" if report.recipe == "paper" else "charts='auto'"
+    stretch, rounded = report.stretch or 0, report.rounded_share or 0
+    if min(report.pieces, report.rims or 0) >= _TOO_MANY_COMPONENTS:
+        yield Finding(
+            "fell_apart",
+            "bad",
+            f"The surface fell apart into {report.pieces} pieces: the points are too sparse or too scattered, so "
+            "crop away clutter or scan more densely.",
+        )
+    if report.folds:
+        text = f"The charts fold at {report.folds} cells, where coordinates are not unique: try {remedy}."
+        yield Finding("folded", "doubtful", text)
+    if stretch > 0.15:
+        yield Finding("stretched", "doubtful", f"The charts stretch lengths by {stretch:.0%} on average: try {remedy}.")
+    if rounded > 0.25:
+        yield Finding(
+            "rough",
+            "doubtful",
+            "The surface is rough at the scale of the points' spacing, so it may be following noise, or two sheets "
+            "at once: denoise it first, or crop to one sheet.",
+        )
+    if report.sided is False:
+        yield Finding("one_sided", "good", "The surface has no sides, like a Möbius strip: distances are unsigned.")
+    if rounded > 0.005:
+        yield Finding(
+            "rounded_edges",
+            "good",
+            f"Sharp edges and tight bends were rounded on {rounded:.1%} of the surface: colour by 'sharp' to see "
+            "where.",
+        )
 
 
 def _is_unresolved(manifold: Manifold, control_mesh: ControlMesh) -> bool:
@@ -103,12 +138,3 @@ def _is_unresolved(manifold: Manifold, control_mesh: ControlMesh) -> bool:
     agreement = dot(unit(slopes), unit(area_vectors(vertices, faces)))
     turned = ((agreement if control_mesh.orientable else np.abs(agreement)) < 0).sum()
     return bool(max(turned, thin_places(vertices, faces, control_mesh.spacing)) > THIN_PLACES_ALLOWED)
-
-
-def _remarks(report: Report) -> dict[str, bool]:
-    return {
-        "The surface has no sides, like a Möbius strip: distances are unsigned.": report.sided is False,
-        f"{report.strays:,} stray points were left out.": report.strays > 1,
-        f"Sharp edges and tight bends were rounded on {report.rounded_share or 0:.1%} of the surface: colour by "
-        "'sharp' to see where.": (report.rounded_share or 0) > 0.005,
-    }

@@ -23,9 +23,10 @@ from gamla_core.pointcloud.noise_estimation import Scales
 
 # The host's solves are small, and the threads of its BLAS only get in the way of torch's.
 @threadpool_limits.wrap(limits=1, user_api="blas")
-def fit_surface(task: Task, points: Tensor, scales: Scales) -> Manifold:
-    """`points` are the task's rows, less the outliers."""
-    cloud, control_mesh = find_control_mesh(task, points, scales)
+def fit_surface(task: Task, scales: Scales) -> Manifold:
+    """The task's seen rows hold no outliers."""
+    points = task.seen.points
+    cloud, control_mesh = find_control_mesh(task, scales)
     task.tell("Round one: the decoder", 0.6)
     atlas = SplineAtlas(fit_decoder(control_mesh, points.device), control_mesh)
     task.tell("Round one: the decoder", 0.65, _decoder_error(atlas, task.probe))
@@ -44,13 +45,13 @@ def fit_surface(task: Task, points: Tensor, scales: Scales) -> Manifold:
     )
 
 
-def find_control_mesh(task: Task, points: Tensor, scales: Scales) -> tuple[Cloud, ControlMesh]:
+def find_control_mesh(task: Task, scales: Scales) -> tuple[Cloud, ControlMesh]:
     task.tell("Finding tangent planes", 0.15)
-    cloud = build_cloud(points, scales, np.random.default_rng(task.seed))
+    cloud = build_cloud(task.seen, scales, np.random.default_rng(task.seed))
     task.tell("Joining landmarks", 0.3)
     vertices, faces, spacing = build_mesh(cloud, scales.noise)
     task.tell("Round one: unfolding", 0.45, cKDTree(vertices).query(task.probe.cpu().numpy())[0])
-    return cloud, build_atlas(vertices, faces, spacing, whole=task.charts == 1, seam=task.seam)
+    return cloud, build_atlas(vertices, faces, spacing, whole=task.settings.charts == 1, seam=task.settings.seam)
 
 
 def _decoder_error(atlas: SplineAtlas, probe: Tensor) -> np.ndarray:

@@ -12,6 +12,7 @@ from gamla_core.numerics.blocks import in_blocks
 from gamla_core.numerics.neighbours import NeighbourIndex
 from gamla_core.pointcloud.local_fits import gather, principal_frames
 from gamla_core.pointcloud.noise_estimation import Scales
+from gamla_core.pointcloud.samples import Samples
 from gamla_core.pointcloud.smoothing import smooth
 
 POINTS_PER_PATCH = 7
@@ -58,13 +59,15 @@ def is_plain(scales: Scales) -> bool:
     return scales.neighbours > 300 and not scales.wall
 
 
-def build_cloud(points: Tensor, scales: Scales, rng: np.random.Generator) -> Cloud:
-    """`points` are shuffled. Noise leaves less detail to resolve, so fewer of them are kept."""
+def build_cloud(samples: Samples, scales: Scales, rng: np.random.Generator) -> Cloud:
+    """`samples` are shuffled. Noise leaves less detail to resolve, so fewer of them are kept."""
     each = max(POINTS_PER_PATCH, scales.neighbours / 10 if is_noisy(scales) and not scales.wall else 0)
-    patches = np.clip(len(points) / each, _FEWEST_PATCHES, _MOST_PATCHES)
-    chosen = even_sample(points, int(patches * POINTS_PER_PATCH), rng)
-    chosen, normals = _denoised(points, chosen, scales, rng) if is_noisy(scales) else (chosen, None)
-    return _measured(chosen, normals, rng)
+    patches = np.clip(len(samples) / each, _FEWEST_PATCHES, _MOST_PATCHES)
+    chosen = even_sample(samples, int(patches * POINTS_PER_PATCH), rng)
+    if not is_noisy(scales):
+        return _measured(chosen, None, rng)
+    points, normals = _denoised(samples.points, chosen.points, scales, rng)
+    return _measured(replace(chosen, points=points), normals, rng)
 
 
 def _denoised(points: Tensor, chosen: Tensor, scales: Scales, rng: np.random.Generator) -> tuple[Tensor, Tensor]:
@@ -81,9 +84,9 @@ def _denoised(points: Tensor, chosen: Tensor, scales: Scales, rng: np.random.Gen
     return smoothed.points, smoothed.normals
 
 
-def _measured(chosen: Tensor, normals: Tensor | None, rng: np.random.Generator) -> Cloud:
+def _measured(chosen: Samples, normals: Tensor | None, rng: np.random.Generator) -> Cloud:
     """With each point's plane and share of the area, and thinned where they crowd."""
-    distances, near, variances, planes = _planes(chosen)
+    distances, near, variances, planes = _planes(chosen.points)
     for _ in range(_MOST_HALVINGS):
         # Along a scan line, neighbours show no plane. Thin there until they reach the next line.
         in_line = (variances[:, 1] < _LINE_LIKE * variances[:, 0]).double()[near].mean(1) > 0.3
@@ -91,14 +94,14 @@ def _measured(chosen: Tensor, normals: Tensor | None, rng: np.random.Generator) 
             break
         kept = ~in_line | torch.from_numpy(rng.random(len(chosen)) < 0.5).to(in_line)
         chosen, normals = chosen[kept], None
-        distances, near, variances, planes = _planes(chosen)
+        distances, near, variances, planes = _planes(chosen.points)
     normals = planes if normals is None else normals
     areas = (distances[:, -1].square() * (np.pi / (near.shape[1] - 1)))[near].mean(1).cpu().numpy()
     # A few far-flung points must not set the scale for all.
     areas = np.minimum(areas, np.quantile(areas, 0.995))
     chance = np.minimum(1, _DENSEST * areas / areas.mean())
     even = rng.random(len(areas)) < chance
-    return Cloud(chosen.cpu().numpy()[even], normals.cpu().numpy()[even], np.sqrt(areas[even] / chance[even]))
+    return Cloud(chosen.points.cpu().numpy()[even], normals.cpu().numpy()[even], np.sqrt(areas[even] / chance[even]))
 
 
 def _planes(points: Tensor) -> tuple[Tensor, Tensor, Tensor, Tensor]:
@@ -114,10 +117,11 @@ def _planes(points: Tensor) -> tuple[Tensor, Tensor, Tensor, Tensor]:
     return distances, near, variances, normals
 
 
-def even_sample(points: Tensor, count: int, rng: np.random.Generator) -> Tensor:
+def even_sample(samples: Samples, count: int, rng: np.random.Generator) -> Samples:
     """About `count` of the points, in order, leaving out the most where they lie densest."""
+    points = samples.points
     if len(points) <= count:
-        return points
+        return samples
     low, high = points.min(0).values, points.max(0).values
     # Voxels hold a few kept points each, whatever the shape; finer ones would favour the fringe of the noise.
     across = int(np.clip(count**0.5 / 4, 8, _VOXELS))
@@ -127,4 +131,4 @@ def even_sample(points: Tensor, count: int, rng: np.random.Generator) -> Tensor:
     filled = np.sort(counts[counts > 0])
     kept_at_cap = np.cumsum(filled) + filled * np.arange(len(filled))[::-1]
     cap = np.interp(count, np.r_[0, kept_at_cap], np.r_[0, filled])
-    return points[torch.from_numpy(rng.random(len(points)) * counts[voxel] < cap).to(points.device)]
+    return samples[torch.from_numpy(rng.random(len(points)) * counts[voxel] < cap).to(points.device)]
