@@ -1,4 +1,4 @@
-"""Open a scan, a mesh, a table or a set of images, or try a sample."""
+"""The Data page."""
 
 import streamlit as st
 
@@ -8,7 +8,6 @@ from gamla_core.ui import current, fitting, navigation, reading_form, uploads
 from gamla_core.ui.shelf import shelf
 from gamla_core.workspace import store
 
-ICON = "folder_open"
 MOST_TRIANGLES_DRAWN = 150_000
 VIEW_HEIGHT = 435
 

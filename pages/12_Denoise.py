@@ -1,4 +1,4 @@
-"""Move noisy points onto the shape that they came from."""
+"""The Denoise page."""
 
 from pathlib import Path
 
@@ -16,7 +16,6 @@ from gamla_core.ui.current import add_sample
 from gamla_core.workspace import store
 from gamla_core.workspace.jobs import Job, runner
 
-ICON = "blur_off"
 RECORD = "run.denoised"
 NOISY_SAMPLES = {
     "bunny": (50_000, 0.01),

@@ -1,4 +1,4 @@
-"""Find the charts and the equation. There is nothing to tune."""
+"""The Fit page."""
 
 from collections.abc import Sequence
 from typing import Any
@@ -14,7 +14,6 @@ from gamla_core.ui.shelf import shelf
 from gamla_core.workspace import store
 from gamla_core.workspace.jobs import Job
 
-ICON = "auto_awesome"
 VERDICTS = {
     "good": (st.success, "The fit is good.", ":material/check_circle:"),
     "doubtful": (st.warning, "The fit is doubtful.", ":material/warning:"),

@@ -1,4 +1,4 @@
-"""The data beside its unfolded chart. Draw a loop on the chart to find those points."""
+"""The Chart page."""
 
 import numpy as np
 import streamlit as st
@@ -9,7 +9,6 @@ from gamla_core.ui import chart_view
 from gamla_core.ui.described import described, is_surface
 from gamla_core.workspace import store
 
-ICON = "map"
 MOST_PICTURES = 96
 
 

@@ -1,4 +1,4 @@
-"""Drag a coordinate, or click two points and travel between them."""
+"""The Latent sliders page."""
 
 from functools import partial
 from pathlib import Path
@@ -15,7 +15,6 @@ from gamla_core.rows import find_row
 from gamla_core.ui import chart_view, latent
 from gamla_core.ui.described import described, facing_row, is_surface
 
-ICON = "tune"
 STRIP_STEPS, FILM_STEPS, TABLE_STEPS = 9, 25, 101
 
 fitted = ui.require_model()

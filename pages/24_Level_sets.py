@@ -1,4 +1,4 @@
-"""The surfaces R(x) = c on either side of the data. Click anywhere to probe."""
+"""The Level sets page."""
 
 from functools import partial
 from pathlib import Path
@@ -13,7 +13,6 @@ from gamla_core.ui import levels_view
 from gamla_core.ui.described import described, facing_row, level_set, surface
 from gamla_core.ui.point_input import point_input
 
-ICON = "layers"
 LATENT = "Latent view"
 MOST_OTHER_LEVELS = 6
 

@@ -1,4 +1,4 @@
-"""From the derivatives of the equation, with no radius to guess."""
+"""The Normals and curvature page."""
 
 import numpy as np
 import pandas as pd
@@ -13,7 +13,6 @@ from gamla_core.samples.comparison import angle_errors, open3d_normals
 from gamla_core.ui.described import described, level_set, space_scene
 from gamla_core.workspace import store
 
-ICON = "north_east"
 NORMALS, ERROR = "Normal direction", "Normal error, beside Open3D"
 CURVATURES = {
     "Mean curvature": ("mean", "1/{}"),

@@ -1,4 +1,4 @@
-"""R(x) = 0 to read, to expand about a point, and to take away."""
+"""The Equation page."""
 
 from contextlib import suppress
 from pathlib import Path
@@ -13,8 +13,6 @@ from gamla_core.errors import NotApplicableError
 from gamla_core.ui.described import described, facing_row, is_surface, space_scene, surface
 from gamla_core.ui.point_input import point_input
 from gamla_core.workspace import store
-
-ICON = "function"
 
 
 @ui.remember("Writing the formula")

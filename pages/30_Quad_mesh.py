@@ -1,4 +1,4 @@
-"""Square quads on the fitted surface, ready for a modelling or CAD program."""
+"""The Quad mesh page."""
 
 from functools import partial
 from typing import Any
@@ -11,7 +11,6 @@ from gamla_core.ui.described import described, space_scene
 from gamla_core.wording import titled
 from gamla_core.workspace import store
 
-ICON = "grid_on"
 COUNTS = [200, 500, 1_000, 2_000, 5_000, 10_000, 20_000, 50_000, 100_000, 200_000]
 LAYOUTS = {
     "auto": "Automatic",

@@ -1,4 +1,4 @@
-"""How far a scan lies from the surface: dents, bulges, and what is out of tolerance."""
+"""The Deviation page."""
 
 from dataclasses import replace
 from functools import partial
@@ -19,7 +19,6 @@ from gamla_core.figures.report import write_report
 from gamla_core.wording import titled
 from gamla_core.workspace import store
 
-ICON = "straighten"
 AUTOMATIC = "Automatic"
 STIFFNESS_HELP = (
     "A fit follows the data, dents and all. The reference does not follow anything narrower than this length, so set "

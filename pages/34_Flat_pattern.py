@@ -1,4 +1,4 @@
-"""The surface unrolled at 1:1, to cut from fabric, liner or sheet."""
+"""The Flat pattern page."""
 
 from functools import partial
 
@@ -10,7 +10,6 @@ from gamla_core.deliverables import PATTERN_FORMATS, Pattern, flat_pattern, writ
 from gamla_core.figures.pattern import pattern_scenes
 from gamla_core.workspace import store
 
-ICON = "content_cut"
 HELP = {
     "Mean strain": "How far the flat material must stretch (red) or gather (blue) to take the shape.",
     "Pieces": "One for each chart, and numbered like it. Fit with one chart to get the fewest pieces, at more strain.",

@@ -1,4 +1,4 @@
-"""Every row with its results, a report, and the model, in the data's own frame."""
+"""The Export page."""
 
 import shutil
 from functools import partial
@@ -12,7 +12,6 @@ from gamla_core.deliverables import tables
 from gamla_core.ui.described import is_surface
 from gamla_core.workspace import store
 
-ICON = "ios_share"
 FORMATS = {
     ".laz": "LAZ, with extra bytes",
     ".las": "LAS, with extra bytes",

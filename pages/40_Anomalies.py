@@ -1,4 +1,4 @@
-"""Score rows against the fitted ones: which are unusual, of what type, and why."""
+"""The Anomalies page."""
 
 from functools import partial
 from typing import Literal
@@ -15,7 +15,6 @@ from gamla_core.dataset import Dataset
 from gamla_core.figures import anomalies as drawn
 from gamla_core.workspace import store
 
-ICON = "troubleshoot"
 RATES = (0.001, 0.005, 0.01, 0.02, 0.05, 0.1)
 MOST_LISTED = 1_000
 PICTURES = 12

@@ -1,4 +1,4 @@
-"""Cluster single cells after fitting them to their manifold."""
+"""The Cells page."""
 
 from pathlib import Path
 
@@ -11,8 +11,6 @@ from gamla_core.figures.cells import cell_maps, marker_bars
 from gamla_core.ui import navigation, uploads
 from gamla_core.workspace import count_store, store
 
-ICON = "biotech"
-CHOOSERS = False
 RESULT = "clusters.npz"
 ORIENTATIONS = {"Tell from the names": None, "Rows": "rows", "Columns": "columns"}
 ARI_HELP = "Adjusted Rand index against the known labels: 1 is full agreement, and 0 is chance."

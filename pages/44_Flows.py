@@ -1,4 +1,4 @@
-"""Trace the main curve through points on the globe or in flat space."""
+"""The Flows page."""
 
 import math
 
@@ -16,7 +16,6 @@ from gamla_core.flows.inputs import SPACES, Located
 from gamla_core.ui import uploads
 from gamla_core.workspace import store
 
-ICON = "public"
 METHODS = {
     "Flow": "The curve along the main direction",
     "Sub-manifold": "Rays along the two main directions",

@@ -1,4 +1,4 @@
-"""Test the dimension, and see how depth, width and noise bear on the paper's autoencoder."""
+"""The Studies page."""
 
 import streamlit as st
 
@@ -7,8 +7,6 @@ from gamla_core.figures.studies import noise_curve, structure_map
 from gamla_core.ui import dimension_test
 from gamla_core.ui.dimension_test import kept, outcome, start_button
 from gamla_core.workspace import store
-
-ICON = "science"
 
 
 def structure(entry: store.DataEntry, standardize: bool) -> None:

@@ -1,52 +1,121 @@
-"""The pages, found by their file names.
+"""The menu."""
 
-`pages/22_Latent_sliders.py` is "Latent sliders", second in section 2. The first paragraph of its docstring stands
-under the title, and its `ICON = "tune"` names a Material symbol. `CHOOSERS = False` hides the choice of data set and
-model, for a page with inputs of its own.
-"""
-
-import ast
 from dataclasses import dataclass
-from functools import cache
 from pathlib import Path
 
 from gamla_core.resources import APP_FOLDER
 
-SECTIONS = {"1": "Prepare", "2": "Explore", "3": "Deliver", "4": "Analyse"}
-
 
 @dataclass(frozen=True)
-class PageFile:
-    path: Path
-    section: str
+class Page:
+    """script: in pages/. symbol: a Material symbol. summary: stands under the title.
+
+    choosers: False hides the choice of data set and model, for a page with inputs of its own.
+    """
+
+    script: str
     title: str
-    icon: str
+    symbol: str
     summary: str
-    choosers: bool
+    choosers: bool = True
+
+    @property
+    def path(self) -> Path:
+        return APP_FOLDER / "pages" / self.script
+
+    @property
+    def icon(self) -> str:
+        return f":material/{self.symbol}:"
 
     @property
     def address(self) -> str:
         return self.title.lower().replace(" ", "-")
 
 
-@cache
-def pages() -> dict[str, PageFile]:
+MENU = {
+    "Prepare": [
+        Page("10_Data.py", "Data", "folder_open", "Open a scan, a mesh, a table or a set of images, or try a sample."),
+        Page("12_Denoise.py", "Denoise", "blur_off", "Move noisy points onto the shape that they came from."),
+        Page("14_Fit.py", "Fit", "auto_awesome", "Find the charts and the equation. There is nothing to tune."),
+    ],
+    "Explore": [
+        Page(
+            "20_Chart.py",
+            "Chart",
+            "map",
+            "The data beside its unfolded chart. Draw a loop on the chart to find those points.",
+        ),
+        Page(
+            "22_Latent_sliders.py",
+            "Latent sliders",
+            "tune",
+            "Drag a coordinate, or click two points and travel between them.",
+        ),
+        Page(
+            "24_Level_sets.py",
+            "Level sets",
+            "layers",
+            "The surfaces R(x) = c on either side of the data. Click anywhere to probe.",
+        ),
+        Page(
+            "26_Normals_and_curvature.py",
+            "Normals and curvature",
+            "north_east",
+            "From the derivatives of the equation, with no radius to guess.",
+        ),
+        Page("28_Equation.py", "Equation", "function", "R(x) = 0 to read, to expand about a point, and to take away."),
+    ],
+    "Deliver": [
+        Page(
+            "30_Quad_mesh.py",
+            "Quad mesh",
+            "grid_on",
+            "Square quads on the fitted surface, ready for a modelling or CAD program.",
+        ),
+        Page(
+            "32_Deviation.py",
+            "Deviation",
+            "straighten",
+            "How far a scan lies from the surface: dents, bulges, and what is out of tolerance.",
+        ),
+        Page(
+            "34_Flat_pattern.py",
+            "Flat pattern",
+            "content_cut",
+            "The surface unrolled at 1:1, to cut from fabric, liner or sheet.",
+        ),
+        Page(
+            "36_Export.py",
+            "Export",
+            "ios_share",
+            "Every row with its results, a report, and the model, in the data's own frame.",
+        ),
+    ],
+    "Analyse": [
+        Page(
+            "40_Anomalies.py",
+            "Anomalies",
+            "troubleshoot",
+            "Score rows against the fitted ones: which are unusual, of what type, and why.",
+        ),
+        Page(
+            "42_Cells.py",
+            "Cells",
+            "biotech",
+            "Cluster single cells after fitting them to their manifold.",
+            choosers=False,
+        ),
+        Page("44_Flows.py", "Flows", "public", "Trace the main curve through points on the globe or in flat space."),
+        Page(
+            "46_Studies.py",
+            "Studies",
+            "science",
+            "Test the dimension, and see how depth, width and noise bear on the paper's autoencoder.",
+        ),
+    ],
+}
+
+
+def pages() -> dict[str, Page]:
     """By title, in menu order."""
-    return {page.title: page for page in map(_describe, sorted((APP_FOLDER / "pages").glob("[1-4][0-9]_*.py")))}
-
-
-def _describe(path: Path) -> PageFile:
-    module = ast.parse(path.read_bytes())
-    constants = {
-        ast.unparse(node.targets[0]): node.value.value
-        for node in module.body
-        if isinstance(node, ast.Assign) and isinstance(node.value, ast.Constant)
-    }
-    return PageFile(
-        path,
-        SECTIONS[path.name[0]],
-        path.stem[3:].replace("_", " "),
-        f":material/{constants.get('ICON', 'article')!s}:",
-        (ast.get_docstring(module) or "").split("\n\n")[0],
-        bool(constants.get("CHOOSERS", True)),
-    )
+    return {page.title: page for section in MENU.values() for page in section}

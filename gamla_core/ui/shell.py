@@ -8,7 +8,7 @@ import streamlit as st
 from gamla_core import samples
 from gamla_core.resources import ASSETS
 from gamla_core.ui import current, viewer, warm_up
-from gamla_core.ui.navigation import pages
+from gamla_core.ui.navigation import MENU, pages
 from gamla_core.ui.widgets import bar, friendly, text
 from gamla_core.workspace import store
 from gamla_core.workspace.jobs import runner
@@ -22,11 +22,10 @@ def main() -> None:
     st.set_page_config(page_icon=str(ASSETS / "icon.svg"), layout="wide", initial_sidebar_state=232)
     st.logo(str(ASSETS / "logo.svg"), icon_image=str(ASSETS / "icon.svg"), size="large")
     st.html(ASSETS / "app.css")
-    menu: dict[str, list[st.Page]] = {}
-    for file in pages().values():
-        menu.setdefault(file.section, []).append(
-            st.Page(file.path, title=file.title, icon=file.icon, url_path=file.address)
-        )
+    menu = {
+        section: [st.Page(page.path, title=page.title, icon=page.icon, url_path=page.address) for page in listed]
+        for section, listed in MENU.items()
+    }
     page = st.navigation(menu, expanded=True)
     st.set_page_config(page_title=f"{page.title} · GAMLA Explorer")
     try:
