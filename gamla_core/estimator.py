@@ -28,7 +28,9 @@ from gamla_core.geometry.quads import Layout, quad_mesh
 from gamla_core.model.file import read_model, write_model
 from gamla_core.model.manifold import Manifold
 from gamla_core.model.report import Report
+from gamla_core.numerics import limits
 from gamla_core.numerics.devices import choose_device, gpu_memory_errors
+from gamla_core.numerics.threads import one_blas_thread
 from gamla_core.progress import OnStep, ignore_step
 from gamla_core.rows import Rows, as_dataset, as_offsets, as_rows, in_model_order
 from gamla_core.shape import Shape
@@ -75,6 +77,7 @@ class Gamla(OutlierMixin, TransformerMixin, BaseEstimator):
         self.device = device
         self.random_state = random_state
 
+    @one_blas_thread()
     def fit(self, X: Rows, y: object = None, *, on_step: OnStep = ignore_step) -> Self:
         """Run both rounds. A mesh's faces are sampled by area."""
         self.manifold_ = fit_manifold(as_dataset(X), Settings(**self.get_params()), on_step)
@@ -205,9 +208,11 @@ class Gamla(OutlierMixin, TransformerMixin, BaseEstimator):
 
     def interpolate(self, a: ArrayLike, b: ArrayLike, steps: int = 9) -> np.ndarray:
         """(steps, n): evenly spaced points along the manifold from the foot of `a` to that of `b`."""
+        limits.PATH_STEPS.check(steps=steps)
         ends = np.vstack([self._entered(a), self._entered(b)])
-        if steps < 2 or len(ends) != 2 or not np.isfinite(ends).all():
-            raise InputError("A path needs two complete points and at least 2 steps.")
+        limits.check_values(steps, self.n_features_in_)
+        if len(ends) != 2 or not np.isfinite(ends).all():
+            raise InputError("A path needs two complete points.")
         return self.manifold_.frame.leave(
             paths.interpolate(self.manifold_, self.manifold_.tensor(ends), steps).cpu().numpy()
         )
@@ -228,6 +233,7 @@ class Gamla(OutlierMixin, TransformerMixin, BaseEstimator):
         """The charts' grid lines, turned by `rotation` degrees and mapped back, with fields "z" and "chart"."""
         return views.grid_lines(self._fitted(), count, rotation)
 
+    @one_blas_thread()
     def quad_mesh(
         self,
         faces: int = 10_000,
@@ -244,6 +250,7 @@ class Gamla(OutlierMixin, TransformerMixin, BaseEstimator):
         """
         return quad_mesh(self._fitted(), faces, layout, fill_holes, edge_length, rotation)
 
+    @one_blas_thread()
     def level_set(self, c: float, extend: float = 0.0) -> Shape:
         """Triangles on R(x) = c where data supports it; with `extend`, across holes and that far past the boundary."""
         return level_set(self._fitted(), c, extend)

@@ -20,7 +20,13 @@ REPORT_HELP = {
 
 
 def titled(name: str, unit: str | None) -> str:
-    return f"{name} ({unit})" if unit else name
+    """`name` with its unit, unless it says it already, as "Easting (m)" and "depth [mm]" do."""
+    return f"{name} ({unit})" if unit and not name.rstrip().endswith((f"({unit})", f"[{unit}]")) else name
+
+
+def counted(count: int, noun: str) -> str:
+    """As in 1 row, or 2,000 rows."""
+    return f"{count:,} {noun}{'s' * (count != 1)}"
 
 
 def decimals_for(size: float) -> int:

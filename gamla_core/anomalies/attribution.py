@@ -8,10 +8,10 @@ from torch import Tensor
 
 from gamla_core.anomalies import scoring
 from gamla_core.dataset import Columns, default_names
-from gamla_core.errors import InputError
 from gamla_core.geometry import projection
 from gamla_core.meshes.measures import dot, length, unit
 from gamla_core.model.manifold import Manifold
+from gamla_core.numerics import limits
 from gamla_core.numerics.blocks import in_blocks
 
 _SPARE_COLUMNS = 3
@@ -96,8 +96,7 @@ def types(deviations: Deviations, limit: float, count: int) -> np.ndarray:
     """(N,) from 1 to `count`. The rows that score above `limit` define the types, and every row gets the nearest."""
     from sklearn.cluster import KMeans
 
-    if isinstance(count, bool) or not isinstance(count, int | np.integer) or count < 1:
-        raise InputError(f"n_types={count!r} cannot be used: give a whole number from 1.")
+    limits.GROUPS.check(n_types=count)
     flagged = int((deviations.scores > limit).sum())
     chosen = np.argsort(-deviations.scores)[: flagged if flagged >= count else _ROWS_A_TYPE * count]
     directions = deviations.directions[chosen[:: len(chosen) // _MOST_GROUPED + 1]]

@@ -1,7 +1,6 @@
 """Single-cell clustering by manifold fitting, after scAMF (Yao, Li, Lu and Yau)."""
 
 from collections.abc import Mapping
-from numbers import Integral
 from typing import Any
 
 import numpy as np
@@ -23,6 +22,8 @@ from gamla_core.cells.transforms import (
     rank_expression,
 )
 from gamla_core.errors import InputError
+from gamla_core.numerics import limits
+from gamla_core.numerics.threads import one_blas_thread
 from gamla_core.progress import OnStep, Step, ignore_step
 
 _NEIGHBOURS = 15
@@ -30,6 +31,7 @@ _LANDMARKS = 3000
 _FEWEST_CELLS = 10
 
 
+@one_blas_thread()
 def cluster_cells(
     counts: Any,
     n_clusters: int | None = None,
@@ -43,6 +45,8 @@ def cluster_cells(
     `n_clusters=None` estimates the number. `compare=True` also clusters without fitting. The result does not
     depend on the order of cells or genes.
     """
+    limits.GROUPS.check(n_clusters=n_clusters)
+    limits.SEED.check(random_state=random_state)
     data = as_counts(counts)
     on_step(Step("Ordering cells and genes", 0.02))
     cell_keys, gene_keys = fingerprints(data.matrix)
@@ -95,9 +99,8 @@ def _check_sizes(cells: int, matrix: sparse.csr_array, n_clusters: int | None) -
             f"Clustering needs {_FEWEST_CELLS} different cells with counts and 3 detected genes; "
             f"found {cells:,} and {genes:,}. Check whether the cells are the rows or the columns."
         )
-    most = min(cells // 2, 200)
-    if n_clusters is not None and not (isinstance(n_clusters, Integral) and 1 <= n_clusters <= most):
-        raise InputError(f"The number of clusters must be a whole number from 1 to {most}, not {n_clusters}.")
+    if n_clusters is not None and n_clusters > cells // 2:
+        raise InputError(f"The number of clusters must be a whole number from 1 to {cells // 2}, not {n_clusters}.")
 
 
 def _transforms(matrix: sparse.csr_array, cells: np.ndarray, genes: np.ndarray) -> dict[str, sparse.csr_array]:

@@ -7,13 +7,17 @@ from sklearn.manifold import TSNE
 from sklearn.neighbors import KNeighborsRegressor
 
 from gamla_core.cells.result import CellClusters
+from gamla_core.numerics import limits
+from gamla_core.numerics.threads import one_blas_thread
 from gamla_core.progress import OnStep, Step, ignore_step
 
 _MOST_EMBEDDED = 2000
 
 
+@one_blas_thread()
 def with_tsne(result: CellClusters, *, random_state: int = 0, on_step: OnStep = ignore_step) -> CellClusters:
     """Add t-SNE pictures. Beyond 2,000 cells, the rest are placed among their nearest embedded cells."""
+    limits.SEED.check(random_state=random_state)
     present = np.flatnonzero(result.labels >= 0)
     present = present[np.lexsort(result.unfitted[present].T)]
     sample = np.random.default_rng(random_state).permutation(present)[:_MOST_EMBEDDED]

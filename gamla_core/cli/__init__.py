@@ -1,21 +1,22 @@
-"""The `gamla` command. Every module here that has a `commands` Typer contributes to it."""
+"""The `gamla` command."""
 
-import pkgutil
+import io
 import sys
 from collections.abc import Sequence
-from importlib import import_module
 
 import typer
 
+from gamla_core.cli import anomalies, app, cells, deliverables, denoise, equations, flow, info, models, studies
 from gamla_core.cli.console import printable
 from gamla_core.errors import GamlaError
 from gamla_core.workspace.startup import tune_process
 
-_LISTED_FIRST = ("app", "info", "models", "equations")
+# In the order of `gamla --help`.
+_MODULES = (app, info, models, equations, anomalies, cells, deliverables, denoise, flow, studies)
 
 
 def build() -> typer.Typer:
-    """The command, with the subcommands of every module in this package."""
+    """The command, with its subcommands."""
     # Plain help keeps Rich out of start-up, and square brackets in a file name stay text.
     root = typer.Typer(
         name="gamla",
@@ -26,16 +27,17 @@ def build() -> typer.Typer:
         pretty_exceptions_enable=False,
     )
     root.callback()(lambda: None)
-    modules = [module.name for module in pkgutil.iter_modules(__path__) if not module.name.startswith("_")]
-    for name in dict.fromkeys([*_LISTED_FIRST, *modules]):
-        if commands := getattr(import_module(f"{__name__}.{name}"), "commands", None):
-            root.add_typer(commands)
+    for module in _MODULES:
+        root.add_typer(module.commands)
     return root
 
 
 def main(arguments: Sequence[str] | None = None) -> None:
     """Run the command and exit. An error meant for users is one sentence, with status 1."""
     tune_process()
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        # A Windows pipe's code page lacks most of the letters that a file or a column may be named in.
+        sys.stdout.reconfigure(errors="backslashreplace")
     try:
         build()(args=arguments, prog_name="gamla")
     except GamlaError as error:

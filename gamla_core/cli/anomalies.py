@@ -6,10 +6,12 @@ from typing import Annotated
 import typer
 
 import gamla_core as gc
-from gamla_core.cli.console import check_output, print_figures, printable, progress, write
-from gamla_core.cli.models import DataFile, Device, ModelFile, output_option
+from gamla_core.cli.console import check_output, print_figures, progress, say, write
+from gamla_core.cli.options import DataFile, Device, ModelFile, number_option, output_option
 from gamla_core.cli.reading import Reading, reading_options
+from gamla_core.numerics import limits
 from gamla_core.progress import Step
+from gamla_core.wording import counted
 
 commands = typer.Typer()
 
@@ -21,8 +23,8 @@ def anomalies(
     file: DataFile,
     reading: Reading,
     output: Annotated[Path, output_option("The table by ID: CSV, TSV or Parquet.")],
-    false_alarm_rate: Annotated[float | None, typer.Option(help="By default, that of the fit.")] = None,
-    types: Annotated[int, typer.Option(min=1, help="How many types to sort the anomalies into.")] = 2,
+    false_alarm_rate: Annotated[float | None, number_option(limits.RATE, "By default, that of the fit.")] = None,
+    types: Annotated[int, number_option(limits.GROUPS, "How many types to sort the anomalies into.")] = 2,
     lists: Annotated[bool, typer.Option("--lists", help="Also write each type's IDs, beside the table.")] = False,
     device: Device = "auto",
 ) -> None:
@@ -38,10 +40,11 @@ def anomalies(
         explained = fitted.explain(data, types)
     print_figures(explained.summary(fitted.false_alarm_rate))
     for kind, row in explained.types.iterrows():
-        typer.echo(printable(f"Type {kind}: {row['rows']:,} rows. {row.get('leading columns', '')}".strip()))
+        say(f"Type {kind}: {counted(row['rows'], 'row')}. {row.get('leading columns', '')}".strip())
+    say(*data.notes)
     write(output, explained.to_frame())
     for kind in [*explained.types.index, None] if lists else ():
         path = output.with_name(f"{output.stem}_{f'type_{kind}' if kind else 'background'}.txt")
         check_output(path, [".txt"], file)
         explained.write_ids(path, kind)
-        typer.echo(f"Wrote {path}.")
+        say(f"Wrote {path}.")

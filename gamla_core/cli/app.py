@@ -10,8 +10,12 @@ from typing import Annotated
 
 import typer
 
+from gamla_core.cli.console import print_figures, say
+from gamla_core.cli.options import Seed, number_option
 from gamla_core.errors import InputError
+from gamla_core.numerics import limits
 from gamla_core.resources import APP_FOLDER
+from gamla_core.wording import counted
 
 commands = typer.Typer()
 
@@ -21,7 +25,7 @@ _USUAL_PORTS = range(8501, 8601)
 
 @commands.command()
 def app(
-    port: Annotated[int | None, typer.Option(min=1, max=65535, help="By default the first free one from 8501.")] = None,
+    port: Annotated[int | None, number_option(limits.PORT, "By default the first free one from 8501.")] = None,
     browser: Annotated[bool, typer.Option(help="Open the app in a web browser.")] = True,
 ) -> None:
     """Open the explorer. It answers this computer only."""
@@ -50,21 +54,22 @@ def app(
 def sample(
     name: Annotated[str | None, typer.Argument(help="Leave it out to list the samples.")] = None,
     output: Annotated[Path | None, typer.Option("--output", "-o", help="By default NAME.csv or NAME.npz.")] = None,
-    count: Annotated[int | None, typer.Option(help="How many points.")] = None,
-    noise: Annotated[float | None, typer.Option(help="Standard deviation of the noise to add.")] = None,
-    seed: Annotated[int, typer.Option(min=0)] = 0,
+    count: Annotated[int | None, number_option(limits.POINTS, "How many points.")] = None,
+    noise: Annotated[
+        float | None, number_option(limits.LENGTH_OR_ZERO, "Standard deviation of the noise to add.")
+    ] = None,
+    seed: Seed = 0,
 ) -> None:
     """Write a sample data set to a file."""
     import gamla_core as gc
     from gamla_core import samples
-    from gamla_core.cli.console import print_figures
 
     if name is None:
         return print_figures({name: sample.about for name, sample in samples.SAMPLES.items()})
     data = samples.make(name, count, noise, seed)
     output = output or Path(f"{name}.npz" if data.image_shape else f"{name}.csv")
     gc.write(output, data)
-    return typer.echo(f"Wrote {len(data):,} rows to {output}.")
+    return say(f"Wrote {counted(len(data), 'row')} to {output}.")
 
 
 def _free_port(wanted: int | None) -> int:

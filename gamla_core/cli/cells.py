@@ -5,8 +5,10 @@ from typing import Annotated
 
 import typer
 
-from gamla_core.cli.console import print_figures, progress
+from gamla_core.cli.console import print_figures, progress, say
+from gamla_core.cli.options import Seed, number_option
 from gamla_core.errors import InputError
+from gamla_core.numerics import limits
 from gamla_core.progress import Step
 
 commands = typer.Typer()
@@ -19,7 +21,7 @@ def cluster(
         list[Path] | None,
         typer.Option("--output", "-o", help="Labels (.csv), the data with results added (.h5ad), or all as .npz."),
     ] = None,
-    clusters: Annotated[int | None, typer.Option(help="How many clusters. Estimated if left out.")] = None,
+    clusters: Annotated[int | None, number_option(limits.GROUPS, "How many clusters. Estimated if left out.")] = None,
     cells: Annotated[str | None, typer.Option(metavar="rows|columns", help="Where a table has its cells.")] = None,
     layer: Annotated[str | None, typer.Option(help="The layer of an h5ad file: X, raw or a name.")] = None,
     label: Annotated[str | None, typer.Option(metavar="COLUMN", help="Score against this annotation only.")] = None,
@@ -28,7 +30,7 @@ def cluster(
     fitted: Annotated[Path | None, typer.Option(help="Write the fitted cells as a table for `gamla fit`.")] = None,
     tsne: Annotated[bool, typer.Option("--tsne", help="Add t-SNE coordinates to the output.")] = False,
     decimal: Annotated[str | None, typer.Option(metavar="MARK", help="The decimal mark of a text file.")] = None,
-    seed: Annotated[int, typer.Option(min=0, help="Seed of the random choices.")] = 0,
+    seed: Seed = 0,
 ) -> None:
     """Cluster single cells by manifold fitting."""
     from gamla_core import io
@@ -78,5 +80,4 @@ def cluster(
     for number, row in result.summary().iterrows():
         figures[f"Cluster {number}"] = f"{row['cells']:,} cells; {row['markers'] or 'no marker genes'}"
     print_figures(figures)
-    for note in result.notes:
-        typer.echo(note)
+    say(*result.notes)

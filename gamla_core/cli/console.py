@@ -33,11 +33,16 @@ def progress(stage: str = "Starting") -> Iterator[OnStep]:
         yield lambda step: bar.update(task, description=step.stage, completed=step.fraction)
 
 
+def say(*lines: str) -> None:
+    for line in lines:
+        typer.echo(printable(line))
+
+
 def print_figures(figures: Mapping[str, object]) -> None:
     """One aligned `name  value` line a figure."""
     width = max(map(len, figures), default=0)
     for name, value in figures.items():
-        typer.echo(f"{name:<{width}}  {value:.4g}" if isinstance(value, float) else f"{name:<{width}}  {value}")
+        say(f"{name:<{width}}  {value:.4g}" if isinstance(value, float) else f"{name:<{width}}  {value}")
 
 
 def printable(text: str) -> str:
@@ -59,5 +64,4 @@ def write(output: Path, thing: Any, unit: str | None = None) -> None:
     """Write a shape or a table, and say so."""
     from gamla_core import io
 
-    for line in (*io.write(output, thing, unit=unit), f"Wrote {output}."):
-        typer.echo(line)
+    say(*io.write(output, thing, unit=unit), f"Wrote {output}.")

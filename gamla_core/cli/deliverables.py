@@ -6,21 +6,24 @@ from typing import Annotated
 import typer
 
 import gamla_core as gc
-from gamla_core.cli.console import check_output, print_figures, printable, progress, write
-from gamla_core.cli.models import DataFile, Device, ModelFile, output_option
+from gamla_core.cli.console import check_output, print_figures, progress, say, write
+from gamla_core.cli.options import DataFile, Device, Flip, ModelFile, number_option, output_option
 from gamla_core.cli.reading import Reading, reading_options
+from gamla_core.numerics import limits
 
 commands = typer.Typer()
 
 Stiffness = Annotated[
     float | None,
-    typer.Option(
-        help="The reference follows nothing narrower than this length; 0 takes the fitted surface as it is. "
-        "By default 0 for a second scan, and chosen from the data for the scan that was fitted."
+    number_option(
+        limits.LENGTH_OR_ZERO,
+        "The reference follows nothing narrower than this length; 0 takes the fitted surface as it is. "
+        "By default 0 for a second scan, and chosen from the data for the scan that was fitted.",
     ),
 ]
-Tolerance = Annotated[float | None, typer.Option(help="In the data's unit; by default three times the noise.")]
-Flip = Annotated[bool, typer.Option("--flip", help="Take the other side of the surface as outside.")]
+Tolerance = Annotated[
+    float | None, number_option(limits.LENGTH, "In the data's unit; by default three times the noise.")
+]
 
 REGIONS_PRINTED = 10
 
@@ -36,8 +39,7 @@ def export(
     check_output(output, list(dict.fromkeys(io.POINT_FORMATS + io.MESH_FORMATS)), file)
     with progress("Reading"):
         data = gc.read(file, **reading)
-    for note in data.notes:
-        typer.echo(printable(note))
+    say(*data.notes)
     write(output, data)
 
 
@@ -73,8 +75,7 @@ def deviation(
         short = dict.fromkeys(("depth", "area", "z1", "z2"), "{:.4g}".format)
         listed = worst.head(REGIONS_PRINTED).to_string(index=False, formatters=short, float_format="{:.10g}".format)
         typer.echo(f"\n{listed}\n")
-    for note in measured.notes:
-        typer.echo(note)
+    say(*data.notes, *measured.notes)
     if regions:
         write(regions, worst)
     for path in output or ():
@@ -87,7 +88,7 @@ def deviation(
             write_report(path, fitted, data, source=file, deviation=measured, tolerance=tolerance)
         else:
             deliverables.write_map(path, measured, tolerance)
-        typer.echo(f"Wrote {path}.")
+        say(f"Wrote {path}.")
 
 
 @commands.command()
@@ -107,8 +108,7 @@ def pattern(
         flat = deliverables.flat_pattern(fitted, unit or fitted.unit_)
         deliverables.write_pattern(output, flat, annotated=not lines_only)
     print_figures(flat.figures())
-    for line in (*flat.notes, f"Wrote {output}."):
-        typer.echo(line)
+    say(*flat.notes, f"Wrote {output}.")
 
 
 @commands.command()
@@ -129,4 +129,4 @@ def report(
         write_report(
             output, gc.load(model, device), gc.read(file, **reading), title=title, source=file, on_step=on_step
         )
-    typer.echo(f"Wrote {output}.")
+    say(f"Wrote {output}.")

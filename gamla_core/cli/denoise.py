@@ -6,10 +6,11 @@ from typing import Annotated, Literal
 import typer
 
 import gamla_core as gc
-from gamla_core.cli.console import check_output, print_figures, printable, progress, write
-from gamla_core.cli.models import DataFile, Device, output_option
+from gamla_core.cli.console import check_output, print_figures, progress, say, write
+from gamla_core.cli.options import DataFile, Device, Dimension, Seed, Standardize, number_option, output_option
 from gamla_core.cli.reading import Reading, reading_options
 from gamla_core.errors import InputError
+from gamla_core.numerics import limits
 
 commands = typer.Typer()
 
@@ -23,19 +24,19 @@ def denoise(
     reading: Reading,
     output: Annotated[Path, output_option("Any format of points or meshes; the rows and their attributes are kept.")],
     method: Annotated[Method, typer.Option(help="auto needs no setting.")] = "auto",
-    dim: Annotated[int | None, typer.Option(help="1 for a curve, 2 for a surface; else estimated.")] = None,
-    noise: Annotated[float | None, typer.Option(help="ysl23, cyclegan: its standard deviation.")] = None,
-    radius: Annotated[float | None, typer.Option(help="yx19, cf18: of the ball that is averaged over.")] = None,
+    dim: Dimension = None,
+    noise: Annotated[float | None, number_option(limits.LENGTH, "ysl23, cyclegan: its standard deviation.")] = None,
+    radius: Annotated[
+        float | None, number_option(limits.LENGTH, "yx19, cf18: of the ball that is averaged over.")
+    ] = None,
     taper: Annotated[bool, typer.Option("--taper", help="ysl23: the slides' tapered weights.")] = False,
-    steps: Annotated[int | None, typer.Option(help="cyclegan: training steps.")] = None,
+    steps: Annotated[int | None, number_option(limits.TRAINING_STEPS, "cyclegan: training steps.")] = None,
     model: Annotated[Path | None, typer.Option(help="gamla: a .gamla file to project onto.")] = None,
     drop_outliers: Annotated[bool, typer.Option("--drop-outliers", help="Leave stray points out.")] = False,
     record: Annotated[Path | None, typer.Option(help="Also keep the run in a .denoised file, for generate.")] = None,
-    standardize: Annotated[
-        bool | None, typer.Option(help="Scale each column by its spread; by default for measurements only.")
-    ] = None,
+    standardize: Standardize = None,
     device: Device = "auto",
-    seed: Annotated[int, typer.Option(min=0, help="The same data and seed give the same result.")] = 0,
+    seed: Seed = 0,
 ) -> None:
     """Move noisy points onto the manifold that they lie near."""
     from gamla_core import denoising, io
@@ -63,8 +64,7 @@ def denoise(
     if record:
         result.save(record)
     print_figures(result.figures(data.unit))
-    for note in (*data.notes, *result.notes):
-        typer.echo(printable(note))
+    say(*data.notes, *result.notes)
     write(output, result.applied_to(data, drop_outliers))
 
 
@@ -72,11 +72,11 @@ def denoise(
 def generate(
     record: Annotated[Path, typer.Argument(help="A .denoised file from: denoise --method cyclegan --record.")],
     output: Annotated[Path, output_option("Any format of points.")],
-    count: Annotated[int | None, typer.Option(min=1, max=10_000_000, help="By default 10,000, or 9 on a path.")] = None,
+    count: Annotated[int | None, number_option(limits.POINTS, "By default 10,000, or 9 on a path.")] = None,
     between: Annotated[
         tuple[int, int] | None, typer.Option(metavar="ROW ROW", help="A path between two rows, counted from 0.")
     ] = None,
-    seed: Annotated[int, typer.Option(min=0, help="Another seed gives other points.")] = 0,
+    seed: Seed = 0,
 ) -> None:
     """Write new points of the manifold that a CycleGAN learnt, or a path along it."""
     from gamla_core import denoising, io

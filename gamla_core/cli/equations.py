@@ -7,9 +7,9 @@ import typer
 
 import gamla_core as gc
 from gamla_core.atomic import replacing
-from gamla_core.cli.console import check_output, progress, write
-from gamla_core.cli.models import ModelFile, output_option
-from gamla_core.errors import InputError
+from gamla_core.cli.console import check_output, progress, say, write
+from gamla_core.cli.options import ModelFile, number_option, numbers, output_option
+from gamla_core.numerics import limits
 from gamla_core.wording import length
 
 commands = typer.Typer()
@@ -20,9 +20,14 @@ def levels(
     model: ModelFile,
     output: Annotated[Path, output_option("OBJ, PLY, OFF, GLB or STL.")],
     level: Annotated[
-        list[float] | None, typer.Option("--level", "-c", help="Repeat it for several; default 0.")
+        list[float] | None, number_option(limits.NUMBER, "Repeat it for several; default 0.", "--level", "-c")
     ] = None,
-    extend: Annotated[float, typer.Option(help="Go on across holes, and this far past the rim.")] = 0.0,
+    extend: Annotated[
+        float,
+        number_option(
+            limits.LENGTH_OR_ZERO, "Go on across holes, and this far past the boundary, up to twice the surface's size."
+        ),
+    ] = 0.0,
 ) -> None:
     """Write the surfaces R(x) = c as one mesh."""
     from gamla_core import io
@@ -30,10 +35,10 @@ def levels(
 
     check_output(output, io.MESH_FORMATS)
     with progress("Opening the model") as on_step:
-        mesh = level_sets(gc.load(model), level or [0.0], extend, on_step)
-    for note in mesh.notes:
-        typer.echo(note)
-    write(output, mesh)
+        fitted = gc.load(model)
+        mesh = level_sets(fitted, level or [0.0], extend, on_step)
+    say(*mesh.notes)
+    write(output, mesh, fitted.unit_)
 
 
 @commands.command()
@@ -44,9 +49,9 @@ def equation(
     at: Annotated[
         str | None, typer.Option(metavar="X,Y,Z", help="Print the Taylor expansion about this point.")
     ] = None,
-    order: Annotated[int, typer.Option(help="The expansion's highest order.")] = 3,
-    threshold: Annotated[float, typer.Option(help="Drop terms with a smaller coefficient.")] = 0.0,
-    solve_for: Annotated[int | None, typer.Option(min=1, max=3, help="The coordinate to expand.")] = None,
+    order: Annotated[int, number_option(limits.TAYLOR_ORDER, "The expansion's highest order.")] = 3,
+    threshold: Annotated[float, number_option(limits.LENGTH_OR_ZERO, "Drop terms with a smaller coefficient.")] = 0.0,
+    solve_for: Annotated[int | None, number_option(limits.COORDINATE, "The coordinate to expand.")] = None,
 ) -> None:
     """Print R, expand it about a point, or export it."""
     from gamla_core.deliverables.equations import sympy_source
@@ -60,7 +65,7 @@ def equation(
     if written.coefficients is not None:
         typer.echo(f"\n{written.coefficients.to_string()}")
     if at is not None:
-        expansion = fitted.taylor(_point(at), order, solve_for and solve_for - 1)
+        expansion = fitted.taylor(numbers(at, float, "a point, such as 0,0.5,1"), order, solve_for and solve_for - 1)
         terms = expansion.table(threshold).query("kept").drop(columns="kept")
         typer.echo(f"\n{expansion.latex(threshold)}\n\n{terms.to_string(index=False, float_format='{:.10g}'.format)}")
         typer.echo(f"Up to {length(expansion.radius)} from the point, all terms are within {length(expansion.error)}.")
@@ -68,10 +73,3 @@ def equation(
         with replacing(output) as draft:
             draft.write_text(sympy_source(fitted) if sympy else fitted.to_numpy(), encoding="utf-8")
         typer.echo(f"\nWrote {output}.")
-
-
-def _point(text: str) -> list[float]:
-    try:
-        return [float(value) for value in text.split(",")]
-    except ValueError as error:
-        raise InputError(f"'{text}' is not a point; write it as --at 0,0.5,1.") from error

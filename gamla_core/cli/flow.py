@@ -5,9 +5,10 @@ from typing import Annotated
 
 import typer
 
-from gamla_core.cli.console import print_figures, progress
+from gamla_core.cli.console import print_figures, progress, say
 from gamla_core.cli.reading import Reading, reading_options
 from gamla_core.errors import InputError
+from gamla_core.numerics import limits
 
 commands = typer.Typer()
 
@@ -21,7 +22,8 @@ def flow(
         Path | None, typer.Option("--output", "-o", help="The curves: .csv, .parquet, .geojson, .obj or .ply.")
     ] = None,
     scale: Annotated[
-        float | None, typer.Option(help="Neighbourhood radius (radians on the sphere), or inf. Chosen if left out.")
+        float | None,
+        typer.Option(help=f"Neighbourhood radius (radians on the sphere): inf, or {limits.LENGTH}; else chosen."),
     ] = None,
     space: Annotated[str, typer.Option(metavar="auto|sphere|flat", help="Where the points lie.")] = "auto",
     start: Annotated[str | None, typer.Option(metavar="A,B", help="Start near this point, not the mean.")] = None,
@@ -59,5 +61,4 @@ def flow(
     if output:
         flows.write_curves(output, traced)
     print_figures({"Points": f"{data.valid.sum():,}", **traced.summary()})
-    for note in (*data.notes, *traced.notes):
-        typer.echo(note)
+    say(*data.notes, *traced.notes)

@@ -20,7 +20,7 @@ def info(file: Annotated[Path, typer.Argument(help="A scan, mesh, table or image
     from gamla_core import io
 
     data = io.read(file, **reading)
-    print_figures({name: printable(text) for name, text in io.summary(data).items()})
+    print_figures(io.summary(data))
     columns = io.column_summary(data)
     hidden = max(len(columns) - len(data.attributes) - MOST_FITTED_SHOWN, 0)
     columns = columns.drop(columns.index[MOST_FITTED_SHOWN : MOST_FITTED_SHOWN + hidden])

@@ -1,26 +1,31 @@
 """Fit a model, and take things from it."""
 
 from pathlib import Path
-from typing import Annotated, Any, Literal
+from typing import Annotated, Literal
 
 import typer
 
 import gamla_core as gc
-from gamla_core.cli.console import check_output, print_figures, printable, progress, write
+from gamla_core.cli.console import check_output, print_figures, progress, say, write
+from gamla_core.cli.options import (
+    DataFile,
+    Device,
+    Dimension,
+    Flip,
+    ModelFile,
+    Seed,
+    Standardize,
+    number_option,
+    numbers,
+    output_option,
+)
 from gamla_core.cli.reading import Reading, reading_options
 from gamla_core.errors import InputError
+from gamla_core.numerics import limits
 from gamla_core.progress import Step
 from gamla_core.wording import report_figures
 
 commands = typer.Typer()
-
-DataFile = Annotated[Path, typer.Argument(metavar="FILE", help="A scan, mesh, table or image set.")]
-ModelFile = Annotated[Path, typer.Argument(metavar="MODEL", help="A .gamla file.")]
-Device = Annotated[str, typer.Option(help="auto, cpu or cuda.")]
-
-
-def output_option(help: str) -> Any:
-    return typer.Option("--output", "-o", help=help)
 
 
 @commands.command()
@@ -29,22 +34,22 @@ def fit(
     file: DataFile,
     reading: Reading,
     output: Annotated[Path | None, output_option("The model file; by default FILE's name with .gamla.")] = None,
-    dim: Annotated[int | None, typer.Option(min=1, help="1 for a curve, 2 for a surface; else estimated.")] = None,
+    dim: Dimension = None,
     charts: Annotated[Literal["auto", "1"], typer.Option(help="1 unfolds each piece whole.")] = "auto",
-    seam: Annotated[float, typer.Option(help="Degrees round a tube at which it is cut open.")] = 0.0,
-    standardize: Annotated[
-        bool | None, typer.Option(help="Scale each column by its spread; by default for measurements only.")
-    ] = None,
-    false_alarm_rate: Annotated[float, typer.Option(help="The share of normal rows to flag as anomalies.")] = 0.01,
+    seam: Annotated[float, number_option(limits.ANGLE, "Degrees round a tube at which it is cut open.")] = 0.0,
+    standardize: Standardize = None,
+    false_alarm_rate: Annotated[
+        float, number_option(limits.RATE, "The share of normal rows to flag as anomalies.")
+    ] = 0.01,
     recipe: Annotated[Literal["auto", "paper"], typer.Option(help="paper: the paper's own autoencoder.")] = "auto",
     layers: Annotated[str | None, typer.Option(metavar="3,6,2,6,3", help="Layer sizes for --recipe paper.")] = None,
     device: Device = "auto",
-    seed: Annotated[int, typer.Option(min=0, help="The same data and seed give the same model.")] = 0,
+    seed: Seed = 0,
 ) -> None:
     """Fit charts and an equation to the points in a file."""
     output = output or Path(f"{file.stem}.gamla")
     check_output(output, [".gamla"], file)
-    sizes = _layer_sizes(layers) if layers else None
+    sizes = tuple(numbers(layers, int, "a list of layer sizes, such as 3,6,2,6,3")) if layers else None
     with progress("Reading") as on_step:
         data = gc.read(file, **reading)
         if standardize and data.kind == "coordinates":
@@ -64,20 +69,21 @@ def fit(
     report = model.report_
     scaling = {"Columns": "standardized" if model.standardize else "as given"} if data.kind == "measurements" else {}
     print_figures({"Verdict": report.verdict, **report_figures(report, model.dim_, data.unit), **scaling})
-    for line in (*data.notes, *report.findings, f"Wrote {output}."):
-        typer.echo(printable(line))
+    say(*data.notes, *report.findings, f"Wrote {output}.")
 
 
 @commands.command()
 def quads(
     model: ModelFile,
     output: Annotated[Path, output_option("OBJ, PLY or OFF keep the quads; GLB and STL hold triangles.")],
-    faces: Annotated[int, typer.Option(help="About how many quads.")] = 10_000,
-    edge_length: Annotated[float | None, typer.Option(help="The side of a quad, in place of --faces.")] = None,
+    faces: Annotated[int, number_option(limits.QUADS, "About how many quads.")] = 10_000,
+    edge_length: Annotated[
+        float | None, number_option(limits.LENGTH, "The side of a quad, in place of --faces.")
+    ] = None,
     layout: Annotated[
         Literal["auto", "chart", "seamless"], typer.Option(help="chart: each chart's own grid; seamless: joined up.")
     ] = "auto",
-    rotation: Annotated[float, typer.Option(help="Degrees by which to turn the chart's grid.")] = 0.0,
+    rotation: Annotated[float, number_option(limits.ANGLE, "Degrees by which to turn the chart's grid.")] = 0.0,
     fill_holes: Annotated[bool, typer.Option("--fill-holes", help="Mesh across holes in the scan.")] = False,
     device: Device = "auto",
 ) -> None:
@@ -90,9 +96,8 @@ def quads(
         on_step(Step("Laying quads", 0.4))
         mesh = fitted.quad_mesh(faces, layout, fill_holes, edge_length=edge_length, rotation=rotation)
     print_figures(mesh.quality)
-    for note in mesh.notes:
-        typer.echo(note)
-    write(output, mesh)
+    say(*mesh.notes)
+    write(output, mesh, fitted.unit_)
 
 
 @commands.command()
@@ -102,7 +107,7 @@ def apply(
     file: DataFile,
     reading: Reading,
     output: Annotated[Path, output_option("CSV, TSV, Parquet, PLY, LAS, LAZ or NPZ.")],
-    flip: Annotated[bool, typer.Option("--flip", help="Take the other side of a surface as outside.")] = False,
+    flip: Flip = False,
     device: Device = "auto",
 ) -> None:
     """Write each row with its chart coordinates, distance, normal, curvatures and score."""
@@ -111,7 +116,9 @@ def apply(
 
     check_output(output, io.RESULT_FORMATS, file)
     with progress("Reading") as on_step:
-        described = tables.describe(gc.load(model, device), gc.read(file, **reading), flip, on_step)
+        fitted, data = gc.load(model, device), gc.read(file, **reading)
+        described = tables.describe(fitted, data, flip, on_step)
+    say(*data.notes)
     write(output, described)
 
 
@@ -124,7 +131,7 @@ def path(
     end: Annotated[str, typer.Argument(help="Another row.")],
     reading: Reading,
     output: Annotated[Path, output_option("A table; for images also a PNG strip or a GIF.")],
-    steps: Annotated[int, typer.Option(min=2, max=10_000, help="Points on the path, with its ends.")] = 9,
+    steps: Annotated[int, number_option(limits.PATH_STEPS, "Points on the path, with its ends.")] = 9,
 ) -> None:
     """Write the path along the manifold between two rows."""
     import numpy as np
@@ -142,11 +149,4 @@ def path(
     if output.suffix.lower() not in STRIP_FORMATS:
         return write(output, tables.path_table(fitted, data, points))
     write_strip(output, *figures.pictures_of(data, np.stack([points, np.linspace(ends[0], ends[1], steps)])))
-    return typer.echo(f"Wrote {output}: the path on the manifold, then the straight blend.")
-
-
-def _layer_sizes(text: str) -> tuple[int, ...]:
-    try:
-        return tuple(int(size) for size in text.strip("()[] ").replace(",", " ").split())
-    except ValueError as error:
-        raise InputError(f"'{text}' is not a list of layer sizes, such as 3,6,2,6,3.") from error
+    return say(f"Wrote {output}: the path on the manifold, then the straight blend.")

@@ -7,19 +7,20 @@ from typing import Annotated, Any, Literal
 import typer
 
 import gamla_core as gc
-from gamla_core.cli.console import check_output, progress, write
-from gamla_core.cli.models import DataFile, Device, output_option
+from gamla_core.cli.console import check_output, progress, say, write
+from gamla_core.cli.options import DataFile, Device, Seed, Standardize, number_option, numbers, output_option
 from gamla_core.cli.reading import Reading, reading_options
 from gamla_core.errors import InputError
+from gamla_core.numerics import limits
 
 commands = typer.Typer()
 
+_WHOLE_NUMBERS = "a list of whole numbers, such as 1,2,4"
+
 Table = Annotated[Path | None, output_option("A table of every run: CSV, TSV or Parquet.")]
-Repeats = Annotated[int, typer.Option(min=1, help="Runs from different random starts.")]
-Steps = Annotated[int, typer.Option(min=1, help="Training steps of each run.")]
-Jobs = Annotated[int, typer.Option(help="Processes to spread the runs over; -1 for one a core.")]
-Standardize = Annotated[bool | None, typer.Option(help="Scale each column; by default for measurements only.")]
-Seed = Annotated[int, typer.Option(min=0, help="The same data and seed give the same figures.")]
+Repeats = Annotated[int, number_option(limits.REPEATS, "Runs from different random starts.")]
+Steps = Annotated[int, number_option(limits.TRAINING_STEPS, "Training steps of each run.")]
+Jobs = Annotated[int, number_option(limits.JOBS, "Processes to spread the runs over; -1 for one a core.")]
 
 
 @commands.command()
@@ -40,7 +41,9 @@ def dimension(
     from gamla_core import studies
 
     settings = {"repeats": repeats, "steps": steps, "n_jobs": jobs, "device": device, "random_state": seed}
-    table = _run(studies.dimension_test, file, reading, output, standardize, dims=_numbers(dims, int), **settings)
+    table = _run(
+        studies.dimension_test, file, reading, output, standardize, dims=numbers(dims, int, _WHOLE_NUMBERS), **settings
+    )
     typer.echo(table.groupby("dim")[["error", "pca_error"]].mean().reset_index().to_string(index=False))
     typer.echo(f"The elbow is at dimension {table['dim'][table['elbow']].iloc[0]}.")
 
@@ -55,7 +58,7 @@ def study(
     depths: Annotated[str | None, typer.Option(metavar="1,2,3", help="Layers on each side; one for noise.")] = None,
     widths: Annotated[str | None, typer.Option(metavar="6,18", help="Units in each layer; one for noise.")] = None,
     levels: Annotated[str | None, typer.Option(metavar="0,0.01", help="For noise: standard deviations.")] = None,
-    dim: Annotated[int | None, typer.Option(min=1, help="The bottleneck's size; else estimated.")] = None,
+    dim: Annotated[int | None, number_option(limits.DIMENSION, "The bottleneck's size; else estimated.")] = None,
     repeats: Repeats = 5,
     steps: Steps = 4_000,
     standardize: Standardize = None,
@@ -67,7 +70,9 @@ def study(
     from gamla_core import studies
 
     settings = {"dim": dim, "repeats": repeats, "steps": steps, "n_jobs": jobs, "device": device, "random_state": seed}
-    sizes = {name: _numbers(text, int) for name, text in {"depth": depths, "width": widths}.items() if text}
+    sizes = {
+        name: numbers(text, int, _WHOLE_NUMBERS) for name, text in {"depth": depths, "width": widths}.items() if text
+    }
     if which == "structure":
         if levels:
             raise InputError("--levels belongs to the noise study.")
@@ -77,7 +82,15 @@ def study(
     if any(len(values) != 1 for values in sizes.values()):
         raise InputError("The noise study takes one depth and one width.")
     settings |= {name: values[0] for name, values in sizes.items()}
-    table = _run(studies.noise_study, file, reading, output, standardize, levels=_numbers(levels, float), **settings)
+    table = _run(
+        studies.noise_study,
+        file,
+        reading,
+        output,
+        standardize,
+        levels=numbers(levels, float, "a list of numbers, such as 0,0.01"),
+        **settings,
+    )
     return typer.echo(table.groupby("noise")["squared_error"].mean().reset_index().to_string(index=False))
 
 
@@ -85,7 +98,9 @@ def study(
 def reproduce(
     output: Annotated[Path, output_option("A Markdown page; its pictures go in a folder of the same name.")],
     section: Annotated[list[str] | None, typer.Option(help="3.1, 3.2, 4.1 or 4.2; by default all.")] = None,
-    points: Annotated[int, typer.Option(min=1_000, help="Points on each surface; the paper has 40,000.")] = 40_000,
+    points: Annotated[
+        int, number_option(limits.STUDY_POINTS, "Points on each surface; the paper has 40,000.")
+    ] = 40_000,
     repeats: Repeats = 10,
     steps: Steps = 6_000,
     jobs: Jobs = 1,
@@ -98,7 +113,7 @@ def reproduce(
     check_output(output, [".md"])
     with progress() as on_step:
         reproduce(output, Size(points, repeats, steps, seed, device, jobs), section, on_step)
-    typer.echo(f"Wrote {output}.")
+    say(f"Wrote {output}.")
 
 
 def _run(
@@ -112,13 +127,7 @@ def _run(
         data = gc.read(file, **reading)
         standardize = data.kind == "measurements" if standardize is None else standardize
         table = work(data, standardize=standardize, on_step=on_step, **given)
+    say(*data.notes)
     if output:
         write(output, table)
     return table
-
-
-def _numbers(text: str | None, kind: type) -> Any:
-    try:
-        return [kind(word) for word in text.replace(",", " ").split()] if text else None
-    except ValueError as error:
-        raise InputError(f"'{text}' is not a list of {'whole ' * (kind is int)}numbers, such as 1,2,4.") from error

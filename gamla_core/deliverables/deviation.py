@@ -17,6 +17,8 @@ from gamla_core.fit.preparation import frame_for, training_rows
 from gamla_core.geometry.applicability import require
 from gamla_core.meshes.editing import split_long_edges
 from gamla_core.meshes.measures import face_areas
+from gamla_core.numerics import limits
+from gamla_core.numerics.threads import one_blas_thread
 from gamla_core.progress import OnStep, Step, ignore_step
 from gamla_core.shape import Shape
 from gamla_core.wording import length, percent
@@ -77,8 +79,7 @@ class Deviation:
 
     def tolerance(self, asked: float | None) -> float:
         """`asked`, checked; the usual one for None."""
-        if asked is not None and not 0 < asked < np.inf:
-            raise InputError(f"The tolerance must be a length above 0, not {asked:g}.")
+        limits.LENGTH.check(tolerance=asked)
         return asked or self.usual_tolerance
 
     def share_within(self, tolerance: float | None = None) -> float:
@@ -143,6 +144,7 @@ def deviation_map(
         stiffest reference that still lies within the noise of most of the surface.
     flip: take the other side as outside.
     """
+    limits.LENGTH_OR_ZERO.check(stiffness=stiffness)
     return against_reference(model, *describe_scan(model, scan, flip, on_step), stiffness, on_step)
 
 
@@ -163,6 +165,7 @@ def describe_scan(
     return tables.describe(model, scan, flip, on_step), bool(fitted_to_it)
 
 
+@one_blas_thread()
 def against_reference(
     model: "Gamla", scan: Dataset, fitted_to_it: bool, stiffness: float | None, on_step: OnStep = ignore_step
 ) -> Deviation:

@@ -7,12 +7,14 @@ import numpy as np
 from gamla_core.errors import InputError
 from gamla_core.estimator import Gamla
 from gamla_core.meshes.editing import joined
+from gamla_core.numerics import limits
 from gamla_core.progress import OnStep, Step, ignore_step
 from gamla_core.shape import Shape
 
 
 def level_sets(model: "Gamla", levels: Sequence[float], extend: float = 0.0, on_step: OnStep = ignore_step) -> Shape:
     """Several of `Gamla.level_set` as one mesh, with the field "level"."""
+    limits.NUMBER.check_each(levels=levels)
     parts = []
     for done, level in enumerate(levels):
         on_step(Step(f"Tracing level {level:g}", done / len(levels)))

@@ -11,6 +11,7 @@ from gamla_core.geometry.applicability import require
 from gamla_core.geometry.differential import chart_scales
 from gamla_core.meshes.measures import as_complex
 from gamla_core.meshes.topology import Topology, mean_by
+from gamla_core.numerics.threads import one_blas_thread
 from gamla_core.shape import Shape
 from gamla_core.wording import length, percent
 
@@ -64,6 +65,7 @@ class Pattern:
         }
 
 
+@one_blas_thread()
 def flat_pattern(model: "Gamla", unit: str | None = None) -> Pattern:
     """`unit` names the data's length unit; a drawing needs one to be 1:1."""
     manifold = model.manifold_

@@ -20,6 +20,7 @@ from gamla_core.model.manifold import Frame
 from gamla_core.model.perceptron import Network
 from gamla_core.numerics.devices import choose_device, gpu_memory_errors
 from gamla_core.numerics.ordering import shuffled, without_repeats
+from gamla_core.numerics.threads import one_blas_thread
 from gamla_core.pointcloud.dimension import local_spread
 from gamla_core.pointcloud.local_fits import fewest_neighbours
 from gamla_core.pointcloud.noise_estimation import Scales, estimate_scales
@@ -29,6 +30,7 @@ from gamla_core.progress import OnStep, Step
 _LOOKING = 0.15
 
 
+@one_blas_thread()
 def denoise_rows(
     data: Dataset,
     settings: Settings,

@@ -13,6 +13,7 @@ import numpy as np
 from gamla_core.atomic import replacing
 from gamla_core.dataset import Dataset
 from gamla_core.errors import InputError
+from gamla_core.numerics import limits
 from gamla_core.wording import length
 
 if TYPE_CHECKING:
@@ -44,8 +45,9 @@ class Generator:
 
     def sample(self, count: int = 10_000, seed: int = 0) -> np.ndarray:
         """(count, n) new points of the estimated manifold, from codes between those of neighbouring rows."""
-        if count < 1:
-            raise InputError(f"count={count} cannot be used: give at least 1.")
+        limits.POINTS.check(count=count)
+        limits.SEED.check(seed=seed)
+        limits.check_values(count, self.weights[-1].shape[1])
         rng, known = np.random.default_rng(seed), self._known
         starts = known.data[np.resize(rng.permutation(known.n), count)]
         others = known.query(starts, min(_SAMPLED_AMONG, known.n))[1]
@@ -56,11 +58,11 @@ class Generator:
     def interpolate(self, start: int, end: int, steps: int = 9) -> np.ndarray:
         """(steps, n) along the straight line between two rows' codes; where that leaves the data, the nearest code."""
         for row in (start, end):
-            if not 0 <= row < len(self.codes) or np.isnan(self.codes[row]).any():
+            if not limits.Limit("a row", 0, len(self.codes) - 1).allows(row) or np.isnan(self.codes[row]).any():
                 last = len(self.codes) - 1
                 raise InputError(f"Row {row} has no code: give a number from 0 to {last} that is no outlier or gap.")
-        if steps < 2:
-            raise InputError(f"steps={steps} cannot be used: give at least 2.")
+        limits.PATH_STEPS.check(steps=steps)
+        limits.check_values(steps, self.weights[-1].shape[1])
         known, line = self._known, np.linspace(self.codes[start], self.codes[end], steps)
         gaps, nearest = known.query(line)
         usual = np.median(known.query(known.data[:: known.n // 500 + 1], [min(12, known.n)])[0])

@@ -1,10 +1,9 @@
 """The methods, and one sentence for each setting that cannot be used. Light enough for a page to import."""
 
-import math
 from dataclasses import dataclass
-from numbers import Integral, Real
 
 from gamla_core.errors import InputError
+from gamla_core.numerics import limits
 
 METHODS = {
     "auto": "Local fits at several scales. Needs no setting, and is the most accurate on scans.",
@@ -36,9 +35,5 @@ class Settings:
             value = getattr(self, name)
             if value is not None and value is not False and self.method not in methods:
                 raise InputError(f"{name} is a setting of {' and '.join(methods)}, not of {self.method}: leave it out.")
-        for name in ("noise", "radius"):
-            value = getattr(self, name)
-            if value is not None and not (isinstance(value, Real) and 0 < float(value) < math.inf):
-                raise InputError(f"{name}={value!r} cannot be used: give a length above zero, or None to estimate it.")
-        if self.steps is not None and not (isinstance(self.steps, Integral) and self.steps >= 2):
-            raise InputError(f"steps={self.steps!r} cannot be used: give a whole number from 2.")
+        limits.LENGTH.check(noise=self.noise, radius=self.radius)
+        limits.TRAINING_STEPS.check(steps=self.steps)

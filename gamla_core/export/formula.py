@@ -52,7 +52,7 @@ def written(manifold: Manifold) -> Written:
             f"R blends {len(equation.centres):,} local networks, "
             f"about {equation.spacing * manifold.frame.scale:.3g} apart. "
             f"Each is a height function g over its tangent plane (u, v): a quadric and {UNITS**2} Gaussian units, "
-            f"{equation.coefficients.numel():,} coefficients in all. The nearest {BLENDED} act at any point, ψ keeps "
+            f"{equation.coefficients.numel():,} coefficients in all. The nearest {BLENDED} act at any point, psi keeps "
             "the far side of a thin part out, and near the data R is the signed distance.",
         )
     if network is None:
@@ -61,7 +61,7 @@ def written(manifold: Manifold) -> Written:
             "R is a row's offset from its reconstruction, in an orthonormal frame Q across the manifold, "
             f"of dimension {manifold.ambient_dim - manifold.dim:,}.",
         )
-    widths = " → ".join(str(width) for width in (manifold.ambient_dim, *(len(bias.T) for bias in network.biases)))
+    widths = "-".join(str(width) for width in (manifold.ambient_dim, *(len(bias.T) for bias in network.biases)))
     summary = f"R is a tanh network with layers {widths}. Its value is a distance only on average, near the data."
     if len(network.weights) > 2 or network.weights[1].shape[1] > 1:
         layers = len(network.weights)

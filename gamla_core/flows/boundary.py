@@ -14,6 +14,7 @@ from gamla_core.flows.curves import Curve, Traced
 from gamla_core.flows.inputs import locate, locate_like
 from gamla_core.flows.tracing import Flow, both_ways, principal_flow, skipped_rows
 from gamla_core.meshes.measures import length, unit
+from gamla_core.numerics.threads import one_blas_thread
 
 _PIECES = 20
 
@@ -72,6 +73,7 @@ class Boundary(Traced):
         return chosen
 
 
+@one_blas_thread()
 def principal_boundary(points: Any, labels: Any, scale: float | None = None, *, space: str = "auto") -> Boundary:
     """The curve of equal margin between the principal flows of two classes. Rows without a label are left out."""
     data = locate(points, space)

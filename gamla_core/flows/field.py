@@ -8,6 +8,7 @@ from scipy.spatial import KDTree
 from gamla_core.errors import InputError
 from gamla_core.flows.spaces import Space, frechet_mean
 from gamla_core.meshes.measures import length
+from gamla_core.numerics import limits
 
 _MOST_SAMPLES = 20_000
 _PROBES = 40
@@ -38,8 +39,7 @@ class Field:
     """Samples of a space, seen at `scale`; `None` chooses the scale for structure of dimension `dim`."""
 
     def __init__(self, space: Space, points: np.ndarray, scale: float | None, dim: int = 1) -> None:
-        if scale is not None and not scale > 0:
-            raise InputError(f"The scale must be above zero, not {scale:g}.")
+        limits.LENGTH.check(scale=None if scale == np.inf else scale)
         # Sorted rows make every later choice independent of the order of the file.
         points = points[np.lexsort(points.T)]
         if (distinct := len(points) - int((points[1:] == points[:-1]).all(axis=1).sum())) < 5:

@@ -14,6 +14,8 @@ from gamla_core.flows.field import Field
 from gamla_core.flows.inputs import Located, locate, locate_like
 from gamla_core.flows.spaces import Space
 from gamla_core.meshes.measures import length, unit
+from gamla_core.numerics import limits
+from gamla_core.numerics.threads import one_blas_thread
 from gamla_core.progress import OnStep, Step, ignore_step
 
 _MOST_STEPS = 3000
@@ -35,6 +37,7 @@ class Flow(Traced):
         return self.curves[0].points
 
 
+@one_blas_thread()
 def principal_flow(points: Any, scale: float | None = None, *, space: str = "auto", start: Any = None) -> Flow:
     """The curve that follows the leading direction of the data within `scale`, both ways from `start`.
 
@@ -55,6 +58,7 @@ def principal_flow(points: Any, scale: float | None = None, *, space: str = "aut
     return Flow((Curve("flow", path, data.space),), field.scale, data.names, notes, spread)
 
 
+@one_blas_thread()
 def principal_submanifold(
     points: Any,
     scale: float | None = None,
@@ -66,12 +70,12 @@ def principal_submanifold(
     on_step: OnStep = ignore_step,
 ) -> Traced:
     """Rays from `start`, each kept within the `dim` leading directions of the data round it."""
+    limits.DIMENSION.check(dim=dim)
+    limits.LINES.check(rays=rays)
     data = locate(points, space)
     room = data.points.shape[1] - data.space.codimension
     if not 2 <= dim <= room:
         raise InputError(f"A sub-manifold here has from 2 to {room} dimensions, not {dim}.")
-    if not 1 <= rays <= 1000:
-        raise InputError(f"The number of rays must be from 1 to 1,000, not {rays}.")
     field = Field(data.space, data.points[data.valid], scale, dim if dim < room else 1)
     origin = field.start(dim, _wanted_start(start, data))
     angles = 2 * np.pi * np.arange(rays) / rays

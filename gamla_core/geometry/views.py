@@ -2,7 +2,6 @@
 
 import numpy as np
 
-from gamla_core.errors import InputError
 from gamla_core.geometry import differential, projection
 from gamla_core.geometry.applicability import require
 from gamla_core.meshes.contours import contour
@@ -10,6 +9,7 @@ from gamla_core.meshes.editing import joined
 from gamla_core.meshes.measures import as_complex, stretches
 from gamla_core.meshes.topology import Topology, compact
 from gamla_core.model.manifold import Manifold
+from gamla_core.numerics import limits
 from gamla_core.shape import Shape
 
 
@@ -37,8 +37,8 @@ def outline(manifold: Manifold) -> Shape:
 def grid_lines(manifold: Manifold, count: int, rotation: float) -> Shape:
     """Lines of constant z1 and z2 (GAMLA Fig. 4C and 4D), `count` to the side of a square as large as the surface."""
     control_mesh = require(manifold, "surface")
-    if not 1 <= count <= 1_000:
-        raise InputError(f"count={count} grid lines cannot be drawn: choose from 1 to 1,000.")
+    limits.LINES.check(count=count)
+    limits.ANGLE.check(rotation=rotation)
     turned = as_complex(control_mesh.coordinates) * np.exp(-1j * np.radians(rotation)) * count / control_mesh.area**0.5
     families = []
     for across, along in ((turned.real, turned.imag), (turned.imag, turned.real)):

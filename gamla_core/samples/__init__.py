@@ -7,6 +7,7 @@ import numpy as np
 
 from gamla_core.dataset import Dataset
 from gamla_core.errors import InputError
+from gamla_core.numerics import limits
 from gamla_core.samples import collections, shapes
 
 
@@ -74,11 +75,12 @@ def make(name: str, count: int | None = None, noise: float | None = None, seed: 
     """
     if name not in SAMPLES:
         raise InputError(f"There is no sample '{name}'; the samples are {', '.join(SAMPLES)}.")
+    limits.POINTS.check(count=count)
+    limits.LENGTH_OR_ZERO.check(noise=noise)
+    limits.SEED.check(seed=seed)
     sample, rng = SAMPLES[name], np.random.default_rng(seed)
     if (count is not None and sample.count is None) or (noise and sample.noise is None):
         raise InputError(f"The sample '{name}' has a fixed {'size' if count and not sample.count else 'noise level'}.")
-    if (count is not None and count < 1) or (noise or 0) < 0:
-        raise InputError("A sample needs at least one point, and noise that is not negative.")
     data = sample.draw(rng, count or sample.count or 0)
     noise = sample.noise if noise is None else noise
     return replace(data, points=data.points + rng.normal(0, noise, data.points.shape)) if noise else data

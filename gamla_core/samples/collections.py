@@ -6,6 +6,7 @@ import numpy as np
 from numpy.random import Generator
 
 from gamla_core.dataset import Dataset
+from gamla_core.numerics import limits
 from gamla_core.resources import ASSETS
 
 _PICTURE_SIDE = 32
@@ -32,6 +33,7 @@ _SYNTHETIC = "Synthetic: these values were generated, and describe no real anima
 
 def rotating_shape(rng: Generator, count: int) -> Dataset:
     """A lopsided blob, which looks the same at no two angles."""
+    limits.check_values(count, _PICTURE_SIDE**2)
     angles = np.sort(rng.uniform(0, 2 * np.pi, count))
     y, x = np.mgrid[-1 : 1 : _PICTURE_SIDE * 1j, -1 : 1 : _PICTURE_SIDE * 1j].reshape(2, -1)
     bearing = np.arctan2(-y, x) - angles[:, None]

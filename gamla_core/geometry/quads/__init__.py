@@ -18,12 +18,11 @@ from gamla_core.meshes.topology import Topology, compact, mean_by
 from gamla_core.model.control_mesh import ControlMesh
 from gamla_core.model.manifold import Manifold
 from gamla_core.model.spline import solve_tangents
+from gamla_core.numerics import limits
 from gamla_core.shape import Shape
 
 Layout = Literal["auto", "chart", "seamless"]
 
-_FEWEST_FACES = 16
-_MOST_FACES = 4_000_000
 _DEVIATION_PROBES = 5_000
 
 
@@ -34,13 +33,13 @@ def quad_mesh(
     control_mesh, scale = require(manifold, "quads"), manifold.frame.scale
     if layout not in get_args(Layout):
         raise InputError(f"layout={layout!r} is not known: choose 'auto', 'chart' or 'seamless'.")
-    if not np.isfinite(rotation) or not (edge_length is None or 0 < edge_length < np.inf):
-        raise InputError("The rotation must be a number of degrees, and the edge length a number above zero.")
+    limits.ANGLE.check(rotation=rotation)
+    limits.LENGTH.check(edge_length=edge_length)
     by_chart = layout == "chart" or (layout == "auto" and not (control_mesh.has_seams and control_mesh.orientable))
     base_mesh = BaseMesh.of(manifold, control_mesh, by_chart=by_chart, fill_holes=fill_holes)
     wanted = faces if edge_length is None else base_mesh.area / (edge_length / scale) ** 2
-    if not _FEWEST_FACES <= wanted <= _MOST_FACES:
-        raise InputError(f"That would be {wanted:,.0f} quads: ask for between {_FEWEST_FACES} and {_MOST_FACES:,}.")
+    if not (fewest := limits.QUADS.low) <= wanted <= (most := limits.QUADS.high):
+        raise InputError(f"That would be {np.round(float(wanted)):,.12g} quads: ask for between {fewest} and {most:,}.")
     if by_chart:
         coordinates, quads = _chart_quads(base_mesh, wanted, rotation, exact_cell=edge_length is not None)
         vertices, uv = _decoded(base_mesh, coordinates), coordinates[quads]
