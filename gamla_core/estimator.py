@@ -46,6 +46,7 @@ class Gamla(OutlierMixin, TransformerMixin, BaseEstimator):
     charts: "auto" for as many as keep the stretch low, or 1 to unfold each piece whole.
     seam: degrees round a tube at which it is cut open.
     standardize: divide each column by its standard deviation; for measurements, never for coordinates.
+        None does so for a `Dataset` of measurements, as the command does, and leaves arrays and DataFrames alone.
     false_alarm_rate: the share of normal rows that `predict` flags.
     device: "auto", "cpu" or "cuda".
 
@@ -62,7 +63,7 @@ class Gamla(OutlierMixin, TransformerMixin, BaseEstimator):
         layers: tuple[int, ...] | None = None,
         charts: Literal["auto", 1] = "auto",
         seam: float = 0.0,
-        standardize: bool = False,
+        standardize: bool | None = None,
         false_alarm_rate: float = 0.01,
         device: str = "auto",
         random_state: int | None = 0,
@@ -105,6 +106,10 @@ class Gamla(OutlierMixin, TransformerMixin, BaseEstimator):
         if not self.manifold_.names:
             raise AttributeError("The model was fitted on columns without names.")
         return np.array(self.manifold_.names, dtype=object)
+
+    @property
+    def standardized_(self) -> bool:
+        return bool((self.manifold_.frame.spread != 1).any())
 
     @property
     def unit_(self) -> str | None:

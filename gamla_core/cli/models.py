@@ -60,14 +60,14 @@ def fit(
             layers=sizes,
             charts=1 if charts == "1" else "auto",
             seam=seam,
-            standardize=data.kind == "measurements" if standardize is None else standardize,
+            standardize=standardize,
             false_alarm_rate=false_alarm_rate,
             device=device,
             random_state=seed,
         ).fit(data, on_step=on_step)
         model.save(output)
     report = model.report_
-    scaling = {"Columns": "standardized" if model.standardize else "as given"} if data.kind == "measurements" else {}
+    scaling = {"Columns": "standardized" if model.standardized_ else "as given"} if data.kind == "measurements" else {}
     print_figures({"Verdict": report.verdict, **report_figures(report, model.dim_, data.unit), **scaling})
     say(*data.notes, *report.findings, f"Wrote {output}.")
 

@@ -125,7 +125,6 @@ def _run(
         check_output(output, io.TABLE_FORMATS, file)
     with progress("Reading") as on_step:
         data = gc.read(file, **reading)
-        standardize = data.kind == "measurements" if standardize is None else standardize
         table = work(data, standardize=standardize, on_step=on_step, **given)
     say(*data.notes)
     if output:

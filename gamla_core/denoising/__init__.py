@@ -55,7 +55,7 @@ def run(
         Settings(method, noise, radius, taper, steps),
         dim=dim,
         model=model,
-        standardize=data is X and data.kind == "measurements" if standardize is None else standardize,
+        standardize=data.kind == "measurements" if standardize is None else standardize,
         device=device,
         random_state=random_state,
         on_step=on_step,

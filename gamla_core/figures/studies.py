@@ -10,7 +10,7 @@ from gamla_core.figures.plots import plot
 
 def dimension_curve(table: pd.DataFrame) -> go.Figure:
     figure = _repeats(table, "dim", "error", plot("bottleneck size", "held-out error"), "autoencoder")
-    means = table.groupby("dim").mean()
+    means = table.groupby("dim").mean(numeric_only=True)
     figure.add_scatter(
         x=means.index, y=means["pca_error"], name="PCA", mode="lines", line={"color": MUTED, "dash": "dot"}
     )

@@ -37,7 +37,7 @@ def fit_manifold(data: Dataset, settings: Settings, on_step: OnStep) -> Manifold
     started = time.perf_counter()
     on_step(Step("Looking at the data", 0.02))
     with gpu_memory_errors():
-        settings = settings.resolved(data.points.shape[1])
+        settings = settings.resolved(data)
         samples, frame, rows = prepare(data, settings)
         dim, is_shape, spread = _dimension(samples.points, settings, is_mesh=data.faces is not None)
         task = Task(*hold_out(samples, is_shape), frame, len(rows), settings, on_step)

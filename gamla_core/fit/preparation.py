@@ -22,6 +22,8 @@ _HELD_OF_SHAPES, _HELD_OF_TABLES, _HELD_OF_WIDE_ROWS = 0.04, 0.25, 0.08
 _MOST_HELD = 2_000
 WIDE = 64
 _ABSURD = 10_000
+_ROUNDING, _MOST_ROUNDED_VALUES = 3 * float(np.finfo(np.float32).eps), 32
+_SPREAD_OF_A_CONSTANT = 0.01
 
 
 def prepare(data: Dataset, settings: Settings) -> tuple[Samples, Frame, np.ndarray]:
@@ -29,10 +31,11 @@ def prepare(data: Dataset, settings: Settings) -> tuple[Samples, Frame, np.ndarr
     rng = np.random.default_rng(settings.seed)
     rows = training_rows(data, rng)
     _check_count(len(rows), "complete", settings.dim)
-    is_table = settings.standardize or rows.shape[1] > 3
-    usable = ~is_absurd(rows, settings.standardize) if is_table else slice(None)
+    standardize = bool(settings.standardize)
+    is_table = standardize or rows.shape[1] > 3
+    usable = ~is_absurd(rows, standardize) if is_table else slice(None)
     rows = rows[usable]
-    frame = frame_for(rows, settings.standardize)
+    frame = frame_for(rows, standardize)
     samples = shuffled_samples(rows, frame, choose_device(settings.device), rng)
     _check_count(len(samples), "distinct", settings.dim)
     if _complete_faces(data) is not None:
@@ -110,8 +113,17 @@ def frame_for(rows: np.ndarray, standardize: bool) -> Frame:
     deviations = np.sqrt(np.square(some - centre).mean(axis=0))
     if not (deviations > 1e-13 * np.abs(centre)).any():
         raise InputError("All the points are the same, so there is no shape to fit.")
-    spread = np.where(deviations > 1e-13 * np.abs(centre), deviations, 1) if standardize else np.ones_like(centre)
+    spread = _spreads(some, np.abs(centre), deviations) if standardize else np.ones_like(centre)
     return Frame(centre, spread, float(np.linalg.norm(deviations / spread)))
+
+
+def _spreads(rows: np.ndarray, sizes: np.ndarray, deviations: np.ndarray) -> np.ndarray:
+    """Standard deviations; but rounding must not weigh like a measurement, so a constant column goes by its size."""
+    is_constant = deviations <= 1e-13 * sizes
+    # Clock times and map coordinates vary as little for their size, but take many more values than float32 could.
+    for column in np.flatnonzero(deviations <= _ROUNDING * sizes):
+        is_constant[column] |= len(np.unique(rows[:, column])) <= _MOST_ROUNDED_VALUES
+    return np.where(is_constant, np.where(sizes > 0, _SPREAD_OF_A_CONSTANT * sizes, 1), deviations)
 
 
 def shuffled_samples(rows: np.ndarray, frame: Frame, device: torch.device, rng: np.random.Generator) -> Samples:

@@ -1,14 +1,15 @@
 """The settings of a fit, and one sentence for each that cannot be used."""
 
-import math
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
-from numbers import Integral, Real
+from numbers import Integral
 from typing import Any, Literal
 
 import numpy as np
 
+from gamla_core.dataset import Dataset
 from gamla_core.errors import InputError
+from gamla_core.numerics import limits
 
 
 @dataclass(frozen=True)
@@ -20,7 +21,7 @@ class Settings:
     layers: tuple[int, ...] | None = None
     charts: Literal["auto", 1] = "auto"
     seam: float = 0.0
-    standardize: bool = False
+    standardize: bool | None = None
     false_alarm_rate: float = 0.01
     device: str = "auto"
     random_state: int | None = 0
@@ -28,11 +29,12 @@ class Settings:
     def __post_init__(self) -> None:
         check_settings(vars(self))
 
-    def resolved(self, ambient_dim: int) -> "Settings":
-        """Checked against each other and the data's width, with the dimension that `layers` implies, and a seed."""
+    def resolved(self, data: Dataset) -> "Settings":
+        """Checked against each other and the data, with the dimension that `layers` implies, a scaling and a seed."""
         seed = np.random.default_rng().integers(2**32) if self.random_state is None else self.random_state
-        dim = asked_dimension(self.dim, self.recipe, self.layers, ambient_dim)
-        return replace(self, dim=dim, random_state=int(seed))
+        dim = asked_dimension(self.dim, self.recipe, self.layers, data.points.shape[1])
+        standardize = data.kind == "measurements" if self.standardize is None else self.standardize
+        return replace(self, dim=dim, standardize=standardize, random_state=int(seed))
 
     @property
     def seed(self) -> int:
@@ -41,31 +43,28 @@ class Settings:
         return self.random_state
 
 
-def _is_whole(value: Any, least: int) -> bool:
-    return isinstance(value, Integral) and not isinstance(value, bool) and int(value) >= least
-
-
-def _is_between(value: Any, low: float, high: float) -> bool:
-    return isinstance(value, Real) and not isinstance(value, bool) and low < float(value) < high
-
-
 def _are_sizes(value: Any) -> bool:
-    return isinstance(value, Sequence) and len(value) > 0 and all(_is_whole(size, 1) for size in value)
+    """The ends are the data's columns, which may be more."""
+    is_list = isinstance(value, Sequence) and 0 < len(value) <= 2 * limits.DEPTH.high + 3
+    return is_list and all(isinstance(size, Integral) for size in value) and all(map(limits.WIDTH.allows, value[1:-1]))
 
 
 _RULES: dict[str, tuple[Callable[[Any], bool], str]] = {
-    "dim": (lambda value: value is None or _is_whole(value, 1), "a whole number from 1, or None to estimate it"),
+    "dim": (lambda value: value is None or limits.DIMENSION.allows(value), f"{limits.DIMENSION}, or None"),
     "recipe": (lambda value: isinstance(value, str) and value in ("auto", "paper"), "'auto' or 'paper'"),
-    "layers": (lambda value: value is None or _are_sizes(value), "layer sizes such as (3, 6, 2, 6, 3), or None"),
-    "charts": (lambda value: str(value) == "auto" or (_is_whole(value, 1) and value == 1), "'auto' or 1"),
-    "seam": (lambda value: _is_between(value, -math.inf, math.inf), "an angle in degrees"),
-    "standardize": (lambda value: isinstance(value, bool | np.bool_), "True or False"),
-    "false_alarm_rate": (lambda value: _is_between(value, 0, 1), "a share between 0 and 1, such as 0.01"),
-    "device": (lambda value: isinstance(value, str), "'auto', 'cpu' or 'cuda'"),
-    "random_state": (
-        lambda value: value is None or (_is_whole(value, 0) and value < 2**32),
-        "a whole number from 0 to 2**32 - 1, or None",
+    "layers": (
+        lambda value: value is None or _are_sizes(value),
+        f"layer sizes such as (3, 6, 2, 6, 3), at most {limits.DEPTH.high} hidden on each side, each {limits.WIDTH}",
     ),
+    "charts": (
+        lambda value: str(value) == "auto" or (isinstance(value, Integral) and str(value) == "1"),
+        "'auto' or 1",
+    ),
+    "seam": (limits.ANGLE.allows, str(limits.ANGLE)),
+    "standardize": (lambda value: value is None or isinstance(value, bool | np.bool_), "True, False or None"),
+    "false_alarm_rate": (limits.RATE.allows, f"{limits.RATE}, such as 0.01"),
+    "device": (lambda value: isinstance(value, str), "'auto', 'cpu' or 'cuda'"),
+    "random_state": (lambda value: value is None or limits.SEED.allows(value), f"{limits.SEED}, or None"),
 }
 
 
@@ -80,7 +79,7 @@ def check_settings(settings: Mapping[str, Any]) -> None:
 def asked_dimension(dim: int | None, recipe: str, layers: Sequence[int] | None, ambient_dim: int) -> int | None:
     """The dimension that `dim` or `layers` asks for, once they agree with each other and with the data's width."""
     if ambient_dim < 2:
-        raise InputError(f"A manifold needs two columns or more, but the data has n_features = {ambient_dim}.")
+        raise InputError(f"A manifold needs two columns or more, but the data has {ambient_dim}.")
     if layers is not None:
         if recipe != "paper":
             raise InputError("layers is a setting of recipe='paper': choose that recipe, or leave layers out.")
@@ -98,6 +97,7 @@ def asked_dimension(dim: int | None, recipe: str, layers: Sequence[int] | None, 
                 f"layers={shown} has a hidden layer narrower than the data's {ambient_dim} columns, which round two "
                 "could not pass them through: widen it."
             )
+        limits.check_networks(layers)
         dim = layers[middle]
     if dim is not None and dim >= ambient_dim:
         raise InputError(f"dim={dim} must be below the number of columns, which is {ambient_dim}.")

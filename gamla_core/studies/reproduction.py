@@ -14,6 +14,7 @@ from gamla_core.atomic import replacing
 from gamla_core.dataset import Dataset, listing
 from gamla_core.errors import InputError
 from gamla_core.estimator import Gamla
+from gamla_core.numerics import limits
 from gamla_core.progress import OnStep, Step, ignore_step
 from gamla_core.samples.comparison import angle_errors
 from gamla_core.studies import pictures
@@ -49,6 +50,13 @@ class Size:
     seed: int = 0
     device: str = "auto"
     jobs: int = 1
+
+    def __post_init__(self) -> None:
+        limits.STUDY_POINTS.check(points=self.points)
+        limits.REPEATS.check(repeats=self.repeats)
+        limits.TRAINING_STEPS.check(steps=self.steps)
+        limits.SEED.check(seed=self.seed)
+        limits.JOBS.check(jobs=self.jobs)
 
 
 @dataclass

@@ -155,7 +155,7 @@ def test_a_bad_value_is_named(value, message):
         (np.zeros((50, 20)), None, "found 0 and 0"),
         (np.ones(5), None, "cells by genes"),
         ([["a", "b"]], None, "matrix of numbers"),
-        (three_types()[0], 0, "from 1 to 60"),
+        (three_types()[0], 61, "from 1 to 60"),
         (three_types()[0], 2.5, "whole number"),
     ],
 )

@@ -161,7 +161,7 @@ def test_geojson_is_cut_at_the_date_line(rng):
 @pytest.mark.parametrize(
     ("call", "message"),
     [
-        (lambda points: principal_flow(points, 0), "above zero"),
+        (lambda points: principal_flow(points, 0), "scale=0"),
         (lambda points: principal_flow(points, 1e-6), "larger scale"),
         (lambda points: principal_flow(np.ones((9, 2))), "5 different points; found 1"),
         (lambda points: principal_flow(points * np.nan), "found 0"),

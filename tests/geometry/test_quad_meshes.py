@@ -101,7 +101,7 @@ def test_coarse_and_fine_meshes_keep_the_genus(faces):
     [
         ({"faces": 0}, "between"),
         ({"edge_length": 1e-9}, "between"),
-        ({"edge_length": -1}, "above zero"),
+        ({"edge_length": -1}, "edge_length=-1"),
         ({"layout": "hex"}, "layout"),
     ],
 )

@@ -38,7 +38,8 @@ def quad_mesh(
     by_chart = layout == "chart" or (layout == "auto" and not (control_mesh.has_seams and control_mesh.orientable))
     base_mesh = BaseMesh.of(manifold, control_mesh, by_chart=by_chart, fill_holes=fill_holes)
     wanted = faces if edge_length is None else base_mesh.area / (edge_length / scale) ** 2
-    if not (fewest := limits.QUADS.low) <= wanted <= (most := limits.QUADS.high):
+    fewest, most = limits.QUADS.low, limits.QUADS.high
+    if not fewest <= wanted <= most:
         raise InputError(f"That would be {np.round(float(wanted)):,.12g} quads: ask for between {fewest} and {most:,}.")
     if by_chart:
         coordinates, quads = _chart_quads(base_mesh, wanted, rotation, exact_cell=edge_length is not None)
