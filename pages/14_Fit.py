@@ -60,11 +60,11 @@ def show_report(fitted: store.ModelEntry) -> None:
     model = fitted.model
     show, verdict, icon = VERDICTS[model.report_.verdict]
     show(f"**{verdict}** {ui.text(' '.join(model.report_.findings))}", icon=icon)
-    unit = None if model.standardize else fitted.data.dataset.unit
+    unit = None if model.standardized_ else fitted.data.dataset.unit
     facts = wording.report_figures(model.report_, model.dim_, unit)
     took = facts.pop("Time")
     ui.metrics(facts, wording.REPORT_HELP)
-    if model.standardize:
+    if model.standardized_:
         ui.notes(["The columns were standardized, so errors are in standard deviations."])
     chart_view.show(fitted, chart_view.usual_look(fitted), "fit", height=400, select=False)
     with st.container(horizontal=True, vertical_alignment="center"):

@@ -48,7 +48,7 @@ def overview(fitted: store.ModelEntry, data: Dataset, explanation: Anomalies) ->
     if fitted.model.manifold_.is_shape:
         panels["Where they are"] = in_space(data, explanation)
     elif "cause" in explanation.table and len(explanation.profiles):
-        title = "mean excess (SD)" if fitted.model.standardize else "mean excess"
+        title = "mean excess (SD)" if fitted.model.standardized_ else "mean excess"
         panels["What each type has in common"] = drawn.type_profiles(
             explanation.profiles, fitted.model.manifold_.frame.spread, title
         )
