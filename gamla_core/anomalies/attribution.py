@@ -39,7 +39,7 @@ def deviations(manifold: Manifold, points: Tensor) -> Deviations:
     if manifold.control_mesh is None or manifold.ambient_dim - manifold.dim > 1:
         return Deviations(scores, expected, unit(rows - nearer))
     # The normal turns from place to place, so on a shape the direction is taken in its own frame: across and beyond.
-    normals = projection.normals(manifold.equation, feet) if normals is None else normals
+    normals = manifold.equation.normals(feet) if normals is None else normals
     across = dot(rows - expected, normals.cpu().numpy())
     beyond = np.sqrt(np.maximum(np.square(length(rows - expected)) - across**2, 0))
     return Deviations(

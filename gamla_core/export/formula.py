@@ -10,7 +10,7 @@ import torch
 from gamla_core.errors import NotApplicableError
 from gamla_core.model.autoencoder import AddedNodes
 from gamla_core.model.manifold import Manifold
-from gamla_core.model.patches import BLENDED, UNITS, Patches
+from gamla_core.model.patches import Patches
 from gamla_core.model.perceptron import Network
 
 _MOST_TERMS = 600
@@ -51,8 +51,9 @@ def written(manifold: Manifold) -> Written:
             r"\quad w_i = e^{-|x - c_i|^2 / 2s^2 - \psi(f_i)}",
             f"R blends {len(equation.centres):,} local networks, "
             f"about {equation.spacing * manifold.frame.scale:.3g} apart. "
-            f"Each is a height function g over its tangent plane (u, v): a quadric and {UNITS**2} Gaussian units, "
-            f"{equation.coefficients.numel():,} coefficients in all. The nearest {BLENDED} act at any point, psi keeps "
+            f"Each is a height function g over its tangent plane (u, v): a quadric and "
+            f"{len(equation.kernel.nodes) ** 2} Gaussian units, {equation.coefficients.numel():,} coefficients in all. "
+            f"The nearest {equation.kernel.blended} act at any point, psi keeps "
             "the far side of a thin part out, and near the data R is the signed distance.",
         )
     if network is None:

@@ -16,7 +16,7 @@ from torch import Tensor
 from gamla_core.fit.autoencoder import GUIDED_UNTIL, reconstruction_errors, true_scale
 from gamla_core.fit.task import Task
 from gamla_core.fit.training import mean_length, new_network, train
-from gamla_core.geometry.projection import project_to_level
+from gamla_core.geometry.newton import project_to_level
 from gamla_core.meshes.measures import area_vectors, dot, signed_areas, unit
 from gamla_core.model.autoencoder import AddedNodes, Autoencoder
 from gamla_core.model.control_mesh import ControlMesh
@@ -51,7 +51,9 @@ def fit_paper(task: Task, dim: int, control_mesh: ControlMesh | None = None) -> 
     chart, equation = _train(task, task.settings.layers or default_layers(dim, task.seen.points.shape[1]), guide)
     if control_mesh is None:
         return Manifold("descended", task.frame, dim, chart, equation, device=task.seen.points.device)
-    projected = project_to_level(equation, task.seen.points.new_tensor(control_mesh.vertices), 2 * control_mesh.spacing)
+    projected = project_to_level(
+        equation, task.seen.points.new_tensor(control_mesh.vertices), 2 * control_mesh.spacing
+    ).points
     slopes, vertices = equation.linearize(projected)[1][:, 0].cpu().numpy(), projected.cpu().numpy()
     side = np.sign(dot(slopes[control_mesh.cells[:, 0]], area_vectors(vertices, control_mesh.cells)).sum()) or 1
     winding = np.sign(signed_areas(chart.encode(projected).cpu().numpy(), control_mesh.cells).sum()) or 1

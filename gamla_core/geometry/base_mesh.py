@@ -6,7 +6,7 @@ from functools import cached_property
 import numpy as np
 from scipy.spatial import cKDTree
 
-from gamla_core.geometry.projection import project_to_level
+from gamla_core.geometry.newton import project_to_level
 from gamla_core.meshes.holes import hole_vertices, spanned
 from gamla_core.meshes.locate import Locator
 from gamla_core.meshes.measures import dot, face_areas
@@ -75,7 +75,9 @@ class BaseMesh:
 
     def project(self, points: np.ndarray) -> np.ndarray:
         """Onto R = 0; or over a hole, where R knows little, onto the span."""
-        projected = project_to_level(self.manifold.equation, self.manifold.tensor(points), self.spacing).cpu().numpy()
+        projected = (
+            project_to_level(self.manifold.equation, self.manifold.tensor(points), self.spacing).points.cpu().numpy()
+        )
         share = self.guessed(points)
         over = share > 0
         projected[over] += share[over, None] * (

@@ -7,7 +7,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from gamla_core.geometry.projection import ClosestPoints, closest_points, normals
+from gamla_core.geometry.projection import ClosestPoints, closest_points
 from gamla_core.model.manifold import Manifold
 from gamla_core.model.protocols import Equation
 from gamla_core.numerics.blocks import in_blocks
@@ -43,7 +43,7 @@ def _turning(equation: Equation, feet: Tensor, facing: Tensor, planes: Tensor) -
     """(N, 2, 2): how the normal turns along each tangent."""
     with torch.enable_grad():
         feet = feet.detach().requires_grad_()
-        field = normals(equation, feet)
+        field = equation.normals(feet)
         # On a surface with no sides, the normal may face the other way from one call to the next.
         planes_facing = planes * (field.detach() * facing).sum(1).sign()[:, None, None]
         leans = (planes_facing * field[:, None]).sum((0, 2))

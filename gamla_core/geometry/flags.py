@@ -4,7 +4,6 @@ import numpy as np
 
 from gamla_core.model.control_mesh import ControlMesh
 from gamla_core.model.manifold import Manifold
-from gamla_core.model.patches import Patches
 
 # In the spacing of R's patches, or else of the control mesh.
 _SHARPEST_RADIUS = 0.7
@@ -17,6 +16,4 @@ def outlier_distance(control_mesh: ControlMesh, p95: float) -> float:
 
 def is_sharp(manifold: Manifold, curvatures: np.ndarray) -> np.ndarray:
     """Where the surface bends as tightly as the model can, and so may stand for an edge."""
-    finest = manifold.equation if isinstance(manifold.equation, Patches) else manifold.control_mesh
-    assert finest is not None
-    return np.abs(curvatures).max(axis=1) * finest.spacing * _SHARPEST_RADIUS > 1
+    return np.abs(curvatures).max(axis=1) * manifold.equation.resolution(manifold.mesh.spacing) * _SHARPEST_RADIUS > 1

@@ -3,9 +3,9 @@
 import numpy as np
 
 from gamla_core.errors import InputError, NotApplicableError
-from gamla_core.geometry import projection
 from gamla_core.geometry.applicability import require
 from gamla_core.geometry.base_mesh import BaseMesh
+from gamla_core.geometry.newton import project_to_level
 from gamla_core.meshes.editing import split_long_edges
 from gamla_core.meshes.locate import Locator
 from gamla_core.meshes.measures import boundary_conormals, face_areas, length, unit
@@ -51,7 +51,7 @@ def level_set(manifold: Manifold, level: float, extend: float = 0.0) -> Shape:
     kept = (arrived & clear)[faces].all(axis=1)
     share = float(np.average(kept, weights=face_areas(base, faces)))
     used, faces = compact(faces[kept])
-    normals = projection.normals(manifold.equation, manifold.tensor(vertices[used])).cpu().numpy()
+    normals = manifold.equation.normals(manifold.tensor(vertices[used])).cpu().numpy()
     notes = {
         f"Over {1 - share:.0%} of the surface this level lies beyond the reach and would cross itself; "
         "that part is left out.": share < 0.99,
@@ -67,7 +67,7 @@ def level_set(manifold: Manifold, level: float, extend: float = 0.0) -> Shape:
 
 
 def _projected(manifold: Manifold, points: np.ndarray, spacing: float, level: float = 0.0) -> np.ndarray:
-    return projection.project_to_level(manifold.equation, manifold.tensor(points), spacing, level).cpu().numpy()
+    return project_to_level(manifold.equation, manifold.tensor(points), spacing, level).points.cpu().numpy()
 
 
 def _lifted(manifold: Manifold, base: np.ndarray, faces: np.ndarray, level: float, spacing: float) -> np.ndarray:

@@ -18,7 +18,7 @@ def surface(manifold: Manifold) -> Shape:
     control_mesh = require(manifold, "surface")
     vertices = control_mesh.vertices[control_mesh.sources]
     fields = {
-        "normal": projection.normals(manifold.equation, manifold.tensor(vertices)).cpu().numpy(),
+        "normal": manifold.equation.normals(manifold.tensor(vertices)).cpu().numpy(),
         "chart": control_mesh.coordinate_charts,
         "z": control_mesh.coordinates * manifold.frame.scale,
         "stretch": stretches(differential.chart_scales(manifold, manifold.tensor(control_mesh.coordinates))),

@@ -8,7 +8,7 @@ from scipy.spatial import cKDTree
 from gamla_core.meshes.measures import along_segments, dot, length
 
 _CANDIDATES = 8
-_BLOCK = 8_192
+_LOCATED_TOGETHER = 8_192
 
 
 class Location(NamedTuple):
@@ -29,11 +29,11 @@ class Locator:
         self._tree = cKDTree(self._corners.mean(axis=1), balanced_tree=False)
 
     def __call__(self, points: np.ndarray) -> Location:
-        parts = [self._locate(block) for block in np.array_split(points, len(points) // _BLOCK + 1)]
+        parts = [self._locate(block) for block in np.array_split(points, len(points) // _LOCATED_TOGETHER + 1)]
         return Location(*map(np.concatenate, zip(*parts, strict=True)))
 
     def _locate(self, points: np.ndarray) -> Location:
-        cell = self._tree.query(points)[1]
+        cell = self._tree.query(points, 1)[1].ravel()
         weights, distance = _nearest_in_cells(points, self._corners[cell])
         outside = np.flatnonzero((weights <= 0).any(axis=1))
         count = min(_CANDIDATES, len(self._corners))

@@ -2,27 +2,29 @@
 
 from dataclasses import dataclass
 
-import torch
 from torch import Tensor
 
 from gamla_core.model.perceptron import Network
+from gamla_core.model.protocols import Chart, Equation
+from gamla_core.numerics.backend import norm, xp
 from gamla_core.numerics.blocks import in_blocks
+from gamla_core.numerics.linear import gauss_newton_step
 
 _TANGENTS_AT_ONCE = 4_096
-_DAMPING = 0.1
 
 
 @dataclass(frozen=True, eq=False)
-class Autoencoder:
+class Autoencoder(Chart):
     """The networks work on the data's components along the orthonormal rows of `basis` (k, n).
 
-    G is the encoder, followed by `steps` damped Gauss-Newton steps towards the nearest decoded point.
+    G is the encoder, followed by `steps` of Levenberg-Marquardt, from this `damping`, to the nearest decoded point.
     """
 
     basis: Tensor
     encoder: Network
     decoder: Network
     steps: int
+    damping: float = 0.1
 
     def encode(self, points: Tensor) -> Tensor:
         size = _TANGENTS_AT_ONCE // self.encoder.weights[-1].shape[1] + 1
@@ -37,20 +39,18 @@ class Autoencoder:
 
     def _encode(self, components: Tensor) -> tuple[Tensor]:
         coordinates = self.encoder(components)
-        damping = torch.full_like(coordinates[:, :1], _DAMPING)
+        damping = xp.full_like(coordinates[:, 0], self.damping)
         for _ in range(self.steps):
             decoded, tangents = self.decoder.jet(coordinates)
-            residuals = components - decoded
-            gram = tangents @ tangents.mT + torch.diag_embed(damping.expand_as(coordinates))
-            tried = coordinates + torch.linalg.solve_ex(gram, tangents @ residuals[..., None]).result[..., 0]
-            better = ((components - self.decoder(tried)).norm(dim=1) < residuals.norm(dim=1))[:, None]
-            coordinates = torch.where(better, tried, coordinates)
-            damping = torch.where(better, damping / 3, damping * 10)
+            tried = coordinates + gauss_newton_step(tangents, components - decoded, damping)
+            better = norm(components - self.decoder(tried)) < norm(components - decoded)
+            coordinates = xp.where(better[:, None], tried, coordinates)
+            damping = xp.where(better, damping / 3, damping * 10)
         return (coordinates,)
 
 
 @dataclass(frozen=True, eq=False)
-class AddedNodes:
+class AddedNodes(Equation):
     """R is `network`, the encoder's added bottleneck nodes. `decoder` takes the whole bottleneck (z, R)."""
 
     network: Network
@@ -63,6 +63,6 @@ class AddedNodes:
         values, slopes = self.network.jet(points)
         return values, slopes.mT
 
-    def beside(self, coordinates: Tensor, offsets: Tensor) -> Tensor:
-        """The points whose bottleneck holds these values."""
-        return self.decoder(torch.cat([coordinates, offsets], dim=1))
+    def beside(self, coordinates: Tensor, feet: Tensor, offsets: Tensor) -> Tensor:
+        on, off = (self.decoder(xp.concat([coordinates, each], 1)) for each in (xp.zeros_like(offsets), offsets))
+        return feet + off - on

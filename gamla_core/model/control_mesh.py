@@ -4,11 +4,12 @@ from dataclasses import dataclass, field
 from functools import cached_property
 
 import numpy as np
-import torch
+from torch import Tensor
 
 from gamla_core.meshes.locate import Locator
 from gamla_core.meshes.measures import face_areas
 from gamla_core.meshes.topology import Topology
+from gamla_core.numerics.backend import host, indices, like, xp
 from gamla_core.numerics.neighbours import NeighbourIndex
 
 
@@ -67,8 +68,13 @@ class ControlMesh:
         return len(self.coordinates) > len(self.vertices)
 
     @cached_property
-    def index(self) -> NeighbourIndex:
-        return NeighbourIndex(torch.from_numpy(self.vertices))
+    def _index(self) -> NeighbourIndex:
+        return NeighbourIndex(xp.asarray(self.vertices))
+
+    def nearest_vertices(self, points: Tensor) -> tuple[Tensor, Tensor]:
+        """(N,) distances and indices."""
+        gaps, nearest = self._index.query(xp.asarray(host(points)), 1)
+        return like(points, gaps[:, 0]), indices(points, nearest[:, 0])
 
     @cached_property
     def in_space(self) -> Locator:

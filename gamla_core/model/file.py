@@ -21,7 +21,7 @@ from gamla_core.model.curve import CurveChart
 from gamla_core.model.manifold import Frame, Manifold
 from gamla_core.model.migration import from_format_1
 from gamla_core.model.offsets import NormalOffsets
-from gamla_core.model.patches import Patches
+from gamla_core.model.patches import Kernel, Patches
 from gamla_core.model.perceptron import Network
 from gamla_core.model.report import Report
 from gamla_core.model.spline import Spline, SplineAtlas
@@ -42,6 +42,7 @@ _STORED: dict[str, type] = {
     "network": Network,
     "autoencoder": Autoencoder,
     "patches": Patches,
+    "kernel": Kernel,
     "normal offsets": NormalOffsets,
     "added nodes": AddedNodes,
 }

@@ -52,6 +52,12 @@ class Manifold:
     unit: str | None = None
 
     @property
+    def mesh(self) -> ControlMesh:
+        """The control mesh, for work that only curves and surfaces reach."""
+        assert self.control_mesh is not None
+        return self.control_mesh
+
+    @property
     def is_shape(self) -> bool:
         """Whether the columns are coordinates of a curve or surface, rather than measurements or pixels."""
         return self.control_mesh is not None and self.ambient_dim <= 3 and bool((self.frame.spread == 1).all())

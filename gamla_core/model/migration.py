@@ -18,6 +18,19 @@ _FIELDS = {
     "Crowd": {"usual_miss": "usual_residual"},
     "Patches": {"sided": "orientable"},
 }
+# The constants that format 1 left to the code.
+_KERNEL = {
+    "nodes": [-0.75, -0.375, 0.0, 0.375, 0.75],
+    "unit_width": 0.5625,
+    "blended": 5,
+    "blend_width": 0.38,
+    "sheet_width": 0.2,
+    "sheet_limit": 6.0,
+}
+_ADDED: dict[str, dict[str, Any]] = {
+    "Patches": {"kernel": {"kind": "kernel", "key": "kernel", "fields": _KERNEL}},
+    "Autoencoder": {"damping": 0.1},
+}
 
 
 def from_format_1(node: dict[str, Any]) -> dict[str, Any]:
@@ -30,4 +43,4 @@ def from_format_1(node: dict[str, Any]) -> dict[str, Any]:
         fields |= {"inlier_rms": fields["rms"], "inlier_p95": fields["p95"]}
     if kind == "Manifold":
         fields["kind"] = "descended" if fields["control_mesh"] is None else "curve" if fields["dim"] == 1 else "surface"
-    return node | {"kind": _TYPES.get(kind, kind.lower()), "fields": fields}
+    return node | {"kind": _TYPES.get(kind, kind.lower()), "fields": fields | _ADDED.get(kind, {})}

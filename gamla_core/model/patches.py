@@ -1,4 +1,4 @@
-"""R for a surface: a soft-max blend of small local networks.
+"""R for a surface: a partition of unity of least-squares patches (after Ohtake and others, 2003).
 
 Patch i has a centre c, tangent axes for (u, v), a normal for h, and a height function g(u, v): a quadric plus a
 grid of Gaussian units. Its distance is f = (h - g) / sqrt(1 + |grad g|^2), and
@@ -14,36 +14,49 @@ a patch's f gives way to the plain distance from its centre.
 from dataclasses import dataclass
 from functools import cached_property
 
-import torch
 from torch import Tensor
 
-from gamla_core.numerics.blocks import columns, contract, in_blocks
+from gamla_core.model.protocols import Equation, Guess
+from gamla_core.numerics.backend import columns, contract, like, multiply_add, transposed, xp
+from gamla_core.numerics.blocks import in_blocks
 from gamla_core.numerics.neighbours import NeighbourIndex, nearby_together
 
-UNITS = 5
-UNIT_WIDTH = 0.5625
-NODES = 0.375 * (torch.arange(UNITS, dtype=torch.float64) - UNITS // 2)
-BLENDED = 5
-BLEND_WIDTH = 0.38
-SHEET_WIDTH = 0.2
-SHEET_LIMIT = 6.0
-_BLOCK = 8_192
+_PATCH_BLOCK = 8_192
 
 
-def gaussian_units(along: Tensor) -> tuple[Tensor, Tensor]:
-    """The units of one axis, (UNITS, ...), and each one's offset in widths."""
-    offsets = along / UNIT_WIDTH - (NODES.to(along) / UNIT_WIDTH).view(-1, *[1] * along.ndim)
-    return torch.addcmul(along.new_zeros(()), offsets, offsets, value=-0.5).exp_(), offsets
+@dataclass(frozen=True)
+class Kernel:
+    """The constants that define R. They are stored with each model, so new fits may change them.
+
+    nodes, unit_width: the places and the width of the Gaussian units along u and v, in patch radii.
+    blended: how many patches act at a point.
+    blend_width, sheet_width, sheet_limit: s and t in patch spacings, and the bound on q.
+    """
+
+    nodes: tuple[float, ...]
+    unit_width: float
+    blended: int
+    blend_width: float
+    sheet_width: float
+    sheet_limit: float
+
+    def units(self, along: Tensor) -> tuple[Tensor, Tensor]:
+        """The Gaussian units of one axis, (nodes, ...), and each one's offset in widths."""
+        offsets = along / self.unit_width - (like(along, self.nodes) / self.unit_width).reshape(-1, *[1] * along.ndim)
+        return xp.exp(multiply_add(like(along, 0.0), offsets, offsets, -0.5)), offsets
+
+
+KERNEL = Kernel((-0.75, -0.375, 0.0, 0.375, 0.75), 0.5625, 5, 0.38, 0.2, 6.0)
 
 
 def height_features(u: Tensor, v: Tensor) -> Tensor:
-    """(..., 6 + UNITS^2): what a patch's coefficients multiply."""
-    units = gaussian_units(u)[0][:, None] * gaussian_units(v)[0]
-    return torch.cat([torch.stack([torch.ones_like(u), u, v, u * u, u * v, v * v]), units.flatten(0, 1)]).movedim(0, -1)
+    """(..., 6 + nodes^2): what a new patch's coefficients multiply."""
+    units = KERNEL.units(u)[0][:, None] * KERNEL.units(v)[0]
+    return xp.concat([xp.stack([xp.ones_like(u), u, v, u * u, u * v, v * v]), units.flatten(0, 1)]).movedim(0, -1)
 
 
 @dataclass(frozen=True, eq=False)
-class Patches:
+class Patches(Equation):
     """centres: (P, 3), about `spacing` apart. axes: (P, 3, 3) rows u, v, h. radii: (P,) the unit of u, v and g."""
 
     centres: Tensor
@@ -53,6 +66,7 @@ class Patches:
     coefficients: Tensor
     spacing: float
     orientable: bool
+    kernel: Kernel = KERNEL
 
     @cached_property
     def _index(self) -> NeighbourIndex:
@@ -60,73 +74,75 @@ class Patches:
 
     @cached_property
     def _table(self) -> Tensor:
-        scalars = torch.stack([self.radii, self.reaches])
-        return torch.cat([self.centres.T, self.axes.flatten(1).T, scalars, self.coefficients.T]).contiguous()
+        parts = self.centres, self.axes, self.radii, self.reaches, self.coefficients
+        return transposed(xp.concat([part.reshape(len(part), -1) for part in parts], 1))
 
     def __call__(self, points: Tensor) -> Tensor:
         return nearby_together(lambda block: self.linearize(block)[:1], points)[0]
 
     def linearize(self, points: Tensor) -> tuple[Tensor, Tensor]:
-        value, slope = in_blocks(self._blend, points, self._index.query(points, BLENDED + 1)[1], size=_BLOCK)
+        return self.blend(points, self._index.query(points, self.kernel.blended + 1)[1])
+
+    def blend(self, points: Tensor, nearest: Tensor) -> tuple[Tensor, Tensor]:
+        """R and its Jacobian from the `nearest` patches of each point; the last of them only fades the others out."""
+        value, slope = in_blocks(self._blend, points, nearest, size=_PATCH_BLOCK)
         return value[:, None], slope[:, None]
 
-    def nearest(self, points: Tensor) -> Tensor:
-        return self._index.query(points, 1)[1][:, 0]
-
-    def rough_feet(self, points: Tensor, patches: Tensor) -> Tensor:
+    def guess_feet(self, points: Tensor, vertices: Tensor, spacing: float) -> Guess:
         """One step onto one patch each. Where that is far enough to be another sheet, a point stays."""
 
         def step(points: Tensor, patches: Tensor) -> tuple[Tensor]:
             table = columns(self._table, patches)
-            axes = table[3:12].unflatten(0, (3, 3))
-            u, v, h = contract(axes.unbind(1), points.T - table[:3])
-            distances, normals = _near_distances(u, v, h, axes, table[12], table[14:])
-            return (points - (normals * distances * (distances.abs() < SHEET_WIDTH / 2 * self.spacing)).T,)
+            distances, normals, _ = self._near_distances(points.T - table[:3], table)
+            return (points - (normals * distances * (abs(distances) < self.kernel.sheet_width / 2 * self.spacing)).T,)
 
-        return in_blocks(step, points, patches, size=BLENDED * _BLOCK)[0]
+        # Unless patches lie closer than the control mesh's vertices, each vertex has the patch of its own number.
+        patches = vertices if self.spacing == spacing else self._index.query(points, 1)[1][:, 0]
+        feet = in_blocks(step, points, patches, size=self.kernel.blended * _PATCH_BLOCK)[0]
+        return Guess(feet, xp.zeros_like(points), vertices < 0)
+
+    def resolution(self, spacing: float) -> float:
+        return self.spacing
 
     def _blend(self, points: Tensor, nearest: Tensor) -> tuple[Tensor, Tensor]:
-        # Points run along the last axis, where element-wise work is fastest.
-        chosen = nearest[:, :-1].T
-        table, points = columns(self._table, chosen), points.T.contiguous()
+        kernel, table, points = self.kernel, columns(self._table, nearest[:, :-1].T), transposed(points)
         offsets = points[:, None] - table[:3]
-        axes, squares = table[3:12].unflatten(0, (3, 3)), contract(offsets, offsets)
-        u, v, h = contract(axes.unbind(1), offsets)
-        distances, normals = _near_distances(u, v, h, axes, table[12], table[14:])
-        lean = h * (h.square() + self.spacing**2 / 4).rsqrt()
-        plain = (squares + 1e-30).sqrt()
-        farness = (h / table[13]).square().square()
+        squares = contract(offsets, offsets)
+        distances, normals, h = self._near_distances(offsets, table)
+        lean = h * (h**2 + self.spacing**2 / 4) ** -0.5
+        plain = xp.sqrt(squares + 1e-30)
+        farness = ((h / table[13]) ** 2) ** 2
         farness = farness / (1 + farness)
-        distances = distances + farness * (lean * plain - distances)
-        normals = torch.addcmul(normals * (1 - farness), offsets, farness * lean / plain)
+        distances = multiply_add(distances, farness, lean * plain - distances)
+        normals = multiply_add(normals * (1 - farness), offsets, farness * lean / plain)
         if not self.orientable:
-            side = torch.where((normals * normals[:, :1]).sum(0) < 0, -1.0, 1.0)
+            side = xp.where((normals * normals[:, :1]).sum(0) < 0, -1.0, 1.0)
             distances, normals = distances * side, normals * side
-        sharpness = 0.5 / (BLEND_WIDTH * self.spacing) ** 2
+        sharpness = 0.5 / (kernel.blend_width * self.spacing) ** 2
         remoteness = squares * sharpness
-        off_sheet = distances.square() * (0.5 / (SHEET_WIDTH * self.spacing) ** 2)
-        weights = torch.softmax(-remoteness - off_sheet / (1 + off_sheet / SHEET_LIMIT), dim=0)
+        off_sheet = distances**2 * (0.5 / (kernel.sheet_width * self.spacing) ** 2)
+        costs = remoteness + off_sheet / (1 + off_sheet / kernel.sheet_limit)
         # A patch fades out as the first one left out draws level with it, so R has no jumps.
-        left_out = (points - columns(self._table[:3], nearest[:, -1])).square().sum(0) * sharpness
-        weights = weights * (-torch.expm1(remoteness - left_out)).clamp(min=1e-12)
+        left_out = ((points - columns(self._table[:3], nearest[:, -1])) ** 2).sum(0) * sharpness
+        weights = xp.exp(xp.amin(costs, 0) - costs) * (-xp.expm1(remoteness - left_out)).clip(min=1e-12)
         weights = weights / weights.sum(0)
-        slope = contract(normals.unbind(1), weights)
-        return (weights * distances).sum(0), (slope * slope.square().sum(0).clamp(min=1e-12).rsqrt()).T
+        slope = contract(normals.swapaxes(0, 1), weights)
+        return (weights * distances).sum(0), (slope * (slope**2).sum(0).clip(min=1e-12) ** -0.5).T
 
-
-def _near_distances(
-    u: Tensor, v: Tensor, h: Tensor, axes: Tensor, radii: Tensor, coefficients: Tensor
-) -> tuple[Tensor, Tensor]:
-    u, v = u / radii, v / radii
-    c, cu, cv, cuu, cuv, cvv = coefficients[:6]
-    grid = coefficients[6:].unflatten(0, (UNITS, UNITS))
-    (units_u, offsets_u), (units_v, offsets_v) = gaussian_units(u), gaussian_units(v)
-    by_u = contract(grid.unbind(1), units_v) * units_u
-    by_v = contract(grid, units_u) * units_v
-    rise_u, rise_v = cu.addcmul(cuu, u).addcmul_(cuv, v), cv.addcmul(cvv, v)
-    height = by_u.sum(0).add_(c).addcmul_(u, rise_u).addcmul_(v, rise_v)
-    slope_u = rise_u.addcmul(cuu, u).sub_(contract(by_u, offsets_u), alpha=1 / UNIT_WIDTH)
-    slope_v = rise_v.addcmul(cvv, v).addcmul_(cuv, u).sub_(contract(by_v, offsets_v), alpha=1 / UNIT_WIDTH)
-    shrink = slope_u.square().addcmul_(slope_v, slope_v).add_(1).rsqrt_()
-    normals = axes[2].addcmul(slope_u, axes[0], value=-1).addcmul_(slope_v, axes[1], value=-1)
-    return h.addcmul(height, radii, value=-1) * shrink, normals * shrink
+    def _near_distances(self, offsets: Tensor, table: Tensor) -> tuple[Tensor, Tensor, Tensor]:
+        """Each patch's f, its unit normal and h, at `offsets` (3, ...) from the centres in `table`."""
+        count, width = len(self.kernel.nodes), self.kernel.unit_width
+        axes, radii = table[3:12].reshape(3, 3, *table.shape[1:]), table[12]
+        (c, cu, cv, cuu, cuv, cvv), grid = table[14:20], table[20:].reshape(count, count, *table.shape[1:])
+        u, v, h = contract(axes.swapaxes(0, 1), offsets)
+        u, v = u / radii, v / radii
+        (units_u, offsets_u), (units_v, offsets_v) = self.kernel.units(u), self.kernel.units(v)
+        by_u = contract(grid.swapaxes(0, 1), units_v) * units_u
+        by_v = contract(grid, units_u) * units_v
+        rise_u, rise_v = cu + contract((cuu, cuv), (u, v)), multiply_add(cv, cvv, v)
+        height = by_u.sum(0) + c + contract((u, v), (rise_u, rise_v))
+        slope_u = multiply_add(rise_u, cuu, u) - contract(by_u, offsets_u) / width
+        slope_v = rise_v + contract((cvv, cuv), (v, u)) - contract(by_v, offsets_v) / width
+        shrink = (1 + contract((slope_u, slope_v), (slope_u, slope_v))) ** -0.5
+        normals = axes[2] - contract(axes[:2], (slope_u, slope_v))
+        return multiply_add(h, height, radii, -1) * shrink, normals * shrink, h

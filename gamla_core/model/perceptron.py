@@ -3,8 +3,9 @@
 from dataclasses import dataclass, replace
 from typing import Literal, Self
 
-import torch
 from torch import Tensor
+
+from gamla_core.numerics.backend import silu, xp
 
 
 @dataclass(frozen=True, eq=False)
@@ -26,21 +27,21 @@ class Network:
         return self.last_hidden(values) @ self.weights[-1] + self.biases[-1]
 
     def last_hidden(self, values: Tensor) -> Tensor:
-        activate = torch.tanh if self.activation == "tanh" else torch.nn.functional.silu
+        activate = xp.tanh if self.activation == "tanh" else silu
         for weight, bias in zip(self.weights[:-1], self.biases[:-1], strict=True):
             values = activate(values @ weight + bias)
         return values
 
     def jet(self, values: Tensor) -> tuple[Tensor, Tensor]:
         """Outputs (N, out), and their derivatives (N, in, out) along each input."""
-        slopes = self.weights[0].expand(len(values), -1, -1)
+        slopes = xp.broadcast_to(self.weights[0], (len(values), *self.weights[0].shape))
         values = values @ self.weights[0] + self.biases[0]
         for weight, bias in zip(self.weights[1:], self.biases[1:], strict=True):
             if self.activation == "tanh":
-                values = torch.tanh(values)
-                gain = 1 - values.square()
+                values = xp.tanh(values)
+                gain = 1 - values**2
             else:
-                gate = torch.sigmoid(values)
+                gate = (1 + xp.tanh(values / 2)) / 2
                 values = values * gate
                 gain = gate + values * (1 - gate)
             values, slopes = values @ weight + bias, (slopes * gain[:, None]) @ weight

@@ -1,23 +1,25 @@
-"""Round one for curves and surfaces: a layer of cubic B-spline units as the decoder, and its inverse as G."""
+"""Round one for curves and surfaces: a uniform cubic B-spline as the decoder, and its inverse as G."""
 
 import math
 from dataclasses import dataclass
 from functools import cache, cached_property, partial
 
 import numpy as np
-import torch
 from torch import Tensor
 
 from gamla_core.model.control_mesh import ControlMesh
-from gamla_core.numerics.blocks import columns, contract, in_blocks
+from gamla_core.model.protocols import Chart
+from gamla_core.numerics.backend import columns, contract, host, indices, like, norm, take, transposed, xp
+from gamla_core.numerics.blocks import in_blocks
+from gamla_core.numerics.linear import gauss_newton_step
 
 # Rows are the four units that are active in a cell; columns are the powers of the place within it.
-_CUBIC = torch.tensor([[1, -3, 3, -1], [4, 0, -6, 3], [1, 3, 3, -3], [0, 0, 0, 1]], dtype=torch.float64) / 6
-_DERIVE = torch.diag(torch.tensor([1, 2, 3], dtype=torch.float64), -1)
-_BLOCK = 8_192
-_WALKED_TOGETHER = 32_768
+_CUBIC = np.array([[1, -3, 3, -1], [4, 0, -6, 3], [1, 3, 3, -3], [0, 0, 0, 1]]) / 6
+_DERIVE = np.diag([1.0, 2.0, 3.0], -1)
+_SPLINE_BLOCK = 8_192
+_INVERTED_TOGETHER = 32_768
 # In cells.
-_CONVERGED = 3e-4
+_INVERTED = 3e-4
 _OFF_PLANE = 0.1
 
 
@@ -32,43 +34,43 @@ class Spline:
     @cached_property
     def _strides(self) -> Tensor:
         grid = self.weights.shape[:-1]
-        return torch.tensor([math.prod(grid[axis + 1 :]) for axis in range(len(grid))], device=self.origin.device)
+        return indices(self.origin, [math.prod(grid[axis + 1 :]) for axis in range(len(grid))])
 
     @cached_property
     def _stencil(self) -> Tensor:
-        steps = torch.cartesian_prod(*[torch.arange(4)] * len(self.origin)).view(-1, len(self.origin))
-        return (steps.to(self._strides) * self._strides).sum(1)
+        steps = np.indices((4,) * len(self.origin)).reshape(len(self.origin), -1)
+        return indices(self.origin, host(self._strides) @ steps)
 
     @cached_property
     def _table(self) -> Tensor:
-        return self.weights.flatten(0, -2).T.contiguous()
+        return transposed(self.weights.reshape(-1, self.weights.shape[-1]))
 
     def units(self, coordinates: Tensor, highest: int) -> tuple[Tensor, Tensor]:
         """The active units (4^m, N), and along each axis their derivatives up to `highest`, (m, highest + 1, 4, N)."""
-        place = (coordinates.T.contiguous() - self.origin[:, None]) / self.step
-        last = place.new_tensor(self.weights.shape[:-1])[:, None] - 3
-        place = place.clamp(min=0).minimum(last)
-        cell = place.detach().floor().minimum(last - 1)
+        place = (transposed(coordinates) - self.origin[:, None]) / self.step
+        last = like(place, self.weights.shape[:-1])[:, None] - 3
+        place = xp.minimum(place.clip(min=0), last)
+        cell = indices(place, xp.minimum(place, last - 1))
         within = place - cell
-        powers = torch.stack([torch.ones_like(within), within, within * within, within * within * within], dim=1)
-        basis = torch.cat([_CUBIC @ torch.matrix_power(_DERIVE / self.step, order) for order in range(highest + 1)])
-        first = (cell.long() * self._strides[:, None]).sum(0)
-        return first + self._stencil[:, None], (basis.to(place) @ powers).unflatten(1, (-1, 4))
+        powers = xp.stack([xp.ones_like(within), within, within * within, within * within * within], 1)
+        basis = np.vstack([_CUBIC @ np.linalg.matrix_power(_DERIVE / self.step, order) for order in range(highest + 1)])
+        first = (cell * self._strides[:, None]).sum(0)
+        along = (like(place, basis) @ powers).reshape(len(place), highest + 1, 4, len(coordinates))
+        return first + self._stencil[:, None], along
 
     def derivatives(self, coordinates: Tensor, orders: tuple[tuple[int, ...], ...]) -> Tensor:
         """(N, len(orders), n): one derivative for each tuple of orders along the axes."""
-        return in_blocks(partial(self._derivatives, orders=orders), coordinates, size=_BLOCK)[0]
+        return in_blocks(partial(self._derivatives, orders=orders), coordinates, size=_SPLINE_BLOCK)[0]
 
     def _derivatives(self, coordinates: Tensor, orders: tuple[tuple[int, ...], ...]) -> tuple[Tensor]:
-        # Points run along the last axis, where element-wise work is fastest.
-        indices, along = self.units(coordinates, max(map(max, orders)))
-        active = columns(self._table, indices).unflatten(1, (4,) * len(along))
+        units, along = self.units(coordinates, max(map(max, orders)))
+        active = columns(self._table, units).reshape(len(self._table), *(4,) * len(along), len(coordinates))
 
         @cache
         def summed(last: tuple[int, ...]) -> Tensor:
-            return contract(summed(last[1:]).unbind(-2), along[-len(last), last[0]]) if last else active
+            return contract(xp.moveaxis(summed(last[1:]), -2, 0), along[-len(last), last[0]]) if last else active
 
-        derivatives = torch.stack([summed(order) for order in orders]).permute(2, 0, 1)
+        derivatives = xp.moveaxis(xp.stack([summed(order) for order in orders]), 2, 0)
         summed.cache_clear()
         return (derivatives,)
 
@@ -77,42 +79,29 @@ class Spline:
 
     def jet(self, coordinates: Tensor) -> tuple[Tensor, Tensor]:
         """Points (N, n) and tangents (N, m, n)."""
-        derivatives = self.derivatives(coordinates, ((0,), (1,)) if len(self.origin) == 1 else ((0, 0), (1, 0), (0, 1)))
-        return derivatives[:, 0], derivatives[:, 1:]
+        both = self.derivatives(coordinates, ((0,), (1,)) if len(self.origin) == 1 else ((0, 0), (1, 0), (0, 1)))
+        return both[:, 0], both[:, 1:]
 
     def invert(self, points: Tensor, start: Tensor, steps: int = 10) -> Tensor:
         """Coordinates of the foot points, by at most so many Gauss-Newton steps from a `start` near them."""
 
         def walk(points: Tensor, coordinates: Tensor) -> tuple[Tensor]:
-            solution, active = coordinates.clone(), torch.arange(len(points), device=points.device)
+            solution, active = coordinates + 0, xp.arange(len(points), device=points.device)
             for _ in range(steps):
                 decoded, tangents = self.jet(coordinates)
-                moves = solve_tangents(tangents, points - decoded).clamp(-self.step, self.step)
-                coordinates = coordinates + moves
-                solution.index_copy_(0, active, coordinates)
-                moving = (moves.square().sum(1) > (_CONVERGED * self.step) ** 2).nonzero()[:, 0]
+                moves = gauss_newton_step(tangents, points - decoded).clip(-self.step, self.step)
+                solution[active] = coordinates = coordinates + moves
+                (moving,) = xp.where((moves**2).sum(1) > (_INVERTED * self.step) ** 2)
                 if not len(moving):
                     break
-                active, points, coordinates = (part.index_select(0, moving) for part in (active, points, coordinates))
+                active, points, coordinates = (take(part, moving) for part in (active, points, coordinates))
             return (solution,)
 
-        return in_blocks(walk, points, start, size=_WALKED_TOGETHER)[0]
-
-
-def solve_tangents(tangents: Tensor, offsets: Tensor) -> Tensor:
-    """(N, m): the mix of one or two `tangents` that comes nearest to `offsets`."""
-    tangents, offsets = tangents.permute(1, 2, 0), offsets.T
-    first = tangents[0]
-    a, d = contract(first, first) + 1e-12, contract(first, offsets)
-    if len(tangents) == 1:
-        return (d / a)[:, None]
-    second = tangents[1]
-    b, c, e = contract(first, second), contract(second, second) + 1e-12, contract(second, offsets)
-    return (torch.stack([c * d - b * e, a * e - b * d]) / (a * c - b * b)).T
+        return in_blocks(walk, points, start, size=_INVERTED_TOGETHER)[0]
 
 
 @dataclass(frozen=True, eq=False)
-class SplineAtlas:
+class SplineAtlas(Chart):
     """One grid holds every chart, with gutters between them. The control mesh tells G where to start."""
 
     decoder: Spline
@@ -121,24 +110,22 @@ class SplineAtlas:
     @cached_property
     def _planes(self) -> Tensor:
         """(3 * 3, V): the decoder's point and tangents at each vertex."""
-        places = torch.from_numpy(self.control_mesh.vertex_coordinates).to(self.decoder.origin)
-        return self.decoder.derivatives(places, ((0, 0), (1, 0), (0, 1))).flatten(1).T.contiguous()
+        places = like(self.decoder.origin, self.control_mesh.vertex_coordinates)
+        return transposed(self.decoder.derivatives(places, ((0, 0), (1, 0), (0, 1))).reshape(len(places), -1))
 
-    def encode(self, points: Tensor, nearest: Tensor | None = None) -> Tensor:
-        """`nearest` spares the search for each point's nearest vertex of the control mesh."""
-        control_mesh, rows, step = self.control_mesh, points.cpu(), self.decoder.step
-        nearest = control_mesh.index.query(rows, 1)[1][:, 0] if nearest is None else nearest.cpu()
-        planes = columns(self._planes, nearest.to(points.device)).T.unflatten(1, (3, -1))
-        moves = solve_tangents(planes[:, 1:], points - planes[:, 0])
-        residuals = (points - planes[:, 0] - contract(planes[:, 1:].unbind(1), moves.T[..., None])).norm(dim=1)
-        start = moves.clamp(-step, step) + points.new_tensor(
-            control_mesh.vertex_coordinates.take(nearest.numpy(), axis=0)
-        )
+    def encode(self, points: Tensor) -> Tensor:
+        return self.encode_feet(points, self.control_mesh.nearest_vertices(points)[1])
+
+    def encode_feet(self, feet: Tensor, vertices: Tensor) -> Tensor:
+        mesh, step, nearest = self.control_mesh, self.decoder.step, host(vertices)
+        planes = columns(self._planes, vertices).T.reshape(-1, 3, 3)
+        moves = gauss_newton_step(planes[:, 1:], feet - planes[:, 0])
+        residuals = norm(feet - planes[:, 0] - contract(planes[:, 1:].swapaxes(0, 1), moves.T[..., None]))
+        start = moves.clip(-step, step) + like(feet, mesh.vertex_coordinates.take(nearest, axis=0))
         # A vertex at a seam has several places, and one across a thin part the wrong one. The nearest cell decides.
-        unsure = np.flatnonzero(control_mesh.at_seam[nearest.numpy()] | (residuals > _OFF_PLANE * step).cpu().numpy())
-        cells = control_mesh.in_space(rows.numpy()[unsure])
-        start[unsure] = points.new_tensor(cells.blend(control_mesh.coordinates, control_mesh.corners))
-        return self.decoder.invert(points, start)
+        unsure = np.flatnonzero(mesh.at_seam[nearest] | host(residuals > _OFF_PLANE * step))
+        start[unsure] = like(feet, mesh.in_space(host(feet)[unsure]).blend(mesh.coordinates, mesh.corners))
+        return self.decoder.invert(feet, start)
 
     def decode(self, coordinates: Tensor) -> Tensor:
         return self.decoder(coordinates)

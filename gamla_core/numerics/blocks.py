@@ -2,7 +2,7 @@
 
 import math
 import threading
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable
 from concurrent.futures import ThreadPoolExecutor
 from functools import cache
 from typing import TypeVar
@@ -19,20 +19,6 @@ _WORKER = "gamla-blocks"
 
 Job = TypeVar("Job")
 Result = TypeVar("Result")
-
-
-def columns(table: Tensor, indices: Tensor) -> Tensor:
-    """(C, *indices.shape) from a table (C, P). `gather` is several times faster at this than indexing."""
-    return table.gather(1, indices.reshape(1, -1).expand(len(table), -1)).unflatten(1, indices.shape)
-
-
-def contract(terms: Sequence[Tensor] | Tensor, factors: Tensor) -> Tensor:
-    """The sum of terms[i] * factors[i], without holding all the products at once."""
-    pairs = zip(terms, factors, strict=True)
-    total = torch.mul(*next(pairs))
-    for term, factor in pairs:
-        total.addcmul_(term, factor)
-    return total
 
 
 def in_blocks(work: Callable[..., tuple[Tensor, ...]], *rows: Tensor, size: int) -> tuple[Tensor, ...]:

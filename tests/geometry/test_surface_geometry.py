@@ -105,7 +105,7 @@ def test_the_numpy_module_agrees_with_the_model(shape, tmp_path):
     module, points = runpy.run_path(path), shape(*(0.02 + 0.96 * square(300, seed=2))) + 0.005
     coordinates = model.transform(points)
     assert module["equation"](points) == pytest.approx(model.equation(points), abs=1e-10)
-    assert np.quantile(np.abs(module["encode"](points) - coordinates), 0.98) < 1e-4
+    assert module["encode"](points) == pytest.approx(coordinates, abs=1e-8)
     assert rms(module["decode"](coordinates) - model.inverse_transform(coordinates)) < 1e-6
     assert module["is_valid"](np.r_[points[:1], [[9.0, 9, 9]]]).tolist() == [True, False]
 

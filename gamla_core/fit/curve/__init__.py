@@ -179,5 +179,5 @@ def _equation(chart: CurveChart) -> NormalOffsets:
     equation = NormalOffsets.about(chart, tried[(tangents[:, 0] @ tried.T).min(0).values.argmax()][None])
     if feet.shape[1] > 2:
         return equation
-    across = equation.beside(chart.spans[:1, :1], feet.new_ones(1, 1))[0] - feet[0]
+    across = equation.beside(chart.spans[:1, :1], feet[:1], feet.new_ones(1, 1))[0] - feet[0]
     return replace(equation, side=float(torch.linalg.det(torch.stack([across, tangents[0, 0]])).sign()))

@@ -13,6 +13,7 @@ from gamla_core.fit.surface.meshing import THIN_PLACES_ALLOWED, thin_places
 from gamla_core.fit.task import Task
 from gamla_core.geometry import differential, projection
 from gamla_core.geometry.flags import is_sharp, outlier_distance
+from gamla_core.geometry.newton import project_to_level
 from gamla_core.meshes.measures import area_vectors, dot, face_areas, mean_stretch, signed_areas, unit
 from gamla_core.model.control_mesh import ControlMesh
 from gamla_core.model.manifold import Manifold
@@ -51,8 +52,8 @@ def diagnose_surface(task: Task, manifold: Manifold, noise: float, suspects: Ten
 def _with_shape(report: Report, manifold: Manifold, control_mesh: ControlMesh) -> Report:
     topology, some = control_mesh.topology, slice(None, None, len(control_mesh.cells) // _SHAPE_PROBES + 1)
     middles = manifold.tensor(control_mesh.vertices[control_mesh.cells[some]].mean(axis=1))
-    feet = projection.project_to_level(manifold.equation, middles, control_mesh.spacing)
-    at = projection.ClosestPoints(feet, projection.normals(manifold.equation, feet))
+    feet = project_to_level(manifold.equation, middles, control_mesh.spacing).points
+    at = projection.ClosestPoints(feet, manifold.equation.normals(feet))
     curvatures = differential.principal_curvatures(manifold.equation, at)[0].cpu().numpy()
     coordinates = manifold.tensor(control_mesh.coordinates[control_mesh.corners[some]].mean(axis=1))
     areas = face_areas(control_mesh.vertices, control_mesh.cells[some])

@@ -14,7 +14,7 @@ from gamla_core.fit.surface.equation import fit_equation
 from gamla_core.fit.surface.meshing import build_mesh
 from gamla_core.fit.surface.trend import apply_trend
 from gamla_core.fit.task import Task
-from gamla_core.geometry.projection import project_to_level
+from gamla_core.geometry.newton import project_to_level
 from gamla_core.model.control_mesh import ControlMesh
 from gamla_core.model.manifold import Manifold
 from gamla_core.model.spline import SplineAtlas
@@ -38,7 +38,9 @@ def fit_surface(task: Task, scales: Scales) -> Manifold:
     equation = fit_equation(
         control_mesh, cloud, points.device, correlated_error=is_noisy(scales) and not is_plain(scales)
     )
-    projected = project_to_level(equation, points.new_tensor(control_mesh.vertices), control_mesh.spacing).cpu().numpy()
+    projected = (
+        project_to_level(equation, points.new_tensor(control_mesh.vertices), control_mesh.spacing).points.cpu().numpy()
+    )
     control_mesh = replace(control_mesh, vertices=projected)
     return Manifold(
         "surface", task.frame, 2, SplineAtlas(atlas.decoder, control_mesh), equation, control_mesh, device=points.device

@@ -14,7 +14,7 @@ from gamla_core.meshes.editing import split_long_edges
 from gamla_core.meshes.holes import hole_vertices, spanned
 from gamla_core.meshes.measures import area_vectors, face_areas, unit, vertex_normals
 from gamla_core.model.control_mesh import ControlMesh
-from gamla_core.model.patches import NODES, Patches, height_features
+from gamla_core.model.patches import KERNEL, Patches, height_features
 from gamla_core.numerics.blocks import in_blocks
 from gamla_core.numerics.neighbours import NeighbourIndex
 
@@ -103,7 +103,7 @@ def _sides(control_mesh: ControlMesh, points: Tensor, normals: Tensor) -> Tensor
 
 def _roughness() -> Tensor:
     """The penalty on a patch's coefficients: its units follow a Matérn process, and its quadric is nearly free."""
-    nodes = torch.cartesian_prod(NODES, NODES)
+    nodes = torch.cartesian_prod(*[torch.tensor(KERNEL.nodes, dtype=torch.float64)] * 2)
     apart = torch.cdist(nodes, nodes)
     values = height_features(*nodes.T)[:, 6:]
     units = values @ torch.linalg.solve((1 + apart + apart**2 / 3) * torch.exp(-apart), values)

@@ -17,8 +17,8 @@ from gamla_core.meshes.measures import corner_angles, dot, edge_lengths, length,
 from gamla_core.meshes.topology import Topology, compact, mean_by
 from gamla_core.model.control_mesh import ControlMesh
 from gamla_core.model.manifold import Manifold
-from gamla_core.model.spline import solve_tangents
 from gamla_core.numerics import limits
+from gamla_core.numerics.linear import gauss_newton_step
 from gamla_core.shape import Shape
 
 Layout = Literal["auto", "chart", "seamless"]
@@ -96,7 +96,7 @@ def _corner_coordinates(manifold: Manifold, vertices: np.ndarray, quads: np.ndar
     torn = np.flatnonzero((length(uv - uv[:, :1]) > 2 * length(corners - corners[:, :1])).any(axis=1))
     anchors = np.repeat(uv[torn, 0], 4, axis=0)
     offsets = manifold.tensor((corners[torn] - corners[torn, :1]).reshape(-1, 3))
-    steps = solve_tangents(manifold.chart.jet(manifold.tensor(anchors))[1], offsets).cpu().numpy()
+    steps = gauss_newton_step(manifold.chart.jet(manifold.tensor(anchors))[1], offsets).cpu().numpy()
     continued = (anchors + steps).reshape(-1, 4, 2)
     agrees = length(uv[torn] - continued) < 0.5 * length(corners[torn] - corners[torn, :1])
     uv[torn] = np.where(agrees[..., None], uv[torn], continued)
@@ -106,7 +106,7 @@ def _corner_coordinates(manifold: Manifold, vertices: np.ndarray, quads: np.ndar
 def _normals(base_mesh: BaseMesh, vertices: np.ndarray, quads: np.ndarray) -> np.ndarray:
     """R's own, on the side that the faces are wound to; over holes, the faces'."""
     wound = vertex_normals(vertices, quads)
-    normals = projection.normals(base_mesh.manifold.equation, base_mesh.manifold.tensor(vertices)).cpu().numpy()
+    normals = base_mesh.manifold.equation.normals(base_mesh.manifold.tensor(vertices)).cpu().numpy()
     return np.where(
         base_mesh.guessed(vertices)[:, None] > 0, wound, np.copysign(1, dot(normals, wound))[:, None] * normals
     )
