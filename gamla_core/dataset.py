@@ -36,6 +36,9 @@ class Dataset:
     crs: the coordinate reference system as WKT, if known.
     id_column, label_column: the attributes that name each row and its group.
     las_header: the `laspy.LasHeader` of a LAS file, so that an export keeps its grid and records.
+    taken: which of the file's rows these are, if not all; see `rows`.
+    headings: the file's own name for each column that has another here, such as `{"x": "c1", "red": "R"}`.
+    settings: what made the results among the attributes; written files record them.
     """
 
     points: np.ndarray
@@ -50,9 +53,17 @@ class Dataset:
     id_column: str | None = None
     label_column: str | None = None
     las_header: Any = None
+    taken: np.ndarray | None = None
+    headings: Mapping[str, str] = field(default_factory=dict)
+    settings: Mapping[str, Any] = field(default_factory=dict)
 
     def __len__(self) -> int:
         return len(self.points)
+
+    @property
+    def rows(self) -> np.ndarray:
+        """(N,) each row's number in the file, from 0, whatever was filtered out before it."""
+        return np.arange(len(self)) if self.taken is None else self.taken
 
     @property
     def column_names(self) -> tuple[str, ...]:
@@ -100,6 +111,7 @@ class Dataset:
             points=self.points[rows],
             attributes={name: values[rows] for name, values in self.attributes.items()},
             faces=faces if faces is not None and len(faces) else None,
+            taken=self.rows[rows],
         )
 
     def crop(self, ranges: Mapping[str, Sequence[float | None]]) -> "Dataset":
@@ -109,9 +121,10 @@ class Dataset:
             values = data.column(name)
             if not is_numeric(values):
                 raise InputError(f"'{name}' holds text, so it has no range. Filter it by value instead.")
-            low, high = -np.inf if low is None else low, np.inf if high is None else high
-            inside = (values >= low) & (values <= high)
-            rule = f"'{name}' from {low:.12g} to {high:.12g}"
+            if low is None and high is None:
+                continue
+            inside = (values >= (-np.inf if low is None else low)) & (values <= (np.inf if high is None else high))
+            rule = f"'{name}' {_range_in_words(low, high)}"
             if not inside.any():
                 extent = f"{np.fmin.reduce(values):.12g} to {np.fmax.reduce(values):.12g}"
                 raise InputError(f"No row has {rule}; it runs from {extent}.")
@@ -135,7 +148,7 @@ class Dataset:
         return data
 
     def _filtered(self, inside: np.ndarray, rule: str) -> "Dataset":
-        note = f"Kept {inside.sum():,} of {len(self):,} rows: those with {rule}."
+        note = f"Kept {inside.sum():,} of {counted(len(self), 'row')}: those with {rule}."
         return replace(self.take(inside), notes=(*self.notes, note))
 
     def aligned_to(self, names: Sequence[str]) -> "Dataset":
@@ -169,17 +182,34 @@ class Dataset:
             label_column=self.label_column if self.label_column in rest else None,
         )
 
-    def with_results(self, results: "pd.DataFrame | Mapping[str, np.ndarray]") -> "Dataset":
-        """These rows with a result column each. An own column of the same name stays, as `input_<name>`."""
-        added = {str(name): np.asarray(results[name]) for name in results}
+    def in_unit(self, unit: str | None) -> "Dataset":
+        """These coordinates converted to `unit`, with a note; as they are, unless both units are known."""
+        if unit is None or self.unit in (None, unit) or self.kind != "coordinates":
+            return self
+        points = self.points * UNITS[str(self.unit)] / UNITS[unit]
+        notes = (*self.notes, f"Converted the coordinates from {self.unit} to {unit}.")
+        # A reference system and a LAS grid are stated in the old unit.
+        return replace(self, points=points, unit=unit, crs=None, las_header=None, notes=notes)
+
+    def with_results(self, results: "pd.DataFrame | Mapping[str, np.ndarray]", **settings: Any) -> "Dataset":
+        """These rows with a result column each, and with their `row` in the file if they are not all of it.
+
+        An own column of the same name stays, as `input_<name>`. Flags and codes, which have no NaN, are masked
+        in rows that lack a value, and are written as blanks.
+        """
+        added = {str(name): np.asanyarray(results[name]) for name in results}
         if any(len(values) != len(self) for values in added.values()):
             raise InputError(f"The results do not have one row for each of the {len(self):,} input rows.")
-        taken = {*added, *self.column_names, *self.attributes}
+        if (gaps := ~self.valid).any():
+            added |= {name: np.ma.array(v, mask=gaps) for name, v in added.items() if v.dtype.kind in "biu"}
+        if self.taken is not None and not np.array_equal(self.attributes.get("row", ()), self.taken):
+            added = {"row": self.taken} | added
+        in_use = {*added, *self.column_names, *self.attributes}
 
         def kept(name: str) -> str:
             if name not in added:
                 return name
-            while name in taken:
+            while name in in_use:
                 name = f"input_{name}"
             return name
 
@@ -189,6 +219,7 @@ class Dataset:
             attributes={**{kept(name): values for name, values in self.attributes.items()}, **added},
             id_column=self.id_column and kept(self.id_column),
             label_column=self.label_column and kept(self.label_column),
+            settings={**self.settings, **settings},
         )
 
     def to_frame(self) -> "pd.DataFrame":
@@ -197,7 +228,18 @@ class Dataset:
 
         first = {self.id_column: self.ids} if self.id_column else {}
         points = dict(zip(self.column_names, self.points.T, strict=True))
-        return pd.DataFrame({**first, **points, **self.attributes}, copy=False)
+        masked = {
+            name: pd.Series(values.data).convert_dtypes().mask(values.mask)
+            for name, values in self.attributes.items()
+            if isinstance(values, np.ma.MaskedArray)
+        }
+        return pd.DataFrame({**first, **points, **self.attributes, **masked}, copy=False)
+
+
+def _range_in_words(low: float | None, high: float | None) -> str:
+    if low is None or high is None:
+        return f"of at most {high:.12g}" if low is None else f"of at least {low:.12g}"
+    return f"from {low:.12g} to {high:.12g}"
 
 
 def default_names(count: int) -> tuple[str, ...]:
@@ -215,6 +257,11 @@ def find_name(wanted: str, names: Sequence[str]) -> str:
     if len(matches) != 1:
         raise InputError(f"There is no column '{wanted}'; the columns are {listing(names)}.")
     return matches[0]
+
+
+def counted(count: int, noun: str) -> str:
+    """`1 row`, `2,500 rows`."""
+    return f"{count:,} {noun}" + ("" if count == 1 else "s")
 
 
 def listing(items: Iterable[Any], last: str = "and", most: int = 12) -> str:

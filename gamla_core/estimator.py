@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Callable
+from dataclasses import replace
 from typing import Any, Literal, Self
 
 import numpy as np
@@ -224,19 +225,19 @@ class Gamla(OutlierMixin, TransformerMixin, BaseEstimator):
 
     def curve(self) -> Shape:
         """Segments along a fitted curve, with fields "z", the arc length, and "chart", the piece."""
-        return curves.curve(self._fitted())
+        return self._placed(curves.curve(self._fitted()))
 
     def surface(self) -> Shape:
         """A coarse triangle mesh of the fitted surface, with fields "normal", "chart", "z" and "stretch"."""
-        return views.surface(self._fitted())
+        return self._placed(views.surface(self._fitted()))
 
     def outline(self) -> Shape:
         """Segments round each chart and hole, with fields "z" and "chart"."""
-        return views.outline(self._fitted())
+        return self._placed(views.outline(self._fitted()))
 
     def grid_lines(self, count: int = 24, rotation: float = 0.0) -> Shape:
         """The charts' grid lines, turned by `rotation` degrees and mapped back, with fields "z" and "chart"."""
-        return views.grid_lines(self._fitted(), count, rotation)
+        return self._placed(views.grid_lines(self._fitted(), count, rotation), count=count, rotation=rotation)
 
     @one_blas_thread()
     def quad_mesh(
@@ -253,12 +254,14 @@ class Gamla(OutlierMixin, TransformerMixin, BaseEstimator):
         layout: "chart" maps each chart's own grid back, turned by `rotation` degrees; "seamless" joins up across
         charts; "auto" takes the first wherever no chart meets another.
         """
-        return quad_mesh(self._fitted(), faces, layout, fill_holes, edge_length, rotation)
+        mesh = quad_mesh(self._fitted(), faces, layout, fill_holes, edge_length, rotation)
+        size = {"faces": faces} if edge_length is None else {"edge_length": edge_length}
+        return self._placed(mesh, **size, layout=layout, fill_holes=fill_holes, rotation=rotation)
 
     @one_blas_thread()
     def level_set(self, c: float, extend: float = 0.0) -> Shape:
         """Triangles on R(x) = c where data supports it; with `extend`, across holes and that far past the boundary."""
-        return level_set(self._fitted(), c, extend)
+        return self._placed(level_set(self._fitted(), c, extend), level=c, extend=extend)
 
     def formula(self) -> list[Any]:
         """R as n - m SymPy expressions in x1..xn, for models of up to a few hundred terms."""
@@ -295,6 +298,10 @@ class Gamla(OutlierMixin, TransformerMixin, BaseEstimator):
     def _fitted(self) -> Manifold:
         check_is_fitted(self)
         return self.manifold_
+
+    def _placed(self, shape: Shape, **settings: Any) -> Shape:
+        """The shape with the data's unit and reference system, and the settings that made it."""
+        return replace(shape, unit=self.manifold_.unit, crs=self.manifold_.crs, settings=settings)
 
     def _entered(self, X: Rows) -> np.ndarray:
         return self._fitted().frame.enter(in_model_order(X, self.manifold_))

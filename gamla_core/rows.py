@@ -1,5 +1,6 @@
 """Whatever users pass as rows, checked and turned into arrays."""
 
+from dataclasses import replace
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -7,7 +8,7 @@ import pandas as pd
 from numpy.typing import ArrayLike
 from scipy import sparse
 
-from gamla_core.dataset import Dataset, is_numeric, listing
+from gamla_core.dataset import Dataset, default_names, is_numeric, listing
 from gamla_core.errors import InputError
 from gamla_core.model.manifold import Manifold
 
@@ -30,15 +31,24 @@ def as_dataset(X: Rows) -> Dataset:
     return Dataset(values)
 
 
+def for_model(data: Dataset, manifold: Manifold) -> Dataset:
+    """`data` with the model's columns in its order, and converted to its length unit if it has another."""
+    aligned = data.aligned_to(manifold.names) if data.names else data
+    converted = aligned.in_unit(manifold.unit)
+    if converted is aligned or manifold.names:
+        return converted
+    return replace(converted, names=default_names(data.points.shape[1]))  # its own may name the old unit
+
+
 def in_model_order(X: Rows, manifold: Manifold) -> np.ndarray:
-    """(N, n) in the user's units. Named columns are matched by name, and the others are ignored."""
+    """(N, n) in the model's unit. Named columns are matched by name, and the others are ignored."""
     if isinstance(X, pd.DataFrame) and manifold.names and _names(X):
         numbers = X.infer_objects().select_dtypes(["number", "bool"])
         X = Dataset(
             _as_floats(numbers, "points"), _names(numbers), kind="coordinates" if manifold.is_shape else "measurements"
         )
     if isinstance(X, Dataset):
-        X = (X.aligned_to(manifold.names) if X.names else X).points
+        X = for_model(X, manifold).points
     values, picture = _as_floats(X, "points"), manifold.image_shape
     if picture and values.shape[-len(picture) :] == picture:
         values = values.reshape(-1, manifold.ambient_dim)
@@ -86,13 +96,16 @@ def _as_floats(values: Any, what: str) -> np.ndarray:
 
 
 def find_row(data: Dataset, wanted: str) -> int:
-    """The row with this ID; or, failing that, with this number, counted from 0."""
+    """The place in `data` of the row with this ID; or, failing that, with this number in the file, from 0."""
     wanted = wanted.strip()
     if data.ids is not None:
         typed = pd.to_numeric(wanted, errors="coerce") if is_numeric(data.ids) else wanted
         if len(matches := np.flatnonzero(data.ids == typed)):
             return int(matches[0])
-    if wanted.isdecimal() and int(wanted) < len(data):
-        return int(wanted)
+    if wanted.isdecimal() and len(matches := np.flatnonzero(data.rows == float(wanted))):
+        return int(matches[0])
     by_id = f"a value of '{data.id_column}', or " if data.id_column else ""
-    raise InputError(f"There is no row '{wanted}': give {by_id}a number from 0 to {len(data) - 1}.")
+    kept = "" if data.taken is None else " that was not filtered out"
+    raise InputError(
+        f"There is no row '{wanted}': give {by_id}a number from {data.rows.min()} to {data.rows.max()}{kept}."
+    )

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
+from typing import Any
 
 import numpy as np
 
@@ -16,6 +17,8 @@ class Shape:
     uv: (F, k, m) chart coordinates of each face's corners, which differ across a seam.
     quality: named figures on the whole shape.
     notes: plain sentences that belong beside the picture.
+    unit, crs: the length unit and the reference system of the vertices, as in `Dataset`.
+    settings: what made the shape; written files record them.
     """
 
     vertices: np.ndarray
@@ -24,3 +27,6 @@ class Shape:
     uv: np.ndarray | None = None
     quality: Mapping[str, float] = field(default_factory=dict)
     notes: tuple[str, ...] = ()
+    unit: str | None = None
+    crs: str | None = None
+    settings: Mapping[str, Any] = field(default_factory=dict)

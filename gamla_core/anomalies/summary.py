@@ -84,8 +84,8 @@ def score(manifold: Manifold, X: Rows) -> Scored:
     """The slow half of `Gamla.explain`."""
     rows = in_model_order(X, manifold)
     ids = X.index if isinstance(X, pd.DataFrame) else pd.RangeIndex(len(rows), name="row")
-    if isinstance(X, Dataset) and X.ids is not None:
-        ids = pd.Index(X.ids, name=X.id_column)
+    if isinstance(X, Dataset):
+        ids = pd.Index(X.rows, name="row") if X.ids is None else pd.Index(X.ids, name=X.id_column)
     finite = np.isfinite(rows).all(axis=1)
     with gpu_memory_errors():
         points = manifold.tensor(manifold.frame.enter(rows[finite]))

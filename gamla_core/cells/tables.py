@@ -73,7 +73,7 @@ def _orientation(path: Path, corner: str, table: Counts) -> str:
         rows, columns = table.matrix.shape
         raise io.AmbiguousError(
             f"{path.name}: its names do not show whether the cells are its {rows:,} rows or its {columns:,} columns. "
-            "Say which (--cells rows or --cells columns).",
+            "Say which.",
             "cells",
             ("rows", "columns"),
         )

@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import cached_property, lru_cache
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
@@ -20,6 +20,7 @@ from gamla_core.meshes.measures import face_areas
 from gamla_core.numerics import limits
 from gamla_core.numerics.threads import one_blas_thread
 from gamla_core.progress import OnStep, Step, ignore_step
+from gamla_core.rows import for_model
 from gamla_core.shape import Shape
 from gamla_core.wording import length, percent
 
@@ -109,7 +110,15 @@ class Deviation:
 
     def rows(self, tolerance: float | None = None) -> Dataset:
         """Every row with its own attributes and its results, for `gamla_core.write`."""
-        return self.scan.with_results({"within_tolerance": np.abs(self.values) <= self.tolerance(tolerance)})
+        within = np.ma.array(np.abs(self.values) <= self.tolerance(tolerance), mask=np.isnan(self.values))
+        results = {"within_tolerance": within if within.mask.any() else within.data}
+        results["tolerance"] = np.full(len(within), self.tolerance(tolerance))
+        return self.scan.with_results(results, **self.settings(tolerance))
+
+    def settings(self, tolerance: float | None = None) -> dict[str, Any]:
+        """What a file made of this map records."""
+        flip = self.scan.settings.get("flip", False)
+        return {"tolerance": self.tolerance(tolerance), "stiffness": self.stiffness, "flip": flip}
 
     @cached_property
     def raster(self) -> Raster:
@@ -126,7 +135,8 @@ class Deviation:
         )
         values = self.raster.at(placed[:, 3:])
         fields = {"deviation": values, "z": placed[:, 3:]}
-        return Shape(placed[:, :3], faces[np.isfinite(values[faces]).all(axis=1)], fields)
+        faces = faces[np.isfinite(values[faces]).all(axis=1)]
+        return Shape(placed[:, :3], faces, fields, unit=self.scan.unit, crs=self.surface.crs)
 
 
 def deviation_map(
@@ -154,7 +164,7 @@ def describe_scan(
     """The slow half of `deviation_map`: the scan with its results, and whether the model was fitted to it."""
     require(model.manifold_, "deviation")
     scan = scan if isinstance(scan, Dataset) else Dataset(np.atleast_2d(np.asarray(scan, dtype=np.float64)))
-    scan = scan.aligned_to(model.manifold_.names) if scan.names else scan
+    scan = for_model(scan, model.manifold_)
     if scan.points.shape[1] != 3:
         raise InputError(f"A scan needs three coordinates, and this has {scan.points.shape[1]}.")
     scan = replace(scan, unit=scan.unit or model.unit_)

@@ -27,6 +27,9 @@ def level_sets(model: "Gamla", levels: Sequence[float], extend: float = 0.0, on_
         *joined((part.vertices, part.faces) for part in parts),
         fields | {"level": np.repeat(levels, sizes)},
         notes=tuple(f"Level {c:g}: {note}" for c, part in zip(levels, parts, strict=True) for note in part.notes),
+        unit=parts[0].unit,
+        crs=parts[0].crs,
+        settings={"levels": list(levels), "extend": extend},
     )
 
 

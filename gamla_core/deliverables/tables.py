@@ -9,6 +9,7 @@ from gamla_core.dataset import NORMAL_NAMES, Dataset
 from gamla_core.errors import InputError
 from gamla_core.meshes.measures import arc_lengths
 from gamla_core.progress import OnStep, Step, ignore_step
+from gamla_core.rows import for_model
 
 if TYPE_CHECKING:
     from gamla_core.estimator import Gamla
@@ -18,8 +19,8 @@ _ROWS_A_STEP = 200_000
 
 def describe(model: "Gamla", data: Dataset, flip: bool = False, on_step: OnStep = ignore_step) -> Dataset:
     """`data` with every column of `Gamla.describe` beside its own, and the "type" of each anomaly (else 0)."""
-    names = model.manifold_.names
-    points = (data.aligned_to(names) if names and data.names else data).points
+    matched = for_model(data, model.manifold_)
+    points = matched.points
     parts = []
     for start in range(0, len(points), _ROWS_A_STEP):
         on_step(Step("Measuring rows", start / len(points)))
@@ -29,7 +30,10 @@ def describe(model: "Gamla", data: Dataset, flip: bool = False, on_step: OnStep 
     if flagged.any():
         types[flagged] = model.categorize(points[flagged])
     table["type"] = types
-    return data.with_results(flipped(model, table) if flip else table)
+    data = data if matched.unit == data.unit else matched
+    return data.with_results(
+        flipped(model, table) if flip else table, false_alarm_rate=model.false_alarm_rate, flip=flip
+    )
 
 
 def flipped(model: "Gamla", table: pd.DataFrame) -> pd.DataFrame:
@@ -46,4 +50,4 @@ def path_table(model: "Gamla", data: Dataset, path: np.ndarray) -> Dataset:
     """Points of `Gamla.interpolate` under the data's column names, with their chart coordinates."""
     along = arc_lengths(path)
     results = {f"z{axis}": values for axis, values in enumerate(model.transform(path).T, 1)} | {"along": along}
-    return Dataset(path, data.column_names, kind=data.kind, unit=data.unit).with_results(results)
+    return Dataset(path, data.column_names, kind=data.kind, unit=data.unit, crs=data.crs).with_results(results)

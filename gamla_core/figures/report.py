@@ -24,6 +24,7 @@ from gamla_core.figures.plots import histogram
 from gamla_core.figures.scene import Scene
 from gamla_core.geometry.applicability import why_not
 from gamla_core.progress import OnStep, Step, ignore_step
+from gamla_core.rows import for_model
 from gamla_core.wording import report_figures, titled
 
 if TYPE_CHECKING:
@@ -98,7 +99,7 @@ def _about(source: str | os.PathLike[str] | None) -> dict[str, str]:
 
 
 def _data_views(model: "Gamla", data: Dataset) -> str:
-    data = data.aligned_to(model.manifold_.names) if data.names else data
+    data = for_model(data, model.manifold_)
     valid = np.flatnonzero(data.valid)
     rows = valid[sample_rows(len(valid), min(20_000, _MOST_VALUES // data.points.shape[1]))]
     points, to_scale = data.points[rows], data.kind == "coordinates"
@@ -109,13 +110,13 @@ def _data_views(model: "Gamla", data: Dataset) -> str:
     if data.labels is not None and not to_scale:
         colors = Coloring(data.labels[rows], str(data.label_column), "category")
     chart = Scene(table[axes].to_numpy(), axes, unit, true_aspect=to_scale and model.dim_ > 1)
-    chart.points(table[axes].to_numpy(), colors, rows=rows)
+    chart.points(table[axes].to_numpy(), colors, rows=data.rows[rows])
     if len(rows) < len(valid):
         chart.note(f"Showing {len(rows):,} of {len(valid):,} points")
     if points.shape[1] not in (2, 3):
         return _row([_view(chart.figure), _view(histogram(distances, "distance from the manifold"))])
     space = Scene(points, data.column_names, unit, true_aspect=to_scale)
-    space.points(points, colors, rows=rows, bar=False)
+    space.points(points, colors, rows=data.rows[rows], bar=False)
     return _row([_view(space.figure), _view(chart.figure)])
 
 

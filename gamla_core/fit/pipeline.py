@@ -51,7 +51,9 @@ def fit_manifold(data: Dataset, settings: Settings, on_step: OnStep) -> Manifold
         report = with_extreme_values(report, rows, int(data.valid.sum()) - len(rows), data.column_names)
     report = replace(report, seconds=time.perf_counter() - started, dim_estimated=settings.dim is None)
     on_step(Step("Done", 1.0, report.rms))
-    return replace(manifold, report=report, names=data.names, image_shape=data.image_shape, unit=data.unit)
+    return replace(
+        manifold, report=report, names=data.names, image_shape=data.image_shape, unit=data.unit, crs=data.crs
+    )
 
 
 def _dimension(points: Tensor, settings: Settings, is_mesh: bool) -> tuple[int, bool, Spread | None]:

@@ -1,9 +1,9 @@
 """Files in and files out. Each format's library is imported only when that format is met."""
 
 from gamla_core.io.facts import LAS_CLASSES, column_summary, summary
-from gamla_core.io.reading import READABLE, preview, read
+from gamla_core.io.reading import READABLE, parts, preview, read
 from gamla_core.io.table import AmbiguousError
-from gamla_core.io.writing import MESH_FORMATS, POINT_FORMATS, RESULT_FORMATS, TABLE_FORMATS, to_bytes, write
+from gamla_core.io.writing import MESH_FORMATS, POINT_FORMATS, RESULT_FORMATS, TABLE_FORMATS, write
 
 __all__ = [
     "LAS_CLASSES",
@@ -14,9 +14,9 @@ __all__ = [
     "TABLE_FORMATS",
     "AmbiguousError",
     "column_summary",
+    "parts",
     "preview",
     "read",
     "summary",
-    "to_bytes",
     "write",
 ]

@@ -84,7 +84,7 @@ def _main_array(arrays: dict[str, np.ndarray], part: str | None) -> str | None:
         return None
     likely = [part] if part else usual if len(usual) == 1 else candidates
     if len(likely) > 1:
-        raise AmbiguousError(f"it holds several arrays. Choose {listing(likely, 'or')} (--part).", "part", likely)
+        raise AmbiguousError(f"it holds several arrays. Choose {listing(likely, 'or')}.", "part", likely)
     return likely[0] if likely else None
 
 

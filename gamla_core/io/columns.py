@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterable, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field
 
 import numpy as np
@@ -11,13 +12,14 @@ from gamla_core.dataset import (
     NORMAL_NAMES,
     Dataset,
     Kind,
+    counted,
     default_names,
     find_name,
     is_numeric,
     listing,
 )
 from gamla_core.errors import InputError
-from gamla_core.io.table import AmbiguousError, Table, counted
+from gamla_core.io.table import AmbiguousError, Table
 from gamla_core.io.text import vocabulary
 
 WIDEST_CLOUD = 12  # an ID, x y z, intensity, colour, alpha and a normal
@@ -65,9 +67,11 @@ def dataset(
         for name in rest
     }
     own_names = table.naming in ("header", "format") or len(choice.columns) > 3
+    names = tuple(choice.columns) if own_names else default_names(len(choice.columns))
+    renamed = {**choice.renamed, **dict(zip(choice.columns, names, strict=True))}
     return Dataset(
         points=points,
-        names=tuple(choice.columns) if own_names else default_names(len(choice.columns)),
+        names=names,
         attributes=attributes,
         faces=table.faces,
         image_shape=None if table.images is None else table.images.shape[1:],
@@ -78,6 +82,7 @@ def dataset(
         id_column=id_column if id_column in attributes else None,
         label_column=label if label in attributes else None,
         las_header=table.las_header,
+        headings={name: heading for heading, name in renamed.items() if name != heading},
     )
 
 
@@ -92,6 +97,10 @@ def _resolve(column: str | int, table: Table) -> str:
     names = list(table.columns)
     if str(column).isdecimal() and 1 <= int(column) <= len(names):
         return names[int(column) - 1]
+    # `gamla info` shows a column under the name that it gets by default: x for c1, or red for R.
+    with suppress(InputError):
+        if heading := dataset(table, None, None, None, None).headings.get(str(column).strip().casefold()):
+            return heading
     return find_name(str(column), names)
 
 
@@ -101,7 +110,14 @@ def _given(table: Table, chosen: list[str]) -> _Choice:
     for name in chosen:
         if not is_numeric(table.columns[name]):
             raise InputError(f"column '{name}' holds text, such as '{table.columns[name][0]}', not numbers.")
-    return _Choice(chosen, _kind_by_name(table, chosen))
+    choice = _Choice(chosen, _kind_by_name(table, chosen))
+    if table.naming in ("scan", "text", "array") and len(chosen) <= 3:
+        # Colours and normals without a header are still that when the axes are chosen in another order.
+        with suppress(InputError):
+            usual = dataset(table, None, None, None, None)
+            if set(chosen) == {usual.headings.get(name) for name in usual.names}:
+                choice.renamed = {heading: name for name, heading in usual.headings.items() if heading not in chosen}
+    return choice
 
 
 def _kind_by_name(table: Table, names: list[str]) -> Kind:
@@ -117,7 +133,7 @@ def _guess(table: Table, free: list[str], kind: Kind | None) -> _Choice:
     if table.naming == "format":
         missing = [axis for axis in "xy" if axis not in free]
         if missing:
-            raise AmbiguousError(f"its points have no {listing(missing)}. {_ask(free)}", "columns", free)
+            raise _which_columns(f"its points have no {listing(missing)}.", free)
         return _Choice([axis for axis in "xyz" if axis in free], "coordinates")
     blank = [name for name in free if np.isnan(table.columns[name]).all()]
     named_axes = vocabulary.find_axes(list(table.columns)) if table.naming == "header" else []
@@ -125,7 +141,7 @@ def _guess(table: Table, free: list[str], kind: Kind | None) -> _Choice:
         if name in blank or not is_numeric(table.columns[name]):
             example = table.spelled.get(name, table.columns[name])[0]
             content = f"holds text, such as '{example}'" if isinstance(example, str) else "is empty"
-            raise AmbiguousError(f"column '{name}' {content}. Mend it, or choose others (--columns).", "columns", free)
+            raise AmbiguousError(f"column '{name}' {content}. Mend it, or choose others.", "columns", free)
     free = _without(free, blank)
     if not free:
         raise InputError("it has no column of numbers.")
@@ -134,8 +150,9 @@ def _guess(table: Table, free: list[str], kind: Kind | None) -> _Choice:
     return _by_heading(table, free) if table.naming == "header" else _by_content(table, free)
 
 
-def _ask(free: list[str]) -> str:
-    return f"Choose the columns to fit, as in --columns {','.join(free[:3])}, from {listing(free)}."
+def _which_columns(doubt: str, free: list[str], likeliest: Sequence[str] = ()) -> AmbiguousError:
+    question = f"{doubt} Choose the columns to fit, from {listing(free)}."
+    return AmbiguousError(question, "columns", free, (likeliest or free)[:3])
 
 
 def _by_heading(table: Table, free: list[str]) -> _Choice:
@@ -144,19 +161,13 @@ def _by_heading(table: Table, free: list[str]) -> _Choice:
     axes = vocabulary.find_axes(free)
     unexplained = [name for name in free if name not in axes and name not in known]
     if len(axes) == 2 and unexplained:
-        raise AmbiguousError(
-            f"it has '{axes[0]}' and '{axes[1]}' but no column that is clearly a height. {_ask([*axes, *unexplained])}",
-            "columns",
-            free,
-        )
+        doubt = f"it has '{axes[0]}' and '{axes[1]}' but no column that is clearly a height."
+        raise _which_columns(doubt, free, [*axes, *unexplained])
     if axes:
         return _Choice(axes, "coordinates")
     if {"longitude", "latitude"} <= set(meanings.values()) and len(unexplained) <= 4:
-        raise AmbiguousError(
-            "longitude and latitude are angles, not lengths, so the shape would be distorted. Project them first, or "
-            f"to use them as they are: {_ask(free)}",
-            "columns",
-            free,
+        raise _which_columns(
+            "longitude and latitude are angles, not lengths, so the shape is distorted unless they are projected.", free
         )
     if all(name.isdecimal() for name in free):
         return _by_content(table, free)
@@ -194,18 +205,14 @@ def _by_content(table: Table, free: list[str]) -> _Choice:
         explained = explained and bool(renamed)
     coded = _is_whole(table.columns[free[0]]) and not any(_is_whole(table.columns[name]) for name in free[1:4])
     if coded and table.naming != "array" and len(free) <= 7:
-        raise AmbiguousError(
-            f"its first column may be a code or a coordinate. {_ask(free[1:] + free[:1])}", "columns", free
-        )
+        raise _which_columns("its first column may be a code or a coordinate.", free, free[1:])
     if table.naming == "scan" or explained or _on_a_map(table, axes):
         note = f"There is no header: took columns {listing(axes)} as x, y and z, and the rest as attributes."
         return _Choice(axes, "coordinates", renamed, [note, *_order_note(table, axes)])
     if table.naming == "array" or len(free) > 7:
         return _Choice(free, "measurements")
-    raise AmbiguousError(
-        f"its {len(free)} columns of numbers have no names, so they may be {len(free)} measurements "
-        f"(--kind measurements) or a cloud with attributes. {_ask(free)}",
-        "columns",
+    raise _which_columns(
+        f"its {len(free)} columns of numbers have no names, so they may be measurements or a cloud with attributes.",
         free,
     )
 

@@ -8,10 +8,10 @@ import laspy
 import numpy as np
 import pyproj
 
-from gamla_core.dataset import COLOR_NAMES, UNITS, Dataset
+from gamla_core.dataset import COLOR_NAMES, UNITS, Dataset, counted
 from gamla_core.errors import InputError
 from gamla_core.io import limits
-from gamla_core.io.table import Hints, Table, counted, distinct
+from gamla_core.io.table import Hints, Table, distinct
 
 BATCH = 2_000_000
 RECORD_HEADER_BYTES = 54
@@ -78,7 +78,7 @@ def write(path: Path, data: Dataset, attributes: dict[str, np.ndarray]) -> list[
     if not valid.all():
         lost = counted((~valid).sum(), "row")
         notes.append(f"LAS cannot hold a missing coordinate: left out {lost}. The field 'row' counts from 0.")
-        attributes = {**attributes, "row": np.arange(len(data), dtype=np.uint32)}
+        attributes = {"row": data.rows.astype(np.uint32), **attributes}
     points = data.points[valid]
     colors = data.colors() if data.las_header is None else None
     if colors is not None:

@@ -8,7 +8,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from gamla_core.dataset import COLOR_NAMES, NORMAL_NAMES, UNITS
-from gamla_core.io import limits
+from gamla_core.io import limits, metadata
 from gamla_core.io.printing import joined, write_lines
 from gamla_core.io.table import Hints, Table
 from gamla_core.io.text import numbers
@@ -51,13 +51,13 @@ def _continued(lines: pa.Array) -> pa.Array:
     return pc.binary_join(groups, pa.scalar(" ", lines.type))
 
 
-def write(path: Path, shape: Shape, unit: str | None) -> None:
+def write(path: Path, shape: Shape) -> None:
     """UVs are the chart's coordinates, scaled alike in both directions to fit the unit square."""
     colors = shape.fields["color"].T / 255 if "color" in shape.fields else ()
     normals = shape.fields.get("normal")
     corners = shape.faces.astype(np.int64).T + 1
     with path.open("wb") as file:
-        file.write(f"# unit {unit}\n".encode() if unit else b"")
+        file.write(metadata.comments(shape))
         write_lines(file, "v", *shape.vertices.T, *np.round(colors, 6))
         if normals is not None:
             write_lines(file, "vn", *normals.T)

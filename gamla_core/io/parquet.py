@@ -55,7 +55,7 @@ def _vectors(column: pa.ChunkedArray) -> np.ndarray | None:
     return pc.list_flatten(column).to_numpy().reshape(len(column), -1)
 
 
-def write(path: Path, frame: pd.DataFrame, recorded: dict[str, str | None]) -> None:
+def write(path: Path, frame: pd.DataFrame, recorded: dict[str, str]) -> None:
     table = pa.Table.from_pandas(frame, preserve_index=False)
     with path.open("wb") as file:
-        pq.write_table(table.replace_schema_metadata({key: text for key, text in recorded.items() if text}), file)
+        pq.write_table(table.replace_schema_metadata(recorded), file)

@@ -8,9 +8,10 @@ from pathlib import Path, PurePosixPath
 import numpy as np
 from PIL import Image, ImageOps
 
+from gamla_core.dataset import counted
 from gamla_core.errors import InputError
 from gamla_core.io import limits
-from gamla_core.io.table import Hints, Table, counted
+from gamla_core.io.table import Hints, Table
 
 SUFFIXES = (".png", ".jpg", ".jpeg")
 

@@ -168,7 +168,7 @@ def _from_ragged(element: _Element, raw: bytes, at: int, order: str) -> tuple[tu
     return (values, lists), at
 
 
-def write(path: Path, columns: Values, cells: np.ndarray, comments: dict[str, str | None]) -> None:
+def write(path: Path, columns: Values, cells: np.ndarray, comments: dict[str, str]) -> None:
     """Binary, with x, y and z as doubles. `cells` are (F, k) polygons, or segments if k is 2."""
     plain = ("x", "y", "z", *COLOR_NAMES, *NORMAL_NAMES)
     names = distinct(name if name in plain else SCALAR + re.sub(r"[^!-~]", "_", name) for name in columns)

@@ -12,7 +12,7 @@ from gamla_core.dataset import UNITS, Dataset, Kind, listing
 from gamla_core.errors import InputError
 from gamla_core.io import columns as choosing
 from gamla_core.io import limits
-from gamla_core.io.table import Hints, Table
+from gamla_core.io.table import AmbiguousError, Hints, Table
 from gamla_core.io.text import vocabulary
 
 if TYPE_CHECKING:
@@ -81,6 +81,16 @@ def preview(
     return pd.DataFrame({name: values[:rows] for name, values in table.columns.items()})
 
 
+def parts(path: str | os.PathLike[str]) -> tuple[str, ...]:
+    """The values that `part` can take: a workbook's sheets, or the tables of an NPZ file."""
+    if Path(path).suffix.lower() in (".xlsx", ".npz"):
+        try:
+            preview(path, part="/")  # no sheet or array can have this name
+        except AmbiguousError as error:
+            return error.choices
+    return ()
+
+
 def _table(path: Path, hints: Hints) -> Table:
     if hints.decimal not in (None, ".", ","):
         raise InputError(f"the decimal mark is '.' or ',', not '{hints.decimal}'.")
@@ -112,7 +122,7 @@ def _naming(path: Path) -> Iterator[None]:
     try:
         yield
     except InputError as error:
-        error.args = (f"{path.name}: {error}",)
+        error.args = (f"{path.name}: {error.args[0]}",)
         raise
     except PermissionError as error:
         raise InputError(f"{path.name}: there is no permission to read it.") from error

@@ -1,5 +1,6 @@
 """What every reader returns: named columns, before any are chosen as the points."""
 
+import shlex
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from typing import Any, Literal
@@ -11,12 +12,30 @@ from gamla_core.io.polygons import triangles
 
 
 class AmbiguousError(InputError):
-    """The file can be read in more than one way; `option` of `read` settles it, with one of `choices`."""
+    """The file can be read in more than one way.
 
-    def __init__(self, message: str, option: str = "columns", choices: Sequence[str] = ()) -> None:
-        super().__init__(message)
+    question: the doubt in words that suit a form; the message adds how the command is told the answer.
+    option: the keyword of the reading function that answers it.
+    choices: its possible values; "columns" takes a list of them, and any other option one.
+    suggested: the likeliest columns.
+    """
+
+    def __init__(
+        self, question: str, option: str = "columns", choices: Sequence[str] = (), suggested: Sequence[str] = ()
+    ) -> None:
+        super().__init__(question)
         self.option = option
         self.choices = tuple(choices)
+        self.suggested = tuple(suggested)
+
+    @property
+    def question(self) -> str:
+        return self.args[0]
+
+    def __str__(self) -> str:
+        answers = [",".join(self.suggested or self.choices[:3])] if self.option == "columns" else self.choices[:3]
+        flags = [f"--{self.option} {shlex.quote(answer)}" for answer in answers if answer]
+        return f"{self.question} For example: {' or '.join(flags)}" if flags else self.question
 
 
 @dataclass(frozen=True)
@@ -79,7 +98,3 @@ def distinct(names: Iterable[str]) -> list[str]:
             candidate = f"{name}_{number}"
         seen[candidate] = None
     return list(seen)
-
-
-def counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}" + ("" if count == 1 else "s")

@@ -1,16 +1,17 @@
 """One door for every export. Files are in the original frame, at full precision, and either whole or absent."""
 
 import os
-import tempfile
+from collections.abc import Mapping
 from dataclasses import replace
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from gamla_core.atomic import replacing
 from gamla_core.dataset import COLOR_NAMES, NORMAL_NAMES, Dataset, is_numeric, listing
 from gamla_core.errors import InputError
+from gamla_core.io import metadata
 from gamla_core.io.polygons import triangles
 from gamla_core.io.table import named
 from gamla_core.shape import Shape
@@ -27,9 +28,17 @@ FAR = 8  # times its own size from the origin, a shape has lost three of float32
 
 
 def write(
-    path: str | os.PathLike[str], thing: "Shape | Dataset | pd.DataFrame", *, unit: str | None = None
+    path: str | os.PathLike[str],
+    thing: "Shape | Dataset | pd.DataFrame",
+    *,
+    unit: str | None = None,
+    settings: Mapping[str, Any] | None = None,
 ) -> tuple[str, ...]:
-    """Write in the format that the extension names, and return notes on whatever the format could not hold."""
+    """Write in the format that the extension names, and return notes on whatever the format could not hold.
+
+    unit: names the length unit, in place of the thing's own.
+    settings: recorded beside the thing's own, where the format has a place. A DataFrame as CSV gets a column each.
+    """
     path = Path(path)
     suffix = path.suffix.lower()
     if isinstance(thing, Shape):
@@ -39,26 +48,24 @@ def write(
     if suffix not in allowed:
         raise InputError(f"{path.name}: this can be written as {listing(dict.fromkeys(allowed), 'or', most=20)}.")
     with replacing(path) as draft:
-        if isinstance(thing, Shape) and suffix in MESH_FORMATS:
-            notes = _write_shape(draft, thing, unit)
-        elif isinstance(thing, Shape):
-            notes = _write_dataset(draft, Dataset(thing.vertices, attributes=_field_columns(thing), unit=unit))
-        elif isinstance(thing, Dataset):
-            notes = _write_dataset(draft, replace(thing, unit=unit or thing.unit))
-        else:
-            notes = _write_frame(draft, thing, {"unit": unit})
-    return tuple(notes)
+        if not isinstance(thing, Shape | Dataset):
+            if suffix != ".parquet":
+                thing = thing.assign(**{name: str(v) for name, v in (settings or {}).items() if name not in thing})
+            return tuple(_write_frame(draft, thing, metadata.entries(unit, None, settings)))
+        thing = replace(thing, unit=unit or thing.unit, settings={**thing.settings, **(settings or {})})
+        if isinstance(thing, Dataset):
+            return tuple(_write_dataset(draft, thing))
+        if suffix in MESH_FORMATS:
+            return tuple(_write_shape(draft, thing))
+        return tuple(_write_dataset(draft, _as_rows(thing)))
 
 
-def to_bytes(name: str, thing: "Shape | Dataset | pd.DataFrame", *, unit: str | None = None) -> bytes:
-    """What `write` would put in a file of this name."""
-    with tempfile.TemporaryDirectory() as folder:
-        path = Path(folder) / f"export{Path(name).suffix}"
-        write(path, thing, unit=unit)
-        return path.read_bytes()
+def _as_rows(shape: Shape) -> Dataset:
+    columns = _field_columns(shape)
+    return Dataset(shape.vertices, attributes=columns, unit=shape.unit, crs=shape.crs, settings=shape.settings)
 
 
-def _write_frame(path: Path, frame: "pd.DataFrame", recorded: dict[str, str | None]) -> list[str]:
+def _write_frame(path: Path, frame: "pd.DataFrame", recorded: dict[str, str]) -> list[str]:
     from gamla_core.io import parquet, spreadsheet
 
     if path.suffix.lower() == ".parquet":
@@ -70,9 +77,11 @@ def _write_frame(path: Path, frame: "pd.DataFrame", recorded: dict[str, str | No
 
 def _write_dataset(path: Path, data: Dataset) -> list[str]:
     suffix = path.suffix.lower()
-    recorded = {"unit": data.unit, "crs": data.crs}
+    recorded = metadata.of(data)
     if suffix in TABLE_FORMATS:
         return _write_frame(path, data.to_frame(), recorded)
+    blanked = {name: v.astype(np.float32).filled(np.nan) for name, v in data.attributes.items() if np.ma.isMA(v)}
+    data = replace(data, attributes={**data.attributes, **blanked})
     if suffix in (".npy", ".npz"):
         return _write_arrays(path, data)
     points = _in_space(data.points, suffix)
@@ -103,7 +112,8 @@ def _write_dataset(path: Path, data: Dataset) -> list[str]:
     if suffix == ".obj" and all(name in attributes for name in NORMAL_NAMES):
         fields["normal"] = np.column_stack([attributes[name] for name in NORMAL_NAMES])
     lost = [name for name in data.attributes if name not in COLOR_NAMES + (NORMAL_NAMES if "normal" in fields else ())]
-    return _write_shape(path, Shape(points, faces, fields), data.unit) + _left_out(lost, suffix)
+    shape = Shape(points, faces, fields, unit=data.unit, crs=data.crs, settings=data.settings)
+    return _write_shape(path, shape) + _left_out(lost, suffix)
 
 
 def _write_arrays(path: Path, data: Dataset) -> list[str]:
@@ -166,18 +176,18 @@ def _field_columns(shape: Shape) -> dict[str, np.ndarray]:
     return columns
 
 
-def _write_shape(path: Path, shape: Shape, unit: str | None) -> list[str]:
+def _write_shape(path: Path, shape: Shape) -> list[str]:
     suffix = path.suffix.lower()
     normal = {"normal": _in_space(shape.fields["normal"], suffix)} if "normal" in shape.fields else {}
     shape = replace(shape, vertices=_in_space(shape.vertices, suffix), fields={**shape.fields, **normal})
     if suffix == ".ply":
         from gamla_core.io import ply
 
-        ply.write(path, named("xyz", shape.vertices) | _field_columns(shape), shape.faces, {"unit": unit})
+        ply.write(path, named("xyz", shape.vertices) | _field_columns(shape), shape.faces, metadata.of(shape))
     elif suffix == ".obj":
         from gamla_core.io import obj
 
-        obj.write(path, shape, unit)
+        obj.write(path, shape)
     elif suffix == ".off":
         from gamla_core.io import off
 

@@ -37,7 +37,7 @@ def read(path: Path, hints: Hints) -> Table:
         raise complaints[0]
     full = [name for name, table in tables.items() if len(table) > NOTES_SHEET_ROWS] or list(tables)
     if len(full) > 1:
-        raise AmbiguousError(f"several sheets hold numbers. Choose {listing(full, 'or')} (--part).", "part", full)
+        raise AmbiguousError(f"several sheets hold numbers. Choose {listing(full, 'or')}.", "part", full)
     if len(names) > 1:
         tables[full[0]].notes.append(f"Read the sheet '{full[0]}', one of {len(names)}.")
     return tables[full[0]]

@@ -50,6 +50,7 @@ class Manifold:
     device: torch.device = torch.device("cpu")
     baseline: Baseline | None = None
     unit: str | None = None
+    crs: str | None = None
 
     @property
     def mesh(self) -> ControlMesh:

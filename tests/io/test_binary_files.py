@@ -15,6 +15,7 @@ import pypcd4
 import pytest
 import trimesh
 from PIL import Image
+from written import to_bytes
 
 import gamla_core as gc
 from gamla_core import io
@@ -222,7 +223,7 @@ def test_limits_on_size_rows_and_unpacking(tmp_path, monkeypatch):
 @pytest.mark.parametrize("suffix", [".ply", ".off", ".stl", ".glb", ".las", ".laz", ".npy", ".npz", ".parquet"])
 def test_a_file_cut_short_is_refused(tmp_path, suffix):
     sphere = trimesh.creation.icosphere(1)
-    content = io.to_bytes(f"a{suffix}", gc.Dataset(sphere.vertices, faces=sphere.faces))
+    content = to_bytes(f"a{suffix}", gc.Dataset(sphere.vertices, faces=sphere.faces))
     for share in (0.01, 0.1, 0.5, 0.9):
         with pytest.raises(InputError, match=f"^a{suffix}: "):
             gc.read(saved(tmp_path, f"a{suffix}", content[: int(share * len(content))]))
@@ -232,7 +233,7 @@ def test_a_file_cut_short_is_refused(tmp_path, suffix):
 @pytest.mark.parametrize("suffix", [".ply", ".off", ".obj", ".csv", ".xyz", ".npy"])
 def test_a_damaged_file_gives_rows_or_a_sentence(tmp_path, suffix):
     rng = np.random.default_rng(2)
-    content = np.frombuffer(io.to_bytes(f"a{suffix}", gc.Dataset(POINTS, faces=np.array([[0, 1, 2]]))), np.uint8)
+    content = np.frombuffer(to_bytes(f"a{suffix}", gc.Dataset(POINTS, faces=np.array([[0, 1, 2]]))), np.uint8)
     for _ in range(20):
         damaged = content.copy()
         damaged[rng.integers(len(content), size=3)] = rng.choice(np.frombuffer(b' \n,-9e"#\xff', np.uint8), 3)

@@ -9,6 +9,7 @@ import pandas as pd
 import pyproj
 import pytest
 import trimesh
+from written import to_bytes
 
 import gamla_core as gc
 from gamla_core import cli, io
@@ -52,13 +53,13 @@ def test_a_far_off_mesh_comes_back_in_its_place(tmp_path, quads, suffix):
 
 
 def test_quads_have_four_indices_on_every_face(quads):
-    obj = [line.split() for line in io.to_bytes("a.obj", quads).decode().splitlines()]
+    obj = [line.split() for line in to_bytes("a.obj", quads).decode().splitlines()]
     corners = np.array([[corner.split("/") for corner in line[1:]] for line in obj if line[0] == "f"], dtype=int) - 1
     np.testing.assert_array_equal(corners[..., 0], quads.faces)
     texture = np.array([line[1:] for line in obj if line[0] == "vt"], dtype=float)
     np.testing.assert_allclose(texture[corners[..., 1]] * 3, quads.uv)
-    off = np.loadtxt(io.to_bytes("a.off", quads).splitlines()[-6:], dtype=int)
-    ply = np.frombuffer(io.to_bytes("a.ply", quads)[-6 * 17 :], [("size", "u1"), ("corners", "<i4", 4)])
+    off = np.loadtxt(to_bytes("a.off", quads).splitlines()[-6:], dtype=int)
+    ply = np.frombuffer(to_bytes("a.ply", quads)[-6 * 17 :], [("size", "u1"), ("corners", "<i4", 4)])
     assert off[:, 0].tolist() == ply["size"].tolist() == [4] * 6
     assert off[:, 1:].tolist() == ply["corners"].tolist() == quads.faces.tolist()
 

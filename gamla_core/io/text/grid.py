@@ -7,9 +7,10 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from gamla_core.dataset import counted
 from gamla_core.errors import InputError
 from gamla_core.io import limits
-from gamla_core.io.table import AmbiguousError, Hints, Table, counted, distinct, positional_names
+from gamla_core.io.table import AmbiguousError, Hints, Table, distinct, positional_names
 from gamla_core.io.text import headers, numbers, vocabulary
 from gamla_core.io.text.rows import Rows, flags
 
@@ -175,7 +176,7 @@ def _mark(cells: pa.Array, heading: str, file_mark: str | None, separator: str) 
         example = cells[int(doubtful.argmax())].as_py()
         raise AmbiguousError(
             f"'{example}' in column '{heading}' may have a decimal comma or a thousands comma. "
-            "Choose the decimal mark (--decimal , or --decimal .).",
+            "Choose the decimal mark.",
             "decimal",
             (",", "."),
         )
