@@ -36,6 +36,7 @@ class Dataset:
     crs: the coordinate reference system as WKT, if known.
     id_column, label_column: the attributes that name each row and its group.
     las_header: the `laspy.LasHeader` of a LAS file, so that an export keeps its grid and records.
+    source: the name of the file.
     taken: which of the file's rows these are, if not all; see `rows`.
     headings: the file's own name for each column that has another here, such as `{"x": "c1", "red": "R"}`.
     settings: what made the results among the attributes; written files record them.
@@ -53,6 +54,7 @@ class Dataset:
     id_column: str | None = None
     label_column: str | None = None
     las_header: Any = None
+    source: str | None = None
     taken: np.ndarray | None = None
     headings: Mapping[str, str] = field(default_factory=dict)
     settings: Mapping[str, Any] = field(default_factory=dict)

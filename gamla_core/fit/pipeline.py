@@ -52,7 +52,13 @@ def fit_manifold(data: Dataset, settings: Settings, on_step: OnStep) -> Manifold
     report = replace(report, seconds=time.perf_counter() - started, dim_estimated=settings.dim is None)
     on_step(Step("Done", 1.0, report.rms))
     return replace(
-        manifold, report=report, names=data.names, image_shape=data.image_shape, unit=data.unit, crs=data.crs
+        manifold,
+        report=report,
+        names=data.names,
+        image_shape=data.image_shape,
+        unit=data.unit,
+        crs=data.crs,
+        source=data.source,
     )
 
 

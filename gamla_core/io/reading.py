@@ -67,7 +67,7 @@ def read(
         data = choosing.dataset(table, wanted, id_column, label_column, kind)
     if unit:
         data = replace(data, unit=vocabulary.UNIT_WORDS[unit.casefold()])
-    return data.keep(keep or {}).crop(crop or {})
+    return replace(data, source=path.name).keep(keep or {}).crop(crop or {})
 
 
 def preview(

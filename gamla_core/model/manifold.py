@@ -51,6 +51,7 @@ class Manifold:
     baseline: Baseline | None = None
     unit: str | None = None
     crs: str | None = None
+    source: str | None = None
 
     @property
     def mesh(self) -> ControlMesh:
