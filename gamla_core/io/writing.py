@@ -80,7 +80,7 @@ def _write_dataset(path: Path, data: Dataset) -> list[str]:
     recorded = metadata.of(data)
     if suffix in TABLE_FORMATS:
         return _write_frame(path, data.to_frame(), recorded)
-    blanked = {name: v.astype(np.float32).filled(np.nan) for name, v in data.attributes.items() if np.ma.isMA(v)}
+    blanked = {name: np.ma.filled(v.astype(np.float32), np.nan) for name, v in data.attributes.items() if np.ma.isMA(v)}
     data = replace(data, attributes={**data.attributes, **blanked})
     if suffix in (".npy", ".npz"):
         return _write_arrays(path, data)
