@@ -4,8 +4,9 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from gamla_core.anomalies import attribution, scoring
+from gamla_core.anomalies import scoring
 from gamla_core.anomalies.attribution import causes, has_causes
+from gamla_core.anomalies.expectation import expected_points
 from gamla_core.dataset import Columns
 from gamla_core.geometry import curves, differential, projection
 from gamla_core.geometry.flags import is_sharp, outlier_distance
@@ -38,7 +39,7 @@ def describe(manifold: Manifold, points: Tensor, false_alarm_rate: float) -> Col
     columns |= {"score": scores, "p_value": scoring.p_values(baseline, scores), "anomaly": flagged}
     if has_causes(manifold):
         which = torch.from_numpy(flagged)
-        expected = attribution.expected_points(manifold, points[which], feet[which])[0]
+        expected = expected_points(manifold, points[which], feet[which], scores[flagged])
         for name, values in causes(manifold, points[which].cpu().numpy(), expected, 1).items():
             columns[name] = np.full(len(points), "" if values.dtype == object else np.nan, dtype=values.dtype)
             columns[name][flagged] = values

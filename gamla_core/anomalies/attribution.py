@@ -1,26 +1,20 @@
-"""What was expected of unusual rows, and the types that their deviations fall into (GAMLA sections 3.3 and 4.2)."""
+"""The causes of unusual rows, and the types that their deviations fall into (GAMLA sections 3.3 and 4.2)."""
 
 from dataclasses import dataclass
 
 import numpy as np
-import torch
 from torch import Tensor
 
 from gamla_core.anomalies import scoring
+from gamla_core.anomalies.expectation import expected_points
 from gamla_core.dataset import Columns, default_names
 from gamla_core.geometry import projection
 from gamla_core.meshes.measures import dot, length, unit
 from gamla_core.model.manifold import Manifold
 from gamla_core.numerics import limits
-from gamla_core.numerics.blocks import in_blocks
 
-_SPARE_COLUMNS = 3
-_REWEIGHTINGS = 9
-_RIDGE = 0.005
 _ROWS_A_TYPE = 5
 _MOST_GROUPED = 5_000
-# A foot may lie this many usual gaps from the middle of its neighbours before it is pulled back.
-_LEEWAY = 1.5
 
 
 @dataclass(frozen=True, eq=False)
@@ -35,9 +29,9 @@ class Deviations:
 def deviations(manifold: Manifold, points: Tensor) -> Deviations:
     feet, normals = projection.nearest(manifold, points)
     scores, rows = scoring.scores(manifold, points, feet)[0], points.cpu().numpy()
-    expected, nearer = expected_points(manifold, points, feet)
+    expected = expected_points(manifold, points, feet, scores)
     if manifold.control_mesh is None or manifold.ambient_dim - manifold.dim > 1:
-        return Deviations(scores, expected, unit(rows - nearer))
+        return Deviations(scores, expected, unit(rows - expected))
     # The normal turns from place to place, so on a shape the direction is taken in its own frame: across and beyond.
     normals = manifold.equation.normals(feet) if normals is None else normals
     across = dot(rows - expected, normals.cpu().numpy())
@@ -45,51 +39,6 @@ def deviations(manifold: Manifold, points: Tensor) -> Deviations:
     return Deviations(
         scores, expected, unit(np.c_[across if manifold.control_mesh.orientable else np.abs(across), beyond])
     )
-
-
-def expected_points(manifold: Manifold, points: Tensor, feet: Tensor) -> tuple[np.ndarray, np.ndarray]:
-    """The feet, drawn back wherever they lie beyond the data; and the points to take directions from.
-
-    Those are drawn back farther where the residual is an ordinary one, since its direction is then chance.
-    """
-    inliers = scoring.baseline_of(manifold).inliers
-    if inliers is None:
-        return feet.cpu().numpy(), feet.cpu().numpy()
-    telling = ((points - feet).norm(dim=1) / inliers.usual_residual).clamp(max=1).cpu().numpy() ** 2
-    if manifold.image_shape is None and manifold.ambient_dim - manifold.dim >= _SPARE_COLUMNS:
-        usual = max(manifold.report.noise / manifold.frame.scale if manifold.report else 0, 1e-6)
-        size = 4_096 // manifold.dim + 1
-        feet = in_blocks(lambda block: (_trusting_most_columns(manifold, block, usual),), points, size=size)[0]
-    expected = feet.cpu().numpy()
-    nearby = inliers.near(expected)
-    middle = sum(inliers.feet[column] for column in nearby.neighbours.T) / nearby.neighbours.shape[1]
-    room = nearby.usual_gap / np.maximum(length(expected - middle), 1e-300)
-
-    def within(leeway: float | np.ndarray) -> np.ndarray:
-        return middle + np.minimum(leeway * room, 1)[:, None] * (expected - middle)
-
-    return within(_LEEWAY), within(_LEEWAY * (1 + 3 * telling) / 4)
-
-
-def _trusting_most_columns(manifold: Manifold, points: Tensor, noise: float) -> Tensor:
-    """A foot that ignores the few columns that are far off. The nearest point would spread their fault over all."""
-    coordinates, ridge = manifold.chart.encode(points), _RIDGE * torch.eye(manifold.dim).to(points)
-    for step in range(_REWEIGHTINGS):
-        feet, tangents = manifold.chart.jet(coordinates)
-        residuals = points - feet
-        if step == 0:
-            # Begin without the column that explains most. Its residual may be small, as it drags the foot along.
-            leverage = (tangents * torch.linalg.solve_ex(tangents @ tangents.mT + ridge, tangents).result).sum(1)
-            worst = (residuals.square() / (1 - leverage).clamp(min=1e-3)).argmax(1, keepdim=True)
-            weights = torch.ones_like(points).scatter(1, worst, 0.0)
-        elif step > 2:
-            weights = 1 / (
-                1 + (residuals / residuals.abs().median(1, keepdim=True).values.clamp(min=2 * noise)).square()
-            )
-        weighted = tangents * weights[:, None]
-        moves = torch.linalg.solve_ex(weighted @ tangents.mT + ridge, weighted @ residuals[..., None]).result
-        coordinates = coordinates + moves[..., 0]
-    return manifold.chart.decode(coordinates)
 
 
 def types(deviations: Deviations, limit: float, count: int) -> np.ndarray:

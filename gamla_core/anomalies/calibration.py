@@ -7,6 +7,7 @@ import torch
 from torch import Tensor
 
 from gamla_core.anomalies import scoring
+from gamla_core.anomalies.expectation import MOST_COMPARED
 from gamla_core.geometry import projection
 from gamla_core.geometry.flags import outlier_distance
 from gamla_core.model.autoencoder import Autoencoder
@@ -17,6 +18,8 @@ _QUANTILES = 200_000
 _MOST_QUANTILES = 1_000
 _SUPPORT_MARGIN = 1.25
 _USUAL_SCORES, _USUAL_RESIDUALS = 0.99, 0.995
+# In standard deviations. In bounded columns every row comes near the ends, and none is extreme.
+_LEAST_EXTREME = 5.0
 # Below this, in the model's frame, a residual is the rounding of a stored number.
 _ROUNDING = 1e-6
 
@@ -32,7 +35,8 @@ def calibrated(manifold: Manifold, held: Tensor, sample: Tensor) -> Manifold:
             outlier_distance(control_mesh, manifold.report.inlier_p95 / manifold.frame.scale), residuals.min()
         )
         scores = np.sort(np.maximum(residuals[kept], _ROUNDING / 1_000)) * manifold.frame.scale
-        return replace(manifold, baseline=Baseline(scores, _ranges(control_mesh.coordinates)))
+        known = None if manifold.is_shape else projection.project(manifold, sample[:MOST_COMPARED]).cpu().numpy()
+        return replace(manifold, baseline=Baseline(scores, _ranges(control_mesh.coordinates), feet=known))
     assert isinstance(manifold.chart, Autoencoder)
     inliers = _inliers(manifold.chart, sample)
     remoteness = scoring.remoteness(inliers, held, residuals, inliers.near(feet.cpu().numpy()))
@@ -40,10 +44,18 @@ def calibrated(manifold: Manifold, held: Tensor, sample: Tensor) -> Manifold:
         inliers,
         usual_score=max(float(np.quantile(remoteness, _USUAL_SCORES)), 1e-12),
         usual_residual=max(float(np.quantile(residuals, _USUAL_RESIDUALS)), _ROUNDING),
+        usual_extreme=_usual_extreme(manifold, sample),
     )
     baseline = Baseline(np.empty(0), _ranges(inliers.coordinates.cpu().numpy()), inliers)
     scores = np.sort(scoring.scores(replace(manifold, baseline=baseline), held, feet)[0])
     return replace(manifold, baseline=replace(baseline, scores=scores))
+
+
+def _usual_extreme(manifold: Manifold, sample: Tensor) -> float | None:
+    """Only standardized columns can be compared."""
+    if (manifold.frame.spread == 1).all():
+        return None
+    return max(float(np.quantile(scoring.extremes(sample), _USUAL_RESIDUALS)), _LEAST_EXTREME / manifold.frame.scale)
 
 
 def _inliers(chart: Autoencoder, sample: Tensor) -> Inliers:

@@ -31,11 +31,19 @@ def scores(manifold: Manifold, points: Tensor, feet: Tensor) -> tuple[np.ndarray
         return residuals * manifold.frame.scale, None
     nearby = inliers.near(feet.cpu().numpy())
     # On thin data a broken relation is far smaller than the gaps between rows, so an unusual residual counts alone.
-    # An ordinary one says little, and the cube keeps it out of the ranking.
+    # So does an extreme value, which the odd normal row out there would excuse.
     alone = residuals / inliers.usual_residual
+    if inliers.usual_extreme:
+        alone = np.maximum(alone, extremes(points) / inliers.usual_extreme)
+    # Ordinary ones say little, and the cube keeps them out of the ranking.
     return np.maximum(
         remoteness(inliers, points, residuals, nearby) / inliers.usual_score, alone * alone.clip(max=1) ** 2
     ), nearby
+
+
+def extremes(points: Tensor) -> np.ndarray:
+    """How far each row's farthest value lies from its column's mean."""
+    return points.abs().amax(dim=1).cpu().numpy()
 
 
 def remoteness(inliers: Inliers, points: Tensor, residuals: np.ndarray, nearby: Nearby) -> np.ndarray:

@@ -30,7 +30,8 @@ class Inliers:
     coordinates: (K, m) of a sample of them. gaps: (K,) from each one's foot to the closest others.
     quantiles: (n, Q) evenly spaced quantiles of each column.
     widest: the largest relative gap that still counts as on the data.
-    usual_score, usual_miss: the units of the score's two parts, which few normal rows exceed.
+    usual_score, usual_residual, usual_extreme: the units of the score's parts, which few normal rows exceed. The last
+        is None where single values do not count.
     """
 
     chart: Autoencoder
@@ -40,6 +41,7 @@ class Inliers:
     widest: float = 1.0
     usual_score: float = 1.0
     usual_residual: float = 1.0
+    usual_extreme: float | None = None
 
     @cached_property
     def feet(self) -> np.ndarray:
@@ -64,8 +66,12 @@ class Inliers:
 
 @dataclass(frozen=True, eq=False)
 class Baseline:
-    """scores: sorted, of held-out rows. ranges: (m, 2), the ends of each coordinate over the data."""
+    """scores: sorted, of held-out rows. ranges: (m, 2), the ends of each coordinate over the data.
+
+    feet: (K, n) of some normal rows, for a table that was fitted as a curve or a surface.
+    """
 
     scores: np.ndarray
     ranges: np.ndarray
     inliers: Inliers | None = None
+    feet: np.ndarray | None = None
