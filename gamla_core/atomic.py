@@ -3,7 +3,7 @@
 import os
 import uuid
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from gamla_core.errors import InputError
@@ -20,6 +20,9 @@ def replacing(path: str | os.PathLike[str]) -> Iterator[Path]:
             os.fsync(written.fileno())
         draft.replace(target)
     except OSError as error:
-        raise InputError(f"{target.name} could not be written: {error.strerror or error}.") from error
+        # Libraries put their internals and the draft's name in their own text.
+        cause = os.strerror(error.errno) if error.errno else error
+        raise InputError(f"{target.name} could not be written: {cause}.") from error
     finally:
-        draft.unlink(missing_ok=True)
+        with suppress(OSError):
+            draft.unlink()

@@ -19,6 +19,8 @@ UNITS = {"µm": 1e-6, "mm": 1e-3, "cm": 1e-2, "m": 1.0, "km": 1e3, "in": 0.0254,
 
 COLOR_NAMES = ("red", "green", "blue")
 NORMAL_NAMES = ("nx", "ny", "nz")
+GAPS = "Values are missing in"
+"""How a reader's note on incomplete rows begins."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -175,12 +177,18 @@ class Dataset:
         points = np.column_stack([available[name] for name in matches if name]).astype(np.float64)
         used = set(matches)
         rest = {name: values for name, values in available.items() if name not in used}
+        # A first column of different whole numbers, which the model has no use for, is what names the rows.
+        id_column = self.id_column or (own[0] if own[0] in rest and _could_be_ids(rest[own[0]]) else None)
+        if id_column and not self.id_column:
+            rest[id_column] = rest[id_column].astype(np.int64)
+        same_gaps = np.array_equal(np.isfinite(points).all(axis=1), self.valid)
         return replace(
             self,
             points=points,
             names=tuple(names),
             attributes=rest,
-            id_column=self.id_column if self.id_column in rest else None,
+            notes=tuple(note for note in self.notes if same_gaps or not note.startswith(GAPS)),
+            id_column=id_column if id_column in rest else None,
             label_column=self.label_column if self.label_column in rest else None,
         )
 
@@ -238,6 +246,10 @@ class Dataset:
         return pd.DataFrame({**first, **points, **self.attributes, **masked}, copy=False)
 
 
+def _could_be_ids(values: np.ndarray) -> bool:
+    return bool((values == np.rint(values)).all() and np.abs(values).max() < 2**53) and len(set(values)) == len(values)
+
+
 def _range_in_words(low: float | None, high: float | None) -> str:
     if low is None or high is None:
         return f"of at most {high:.12g}" if low is None else f"of at least {low:.12g}"
@@ -259,6 +271,11 @@ def find_name(wanted: str, names: Sequence[str]) -> str:
     if len(matches) != 1:
         raise InputError(f"There is no column '{wanted}'; the columns are {listing(names)}.")
     return matches[0]
+
+
+def printable(text: str) -> str:
+    """A file's own words must not move a terminal's cursor."""
+    return "".join(character if character.isprintable() else " " for character in text)
 
 
 def counted(count: int, noun: str) -> str:

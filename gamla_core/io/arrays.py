@@ -10,7 +10,7 @@ from numpy.lib import format as npy
 
 from gamla_core.dataset import COLOR_NAMES, NORMAL_NAMES, is_numeric, listing
 from gamla_core.errors import InputError
-from gamla_core.io import limits
+from gamla_core.io import limits, metadata
 from gamla_core.io.table import AmbiguousError, Hints, Table, named, positional_names
 from gamla_core.io.text import vocabulary
 
@@ -26,6 +26,9 @@ def read(path: Path, hints: Hints) -> Table:
     arrays, skipped = {}, []
     with zipfile.ZipFile(path) as archive:
         limits.check_archive(archive)
+        if is_sparse(archive):
+            raise InputError("it is a SciPy sparse matrix. Cluster it as cells, or save it dense, with .toarray().")
+        recorded = metadata.from_comments(archive.comment.decode(errors="replace").splitlines(), "#")
         for member in archive.infolist():
             with archive.open(member) as stored:
                 try:
@@ -50,7 +53,13 @@ def read(path: Path, hints: Hints) -> Table:
         table.fitted = [name for name in table.columns if name[0] == "c" and name[1:].isdecimal()]
     if skipped:
         table.notes.append(f"Skipped the arrays {listing(skipped)}.")
+    metadata.restore(table, recorded)
     return table
+
+
+def is_sparse(archive: zipfile.ZipFile) -> bool:
+    """Whether `scipy.sparse.save_npz` wrote it."""
+    return {"format.npy", "shape.npy", "data.npy"} <= set(archive.namelist())
 
 
 class _PickledError(InputError):
@@ -64,7 +73,9 @@ def _array(file: IO[bytes], size: int) -> np.ndarray:
     if dtype.hasobject:
         raise _PickledError
     limits.check_present(math.prod(shape), (size - file.tell()) // max(dtype.itemsize, 1), "values")
-    if shape:
+    if len(shape) > 2:
+        limits.check_pixels(shape[0], math.prod(shape[1:]))
+    elif shape:
         limits.check_shape(max(shape), math.prod(shape) // max(*shape, 1))
     file.seek(0)
     values = npy.read_array(file, allow_pickle=False)

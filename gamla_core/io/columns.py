@@ -4,11 +4,13 @@ import re
 from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
+from functools import reduce
 
 import numpy as np
 
 from gamla_core.dataset import (
     COLOR_NAMES,
+    GAPS,
     NORMAL_NAMES,
     Dataset,
     Kind,
@@ -42,10 +44,12 @@ def dataset(
     kind: Kind | None,
 ) -> Dataset:
     """An empty `id_column` or `label_column` says that there is none; None asks for it to be found."""
-    chosen = [_resolve(column, table) for column in columns or ()]
-    id_column = _find_id(table, chosen) if id_column is None else id_column and _resolve(id_column, table)
-    label = _find_label(table, [*chosen, id_column]) if label_column is None else label_column
-    label = label and _resolve(label, table)
+    id_column, label = (name and _resolve(name, table) for name in (id_column, label_column))
+    chosen = _without((_resolve(column, table) for column in columns or ()), [id_column or "", label or ""])
+    if columns and not chosen:
+        raise InputError("the ID and the label are never fitted. Choose other columns too.")
+    id_column = _find_id(table, [*chosen, label or ""]) if id_column is None else id_column
+    label = _find_label(table, [*chosen, id_column]) if label is None else label
     if table.images is not None:
         choice = _Choice([], "images")
         points = table.images.reshape(len(table), -1).astype(np.float64)
@@ -69,7 +73,7 @@ def dataset(
     own_names = table.naming in ("header", "format") or len(choice.columns) > 3
     names = tuple(choice.columns) if own_names else default_names(len(choice.columns))
     renamed = {**choice.renamed, **dict(zip(choice.columns, names, strict=True))}
-    return Dataset(
+    data = Dataset(
         points=points,
         names=names,
         attributes=attributes,
@@ -84,6 +88,7 @@ def dataset(
         las_header=table.las_header,
         headings={name: heading for heading, name in renamed.items() if name != heading},
     )
+    return data if table.kept is None else data.take(table.kept)
 
 
 def _without(names: Iterable[str], unwanted: Iterable[str]) -> list[str]:
@@ -147,7 +152,7 @@ def _guess(table: Table, free: list[str], kind: Kind | None) -> _Choice:
         raise InputError("it has no column of numbers.")
     if kind == "measurements":
         return _Choice(free, kind)
-    return _by_heading(table, free) if table.naming == "header" else _by_content(table, free)
+    return _without_sparse_columns(table, (_by_heading if table.naming == "header" else _by_content)(table, free))
 
 
 def _which_columns(doubt: str, free: list[str], likeliest: Sequence[str] = ()) -> AmbiguousError:
@@ -175,6 +180,27 @@ def _by_heading(table: Table, free: list[str]) -> _Choice:
         return _Choice(unexplained, "coordinates")
     features = [name for name in free if meanings[name] != "id" or not name.casefold().endswith("id")] or free
     return _Choice(features, _kind_by_name(table, features))
+
+
+def _without_sparse_columns(table: Table, choice: _Choice) -> _Choice:
+    """If every row of a table has a gap, as in a catalogue, the emptiest columns only travel along."""
+    if choice.kind != "measurements" or not (gaps := _incomplete(table, choice.columns)).all():
+        return choice
+    fullest = sorted(choice.columns, key=lambda name: np.isnan(table.columns[name]).sum())
+    gaps, kept = np.zeros_like(gaps), set()
+    for name in fullest:
+        gaps |= np.isnan(table.columns[name])
+        if gaps.mean() > 0.5:
+            break
+        kept.add(name)
+    if not kept:
+        return choice
+    note = f"No row has every value, so the emptiest columns are not fitted: {listing(_without(choice.columns, kept))}."
+    return _Choice([name for name in choice.columns if name in kept], choice.kind, notes=[*choice.notes, note])
+
+
+def _incomplete(table: Table, names: list[str]) -> np.ndarray:
+    return reduce(np.logical_or, (np.isnan(table.columns[name]) for name in names))
 
 
 def _by_content(table: Table, free: list[str]) -> _Choice:
@@ -261,7 +287,7 @@ def _find_id(table: Table, chosen: list[str]) -> str:
         return ""
     if not pd.Index(values).is_unique:
         return ""
-    if not is_numeric(values):
+    if not is_numeric(values) or (vocabulary.may_number_rows(first) and len(table.columns) > 2):
         return first
     others = [column for column in list(table.columns.values())[1:] if is_numeric(column)]
     if len(others) < 3 or vocabulary.meaning(first) is not None:
@@ -299,8 +325,10 @@ def _gaps(table: Table, names: list[str], points: np.ndarray) -> list[str]:
         written = table.spelled[names[column]][row] if names[column] in table.spelled else ""
         place += f", column '{names[column]}'" + (f", which holds '{written[:40]}'" if written else "")
     if rows.all():
-        raise InputError(f"every row lacks a value (first: {place}). Fill the gaps, or choose other columns.")
+        numeric = [name for name, values in table.columns.items() if is_numeric(values)]
+        complete = [name for name in numeric if not np.isnan(table.columns[name]).any()]
+        complaint = f"every row lacks a value (first: {place}). Fill the gaps, or choose other columns."
+        raise AmbiguousError(complaint, "columns", numeric, complete[:3]) if complete else InputError(complaint)
     return [
-        f"Values are missing in {counted(rows.sum(), 'row')} (first: {place}). "
-        "Such rows keep their places, but are left out of a fit."
+        f"{GAPS} {counted(rows.sum(), 'row')} (first: {place}). Such rows keep their places, but are left out of a fit."
     ]

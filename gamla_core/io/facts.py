@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from gamla_core.dataset import Dataset, is_numeric, listing
+from gamla_core.io.metadata import crs_name
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -41,7 +42,7 @@ def summary(data: Dataset) -> dict[str, str]:
         "Columns": None if data.image_shape else f"{data.points.shape[1]:,} ({listing(data.column_names, most=6)})",
         "Triangles": None if data.faces is None else f"{len(data.faces):,}",
         "Unit": data.unit,
-        "Reference system": data.crs and data.crs.split('"')[1 if '"' in data.crs else 0],
+        "Reference system": data.crs and crs_name(data.crs),
         "Classes": _classes(data),
     }
     return {name: value for name, value in facts.items() if value}

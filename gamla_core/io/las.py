@@ -2,20 +2,22 @@
 
 import copy
 import struct
+from dataclasses import replace
 from pathlib import Path
 
 import laspy
 import numpy as np
-import pyproj
 
-from gamla_core.dataset import COLOR_NAMES, UNITS, Dataset, counted
+from gamla_core.dataset import COLOR_NAMES, Dataset, counted
 from gamla_core.errors import InputError
-from gamla_core.io import limits
-from gamla_core.io.table import Hints, Table, distinct
+from gamla_core.io import limits, metadata
+from gamla_core.io.las_crs import add_reference_system, state_as_wkt
+from gamla_core.io.table import Hints, Table, ascii_names
 
 BATCH = 2_000_000
 RECORD_HEADER_BYTES = 54
 LONGEST_NAME = 32
+OWN_RECORD = "GAMLA Explorer"
 
 
 def read(path: Path, hints: Hints) -> Table:
@@ -38,7 +40,14 @@ def read(path: Path, hints: Hints) -> Table:
     names = list(batches[0]) if batches else []
     table = Table({name: np.concatenate([batch.pop(name) for batch in batches]) for name in names}, las_header=header)
     limits.check_present(header.point_count, len(table), "points")
-    _add_reference_system(table, header)
+    add_reference_system(table, header)
+    for record in header.vlrs.get_by_id(OWN_RECORD):
+        metadata.restore(table, metadata.from_comments(record.record_data.decode(errors="replace").splitlines(), "#"))
+    if (withheld := table.columns.get("withheld", np.zeros(0)) != 0).any():
+        if withheld.all():
+            raise InputError("all its points are marked as withheld, which LAS defines as deleted.")
+        table.kept = ~withheld
+        table.notes.append(f"Left out {counted(withheld.sum(), 'withheld point')}, which LAS defines as deleted.")
     return table
 
 
@@ -51,35 +60,9 @@ def _columns(points: laspy.ScaleAwarePointRecord) -> dict[str, np.ndarray]:
     return columns
 
 
-def _add_reference_system(table: Table, header: laspy.LasHeader) -> None:
-    try:
-        crs = header.parse_crs()
-    except pyproj.exceptions.CRSError:
-        table.notes.append("Its reference system is not understood; a LAS or LAZ export still keeps it.")
-        return
-    if crs is None or not crs.axis_info:
-        return
-    table.crs = crs.to_wkt()
-    metres = [axis.unit_conversion_factor for axis in crs.axis_info]
-    if crs.is_geographic:
-        table.notes.append("Its x and y are degrees, not lengths, which distorts the shape. Project it before a fit.")
-    elif not np.allclose(metres, metres[0], rtol=1e-4):
-        table.notes.append("Its heights are in another unit than x and y, which distorts the shape. Convert them.")
-    else:
-        table.unit = next((unit for unit, size in UNITS.items() if abs(size / metres[0] - 1) < 1e-7), None)
-
-
 def write(path: Path, data: Dataset, attributes: dict[str, np.ndarray]) -> list[str]:
     """Attributes go to the standard field of their name if they fit it, and to extra bytes otherwise."""
-    notes = []
-    valid = data.valid
-    if not valid.any():
-        raise InputError("No row has all three coordinates, so there is nothing to write.")
-    if not valid.all():
-        lost = counted((~valid).sum(), "row")
-        notes.append(f"LAS cannot hold a missing coordinate: left out {lost}. The field 'row' counts from 0.")
-        attributes = {"row": data.rows.astype(np.uint32), **attributes}
-    points = data.points[valid]
+    notes, points = [], data.points
     colors = data.colors() if data.las_header is None else None
     if colors is not None:
         attributes = {**attributes, **dict(zip(COLOR_NAMES, colors.T.astype(np.uint16) * 257, strict=True))}
@@ -94,13 +77,12 @@ def write(path: Path, data: Dataset, attributes: dict[str, np.ndarray]) -> list[
     fields, extra = {}, {}
     for name, values in attributes.items():
         field = standard.get(name.lower())
-        if field is not None and field.name not in fields and _fits(values[valid], field):
-            fields[field.name] = values[valid].astype(field.dtype or np.uint8)
+        if field is not None and field.name not in fields and _fits(values, field):
+            fields[field.name] = values.astype(field.dtype or np.uint8)
         else:
-            short = (f"extra_{name}" if field or name.upper() in standard else name).encode("ascii", "replace")
-            extra[name] = short[: LONGEST_NAME - 3 * (len(short) > LONGEST_NAME)].decode()
-    for name, stored in zip(extra, distinct(extra.values()), strict=True):
-        values = attributes[name][valid]
+            extra[f"extra_{name}" if field or name.upper() in standard else name] = values
+    names, on_names = ascii_names(list(extra), LONGEST_NAME)
+    for stored, values in zip(names, extra.values(), strict=True):
         fields[stored] = values.astype(np.uint8) if values.dtype.kind == "b" else values
         header.add_extra_dim(laspy.ExtraBytesParams(stored, fields[stored].dtype))
     cloud = laspy.LasData(header, laspy.ScaleAwarePointRecord.zeros(len(points), header=header))
@@ -109,21 +91,25 @@ def write(path: Path, data: Dataset, attributes: dict[str, np.ndarray]) -> list[
     for name, values in fields.items():
         cloud[name] = values
     cloud.write(path)
-    return notes
+    return notes + on_names
 
 
 def _header(data: Dataset, colored: bool) -> laspy.LasHeader:
     if data.las_header is None:
         header = laspy.LasHeader(version="1.4", point_format=7 if colored else 6)
-        if data.crs:
-            header.add_crs(pyproj.CRS.from_user_input(data.crs))
     else:
         header = copy.deepcopy(data.las_header)
+        if header.version.minor == 0:  # laspy cannot write 1.0, and 1.1 has the same layout
+            header.version = laspy.header.Version(1, 1)
         header.remove_extra_dims(list(header.point_format.extra_dimension_names))
         # A cloud-optimised file's index describes the old layout of the points.
-        header.vlrs = [record for record in header.vlrs if record.user_id != "copc"]
+        header.vlrs = [record for record in header.vlrs if record.user_id not in ("copc", OWN_RECORD)]
         if header.evlrs:
             header.evlrs = laspy.vlrs.vlrlist.VLRList(record for record in header.evlrs if record.user_id != "copc")
+    if header.point_format.id >= 6 and not header.global_encoding.wkt:
+        state_as_wkt(header, data.crs)
+    if recorded := metadata.comments(replace(data, crs=None), "#"):
+        header.vlrs.append(laspy.VLR(OWN_RECORD, 1, "Unit and settings", recorded.encode()))
     header.generating_software = "GAMLA Explorer"
     return header
 

@@ -8,6 +8,7 @@ MAX_BYTES = 4 * 10**9
 MAX_ROWS = 100_000_000
 MAX_VALUES = 1_000_000_000
 MAX_COLUMNS = 200_000
+MAX_PIXELS = 250_000_000  # 2 GB as rows, which a small file can ask for, since pictures pack so well
 
 
 def check_bytes(size: int, verb: str = "is") -> None:
@@ -25,6 +26,15 @@ def check_shape(rows: int, columns: int = 3, values: int = 0) -> None:
     ):
         if count > most:
             raise InputError(f"it claims {count:,} {noun}, and the limit is {most:,}. Split or thin it.")
+
+
+def check_pixels(images: int, values_each: int) -> None:
+    check_shape(images, values_each, values=1)
+    if images * values_each > MAX_PIXELS:
+        raise InputError(
+            f"its images have {images * values_each:,} pixel values in all, and the limit is {MAX_PIXELS:,}. "
+            "Make them smaller, or take fewer."
+        )
 
 
 def check_present(claimed: int, present: int, noun: str) -> None:

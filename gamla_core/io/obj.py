@@ -1,13 +1,12 @@
 """Wavefront OBJ, both ways. Row i is the file's vertex i, which mesh libraries do not promise."""
 
-import re
 from pathlib import Path
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from gamla_core.dataset import COLOR_NAMES, NORMAL_NAMES, UNITS
+from gamla_core.dataset import COLOR_NAMES, NORMAL_NAMES
 from gamla_core.io import limits, metadata
 from gamla_core.io.printing import joined, write_lines
 from gamla_core.io.table import Hints, Table
@@ -36,8 +35,7 @@ def read(path: Path, hints: Hints) -> Table:
         table.columns |= {name: numbers.strict(normals.column(at), "normal") for at, name in enumerate(NORMAL_NAMES, 1)}
     if flags(pc.equal(keyword, "surf")).any():
         table.notes.append("Skipped its free-form surfaces; their control points are among the rows.")
-    unit = re.fullmatch(r"# unit (.+)", written[0].as_py())
-    table.unit = unit[1] if unit and unit[1] in UNITS else None
+    metadata.restore(table, metadata.from_comments(written[: metadata.MOST_COMMENTS].to_pylist(), "#"))
     return table
 
 
@@ -57,7 +55,7 @@ def write(path: Path, shape: Shape) -> None:
     normals = shape.fields.get("normal")
     corners = shape.faces.astype(np.int64).T + 1
     with path.open("wb") as file:
-        file.write(metadata.comments(shape))
+        file.write(metadata.comments(shape, "#").encode())
         write_lines(file, "v", *shape.vertices.T, *np.round(colors, 6))
         if normals is not None:
             write_lines(file, "vn", *normals.T)

@@ -7,7 +7,7 @@ import numpy as np
 
 from gamla_core.dataset import COLOR_NAMES, NORMAL_NAMES
 from gamla_core.errors import InputError
-from gamla_core.io import limits
+from gamla_core.io import limits, metadata
 from gamla_core.io.printing import write_lines
 from gamla_core.io.table import Hints, Table
 from gamla_core.io.text import numbers
@@ -19,7 +19,8 @@ HEADER = re.compile(r"(?:ST)?(C?)(N?)(C?)OFF\s*(\d+)[ \t]+(\d+)[^\n]*")
 
 
 def read(path: Path, hints: Hints) -> Table:
-    lines = without_comments(lines_of(path.read_bytes()))
+    written = lines_of(path.read_bytes())
+    lines = without_comments(written)
     header = HEADER.match("\n".join(lines[:2].to_pylist()).upper())
     if not header:
         raise InputError("it does not begin with OFF and two counts, so it is damaged or not really OFF.")
@@ -35,6 +36,7 @@ def read(path: Path, hints: Hints) -> Table:
     sizes = numbers.whole(faces.column(0), "face")
     table = Table({name: numbers.strict(vertices.column(at), "vertex") for at, name in enumerate(names)})
     table.add_faces(numbers.whole(faces.runs(1, sizes), "face"), sizes)
+    metadata.restore(table, metadata.from_comments(written[-metadata.MOST_COMMENTS :].to_pylist(), "#"))
     return table
 
 
@@ -44,3 +46,4 @@ def write(path: Path, shape: Shape) -> None:
         file.write(f"{'C' if colors else ''}OFF\n{len(shape.vertices)} {len(shape.faces)} 0\n".encode())
         write_lines(file, *shape.vertices.T, *colors)
         write_lines(file, str(shape.faces.shape[1]), *shape.faces.T)
+        file.write(metadata.comments(shape, "#").encode())  # last, since simple readers expect the counts on line 2

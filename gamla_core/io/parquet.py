@@ -8,8 +8,8 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
-from gamla_core.dataset import UNITS, listing
-from gamla_core.io import limits
+from gamla_core.dataset import listing
+from gamla_core.io import limits, metadata
 from gamla_core.io.table import Hints, Table, distinct, named
 
 STORED_INDEX = "__index_level_0__"
@@ -40,9 +40,8 @@ def read(path: Path, hints: Hints) -> Table:
             table.columns[name] = pc.cast(column, pa.large_string()).fill_null("").to_numpy()
     if skipped:
         table.notes.append(f"Skipped the nested or binary columns {listing(skipped)}.")
-    recorded = {key: value.decode(errors="replace") for key, value in (stored.schema.metadata or {}).items()}
-    table.crs = recorded.get(b"crs")
-    table.unit = recorded.get(b"unit") if recorded.get(b"unit") in UNITS else None
+    recorded = (stored.schema.metadata or {}).items()
+    metadata.restore(table, {key.decode(errors="replace"): text.decode(errors="replace") for key, text in recorded})
     return table
 
 

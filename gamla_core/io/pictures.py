@@ -51,7 +51,7 @@ def _pixels(archive: zipfile.ZipFile, name: str, count: int) -> np.ndarray:
     """(height, width, 1 or 3), from 0 to 255. Transparency is laid over white."""
     try:
         with archive.open(name) as file, Image.open(file, formats=("PNG", "JPEG")) as stored:
-            limits.check_shape(count, math.prod(stored.size))
+            limits.check_pixels(count, math.prod(stored.size))
             picture = ImageOps.exif_transpose(stored)
             if picture.mode.startswith("I"):
                 return np.asarray(picture, dtype=np.float32)[..., None] / 257
@@ -61,5 +61,5 @@ def _pixels(archive: zipfile.ZipFile, name: str, count: int) -> np.ndarray:
         raise InputError(f"'{name}' in it is damaged, far too large, or not really PNG or JPEG.") from error
     if (pixels == pixels[..., :1]).all():
         return pixels[..., :1].copy()
-    limits.check_shape(count, pixels.size)
+    limits.check_pixels(count, pixels.size)
     return pixels

@@ -7,11 +7,11 @@ from pathlib import Path
 
 import numpy as np
 
-from gamla_core.dataset import COLOR_NAMES, NORMAL_NAMES, UNITS
+from gamla_core.dataset import COLOR_NAMES, NORMAL_NAMES
 from gamla_core.errors import InputError
-from gamla_core.io import limits
+from gamla_core.io import limits, metadata
 from gamla_core.io.polygons import positions_within
-from gamla_core.io.table import Hints, Table, distinct
+from gamla_core.io.table import Hints, Table, ascii_names, distinct
 from gamla_core.io.text import numbers
 from gamla_core.io.text.rows import Rows, lines_of, without_comments
 
@@ -42,7 +42,8 @@ def read(path: Path, hints: Hints) -> Table:
     end = re.search(rb"(?m)^\s*end_header[ \t]*(\r\n|\n|\r|\Z)", raw[:1_000_000])
     if not re.match(rb"(?i)(\xef\xbb\xbf)?\s*ply\s", raw[:64]) or not end:
         raise InputError("it has no complete PLY header, so it is cut short or not really PLY.")
-    encoding, elements, comments = _header(lines_of(raw[: end.start()]).to_pylist())
+    header = lines_of(raw[: end.start()]).to_pylist()
+    encoding, elements = _header(header)
     wanted = [index for index, element in enumerate(elements) if element.name in ("vertex", "face")]
     contents: dict[str, tuple[Values, Lists]] = {}
     rows = Rows.of_words(without_comments(lines_of(raw[end.end() :]))) if encoding == "ascii" else None
@@ -57,24 +58,22 @@ def read(path: Path, hints: Hints) -> Table:
 
     vertex = contents.get("vertex", ({}, {}))[0]
     names = distinct(name.lower() if name in "XYZ" else name.removeprefix(SCALAR) for name in vertex)
-    table = Table(dict(zip(names, vertex.values(), strict=True)), crs=comments.get("crs"))
-    table.unit = comments.get("unit") if comments.get("unit") in UNITS else None
+    table = Table(dict(zip(names, vertex.values(), strict=True)))
+    metadata.restore(table, metadata.from_comments(header, "comment"))
     for name, (corners, sizes) in contents.get("face", ({}, {}))[1].items():
         if name in CORNER_LISTS:
             table.add_faces(corners, sizes)
-    table.notes = [f"Skipped {e.count:,} {e.noun}." for e in elements if e.count and e.name not in ("vertex", "face")]
+    table.notes += [f"Skipped {e.count:,} {e.noun}." for e in elements if e.count and e.name not in ("vertex", "face")]
     return table
 
 
-def _header(lines: list[str]) -> tuple[str, list[_Element], dict[str, str]]:
-    encoding, comments = "", {}
+def _header(lines: list[str]) -> tuple[str, list[_Element]]:
+    encoding = ""
     elements: list[_Element] = []
     for line in lines:
         match line.split():
             case ["format", "ascii" | "binary_little_endian" | "binary_big_endian" as encoding, *_]:
                 pass
-            case ["comment", key, *words]:
-                comments[key] = " ".join(words)
             case ["element", name, count]:
                 elements.append(_Element(name, int(count)))
             case ["property", "list", length, item, name]:
@@ -83,7 +82,7 @@ def _header(lines: list[str]) -> tuple[str, list[_Element], dict[str, str]]:
                 elements[-1].properties.append((" ".join(words), TYPES[item], None))
     if not encoding:
         raise InputError("its header does not say whether it is ASCII or binary, so it is damaged.")
-    return encoding, elements, comments
+    return encoding, elements
 
 
 def _from_text(element: _Element, rows: Rows) -> tuple[Values, Lists]:
@@ -168,18 +167,18 @@ def _from_ragged(element: _Element, raw: bytes, at: int, order: str) -> tuple[tu
     return (values, lists), at
 
 
-def write(path: Path, columns: Values, cells: np.ndarray, comments: dict[str, str]) -> None:
+def write(path: Path, columns: Values, cells: np.ndarray, comments: str) -> list[str]:
     """Binary, with x, y and z as doubles. `cells` are (F, k) polygons, or segments if k is 2."""
-    plain = ("x", "y", "z", *COLOR_NAMES, *NORMAL_NAMES)
-    names = distinct(name if name in plain else SCALAR + re.sub(r"[^!-~]", "_", name) for name in columns)
+    # CloudCompare takes the first name that merely contains "nx" or "red" for the normal or the colour.
+    standard = [name for name in ("x", "y", "z", *NORMAL_NAMES, *COLOR_NAMES) if name in columns]
+    columns = {name: columns[name] for name in standard} | columns
+    others, notes = ascii_names(list(columns)[len(standard) :])
+    names = distinct([*standard, *(SCALAR + name.replace(" ", "_") for name in others)])
     codes = [_storable(values) for values in columns.values()]
     vertices = np.rec.fromarrays(
         list(columns.values()), dtype=[(name, "<" + code) for name, code in zip(names, codes, strict=True)]
     )
-    header = ["ply", "format binary_little_endian 1.0"]
-    # Some readers hold a header line in a buffer of 1,024 bytes.
-    header += [f"comment {key} {' '.join(text.split())}" for key, text in comments.items() if text and len(text) < 1000]
-    header += [f"element vertex {len(vertices)}"]
+    header = ["ply", "format binary_little_endian 1.0", *comments.splitlines(), f"element vertex {len(vertices)}"]
     header += [f"property {TYPE_NAMES[code]} {name}" for name, code in zip(names, codes, strict=True)]
     records = cells.astype("<i4")
     if len(cells) and cells.shape[1] == 2:
@@ -190,8 +189,9 @@ def write(path: Path, columns: Values, cells: np.ndarray, comments: dict[str, st
         records["size"], records["corners"] = cells.shape[1], cells
     with path.open("wb") as file:
         file.write("\n".join([*header, "end_header\n"]).encode())
-        vertices.tofile(file)
-        records.tofile(file)
+        file.write(vertices.data)
+        file.write(records.ravel().data)
+    return notes
 
 
 def _storable(values: np.ndarray) -> str:

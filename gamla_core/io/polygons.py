@@ -1,22 +1,22 @@
 """Polygons of any size as triangles."""
 
+from collections import Counter
+
 import numpy as np
 
 from gamla_core.errors import InputError
 
 
-def triangles(corners: np.ndarray, sizes: np.ndarray, vertices: np.ndarray) -> np.ndarray | None:
-    """(F, 3) triangles over polygons whose `corners` lie end to end; None if there are none."""
+def triangles(corners: np.ndarray, sizes: np.ndarray, vertices: np.ndarray) -> np.ndarray:
+    """(F, 3): n - 2 triangles for each polygon of n sides, whose `corners` lie end to end."""
     if len(corners) and not (corners.min() >= 0 and corners.max() < len(vertices)):
         raise InputError(f"a face uses a vertex that is not among its {len(vertices):,}, so it is damaged.")
     corners, sizes = corners.astype(np.int64), sizes.astype(np.int64)
     starts, counts = np.cumsum(sizes) - sizes, np.maximum(sizes - 2, 0)
-    if not counts.any():
-        return None
     first = np.repeat(starts, counts)
     second = first + 1 + positions_within(counts)
     fans = corners[np.column_stack([first, second, second + 1])]
-    if sizes.max() == 3 or vertices.shape[1] != 3:
+    if sizes.max(initial=0) <= 3 or vertices.shape[1] != 3:
         return fans
 
     # A fan over a concave polygon has triangles that face backwards and lie outside it.
@@ -33,8 +33,38 @@ def _ears(polygon: np.ndarray, vertices: np.ndarray, normal: np.ndarray) -> np.n
 
     flat = np.delete(vertices[polygon] - vertices[polygon[0]], np.abs(normal).argmax(), axis=1).astype(np.float64)
     cut = polygon[triangulate_float64(flat, np.array([len(polygon)], dtype=np.uint32)).reshape(-1, 3)]
+    if len(cut) != len(polygon) - 2:  # ear clipping drops parts of a polygon that crosses itself
+        return np.column_stack([np.full(len(polygon) - 2, polygon[0]), polygon[1:-1], polygon[2:]])
     a, b, c = vertices[cut.T]
     return cut if np.cross(b - a, c - a).sum(axis=0) @ normal > 0 else cut[:, ::-1]
+
+
+def split_quads(quads: np.ndarray, vertices: np.ndarray) -> np.ndarray:
+    """(2F, 3), as watertight and as consistently oriented as the quads.
+
+    Each is cut along the diagonal at which it folds less, unless that is already an edge, as where two quads share
+    two sides: the edge would then have four triangles.
+    """
+    ways = np.stack([quads, np.roll(quads, -1, axis=1)]).astype(np.int64)
+    a, b, c, d = np.moveaxis(vertices[ways], 2, 0)
+    first, second = np.cross(b - a, c - a), np.cross(c - a, d - a)
+    folds = np.arctan2(np.linalg.norm(np.cross(first, second), axis=-1), (first * second).sum(axis=-1))
+    folds[~(first.any(axis=-1) & second.any(axis=-1))] = np.pi  # a triangle without area
+    way, each = (folds[1] < folds[0] - 1e-6).astype(int), np.arange(len(quads))
+
+    def edges(starts: np.ndarray, ends: np.ndarray) -> np.ndarray:
+        return np.minimum(starts, ends) * len(vertices) + np.maximum(starts, ends)
+
+    diagonals, sides = edges(ways[..., 0], ways[..., 2]), np.unique(edges(*ways))
+    keys, index, uses = np.unique(np.r_[diagonals[way, each], sides], return_inverse=True, return_counts=True)
+    if len(clashes := np.flatnonzero(uses[index[: len(quads)]] > 1)):
+        in_use = Counter(dict(zip(keys.tolist(), uses.tolist(), strict=True)))
+        for quad in clashes:
+            own, other = diagonals[[way[quad], 1 - way[quad]], quad].tolist()
+            if in_use[own] > 1 and not in_use[other]:
+                in_use.update({own: -1, other: 1})
+                way[quad] = 1 - way[quad]
+    return ways[way, each][:, [0, 1, 2, 0, 2, 3]].reshape(-1, 3)
 
 
 def positions_within(sizes: np.ndarray) -> np.ndarray:

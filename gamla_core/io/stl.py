@@ -10,11 +10,14 @@ import trimesh
 from trimesh.exchange.stl import export_stl, load_stl
 
 from gamla_core.errors import InputError
-from gamla_core.io import limits
+from gamla_core.io import limits, metadata
 from gamla_core.io.table import Hints, Table, named
+from gamla_core.io.text import vocabulary
+from gamla_core.shape import Shape
 
 HEADER_BYTES, FACET_BYTES = 84, 50
 SHIFT = re.compile(rb"add (\S+) (\S+) (\S+) to xyz")
+UNIT = re.compile(rb"\bUNITS=(\w+)")
 
 
 def read(path: Path, hints: Hints) -> Table:
@@ -38,10 +41,17 @@ def read(path: Path, hints: Hints) -> Table:
     if shift := SHIFT.match(raw):
         vertices += [float(value) for value in shift.groups()]
         notes.append("Added back the shift that its header records.")
-    return Table(named("xyz", vertices), faces=index.reshape(-1, 3), notes=notes)
+    stated = UNIT.search(raw[:80])
+    unit = vocabulary.UNIT_WORDS.get(stated[1].decode().casefold()) if stated else None
+    return Table(named("xyz", vertices), faces=index.reshape(-1, 3), notes=notes, unit=unit)
 
 
-def write(path: Path, vertices: np.ndarray, faces: np.ndarray, shift: np.ndarray) -> None:
-    body = export_stl(trimesh.Trimesh(vertices - shift, faces, process=False))[80:]
-    header = "add {} {} {} to xyz".format(*shift.tolist()) if shift.any() else ""
-    path.write_bytes(header.encode().ljust(80) + body)
+def write(path: Path, shape: Shape, shift: np.ndarray) -> list[str]:
+    """The header takes the shift, the unit, and as many of the settings as its 80 bytes hold."""
+    body = export_stl(trimesh.Trimesh(shape.vertices - shift, shape.faces, process=False))[80:]
+    header = "add {} {} {} to xyz ".format(*shift.tolist()) if shift.any() else ""
+    unit = [f"UNITS={shape.unit.replace('µ', 'u').replace(' ', '')}"] if shape.unit else []
+    for entry in [*unit, *(f"{name}={value}".replace(" ", "") for name, value in shape.settings.items())]:
+        header += f"{entry} " if len(header) + len(entry) < 80 else ""
+    path.write_bytes(header.encode("ascii", "replace").ljust(80) + body)
+    return metadata.left_out(".stl", None if "UNITS=" in header else shape.unit, shape.crs)

@@ -132,7 +132,8 @@ def test_any_doubles_come_back_bit_for_bit(tmp_path, suffix, seed):
     points = rng.normal(size=(30, 3)) * 10.0 ** rng.integers(-30, 30, (30, 3))
     points[rng.integers(30)] = np.nan
     io.write(tmp_path / f"a{suffix}", gc.Dataset(points, attributes={"intensity": rng.random(30)}))
-    np.testing.assert_array_equal(gc.read(tmp_path / f"a{suffix}").points, points)
+    kept = points[np.isfinite(points[:, 0])] if suffix in io.MESH_FORMATS else points
+    np.testing.assert_array_equal(gc.read(tmp_path / f"a{suffix}").points, kept)
 
 
 def test_a_refused_export_leaves_the_old_file(tmp_path):

@@ -18,10 +18,13 @@ SCAN_SUFFIXES = (".xyz", ".pts", ".asc")
 WRAPPED = r"^\s*[(\[{]+([^()\[\]{}]*)[)\]}]+,?\s*$"  # rows as a program prints them
 LONGEST_QUOTED_CELL = 20  # lines
 SAMPLE_CHARACTERS = 2_000_000
+NUMBER = r"[-+]?[\d.,]+([eE][-+]?\d*)?"
+FEWEST_TO_COMPARE = 3
 
 
 def read(path: Path, hints: Hints) -> Table:
     lines = pc.replace_substring(lines_of(path.read_bytes()), "\x1a", "")
+    ends_abruptly = lines[-1].as_py()[-1:] not in ("", " ", "\t")
     filled = numbers.matches(lines, r'[^\s,;|"`\x{a0}]')
     lines, places = _join_quoted(lines.filter(pa.array(filled)), np.flatnonzero(filled) + 1)
     if not len(lines):
@@ -34,10 +37,23 @@ def read(path: Path, hints: Hints) -> Table:
     if re.match(WRAPPED, lines[len(lines) // 2].as_py()):
         lines = pc.replace_substring_regex(lines, WRAPPED, r"\1")
     separator = _separator(lines)
-    table = grid.table(Rows.split(lines, separator), places, hints, separator, lines)
+    rows = Rows.split(lines, separator)
+    table = grid.table(rows, places, hints, separator, lines)
+    if ends_abruptly and (cut := _cut_number(rows[-min(len(table), grid.SAMPLE_ROWS) :])):
+        table.notes.append(f"The file may be cut short: it ends in '{cut}' on line {places[-1]:,}, which lacks digits.")
     if table.naming == "text" and path.suffix.lower() in SCAN_SUFFIXES:
         table.naming = "scan"
     return table
+
+
+def _cut_number(rows: Rows) -> str | None:
+    """The last cell, if it is a number with fewer digits, or fewer decimals, than each of those above it."""
+    *above, last = (cell.strip() for cell in rows.column(rows.sizes[-1] - 1).fill_null("").to_pylist())
+    above = [cell for cell in above if re.fullmatch(NUMBER, cell)]
+    if len(above) < FEWEST_TO_COMPARE or not re.fullmatch(NUMBER, last):
+        return None
+    digits = np.array([[len(cell.lstrip("+-")), len(re.sub(r"^[^.,]*", "", cell))] for cell in (*above, last)])
+    return last if (digits[-1] < digits[:-1].min(axis=0)).any() else None
 
 
 def _join_quoted(lines: pa.Array, places: np.ndarray) -> tuple[pa.Array, np.ndarray]:

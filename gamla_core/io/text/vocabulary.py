@@ -39,6 +39,10 @@ MEANINGS = {word: meaning for meaning, words in _MEANINGS.items() for word in wo
 FILLERS = {"coord", "coords", "coordinate", "koordinate", "pos", "position", "point", "points", "utm", "value", "cloud"}
 _BRACKETS = re.compile(r"[(\[](.*?)[)\]]")
 _WORD = re.compile(r"[A-Z]+(?![a-zäöü])|[^\W\d_][^\WA-Z\d_]*|\d+")
+_NUMBERING = re.compile(
+    r"\b(no|nr|num|number|key|code|serial|mrn|accession)$"
+    r"|^(patient|participant|record|case|customer|account|specimen|item|part|unit|event|cell|spot|gene|entrez)s?$"
+)
 
 
 @lru_cache(maxsize=4096)
@@ -62,6 +66,11 @@ def interpret(heading: str) -> tuple[str | None, str | None]:
 
 def meaning(heading: str) -> str | None:
     return interpret(heading)[0]
+
+
+def may_number_rows(heading: str) -> bool:
+    """Whether whole numbers under this heading, all different and in the first column, are IDs."""
+    return bool(_NUMBERING.search(" ".join(_WORD.findall(heading)).casefold()))
 
 
 def find_axes(headings: Sequence[str]) -> list[str]:
