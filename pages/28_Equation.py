@@ -7,7 +7,7 @@ import numpy as np
 import streamlit as st
 
 import gamla_core as gc
-from gamla_core import figures, ui, wording
+from gamla_core import figures, ui
 from gamla_core.deliverables.equations import sympy_source
 from gamla_core.errors import NotApplicableError
 from gamla_core.ui.described import described, facing_row, is_surface, space_scene, surface
@@ -38,13 +38,13 @@ def show_expansion() -> None:
         with st.container(width="content"):
             point = point_input("At", f"{key}/at", data, first_point(), clicked)
         order = st.number_input("Order", 1, 6, 3, key="taylor/order", persist_state="session", width=130)
-        hint = "Terms with a smaller coefficient are dropped."
+        hint = "Drops the terms whose coefficient would be smaller if the surface were of radius 1, whatever its unit."
         threshold = st.number_input(
             "Threshold", 0.0, None, 0.01, 0.005, "%g", f"{key}/threshold", hint, persist_state="session", width=140
         )
         names = {"Automatic": None, "x1": 0, "x2": 1, "x3": 2}
         axis = names[st.selectbox("Solve for", list(names), key=f"{key}/axis", width=130)]
-    scene, bars = space_scene(fitted), figures.plot("", "coefficient")
+    scene, bars = space_scene(fitted), figures.plot("", "coefficient at radius 1")
     scene.mesh(surface(fitted), pickable=True)
     with ui.friendly():
         expansion = model.taylor(point, order, axis)
@@ -53,10 +53,13 @@ def show_expansion() -> None:
         scene.markers(expansion.origin)
         terms = expansion.table(threshold).query("order > 0")
         colors = np.where(terms["kept"], figures.ACCENT, figures.MUTED).tolist()
-        bars.add_bar(x=terms["term"], y=terms["coefficient"], marker_color=colors, name="")
-        legend = ", ".join(f"x{axis} is {name}" for axis, name in enumerate(data.column_names, 1))
-        error, radius = (wording.length(value, data.unit) for value in (expansion.error, expansion.radius))
-        ui.notes([f"{legend}. Up to {radius} from the point, all terms together are within {error} of the surface."])
+        bars.add_bar(
+            x=terms["term"],
+            y=np.copysign(expansion.significance[1:], terms["coefficient"]),
+            marker_color=colors,
+            name="",
+        )
+        ui.notes([expansion.accuracy(threshold)])
     titles = ["Click to move the point", "Terms; grey ones are below the threshold"]
     ui.viewer.show(scene, bars, key=key, height=360, titles=titles, widths=[2, 3], pick=True)
 
@@ -70,7 +73,7 @@ model = fitted.model
 written = model.written_equation()
 with st.container(border=True):
     st.latex(written.latex)
-    st.markdown(ui.text(written.summary))
+    st.markdown(ui.text(f"{written.summary} {written.legend}"))
     if (table := written.coefficients) is not None:
         exact = st.column_config.NumberColumn(format="%.7g")
         st.dataframe(table, column_config=dict.fromkeys(table.select_dtypes("float"), exact), placeholder="")
@@ -79,9 +82,9 @@ with st.container(horizontal=True):
     ui.download("NumPy module", "manifold.py", write_module, help=hint)
     if source := formula_source(fitted):
         ui.download("SymPy formula", "formula.py", lambda path: path.write_text(source, encoding="utf-8"))
-    ui.download("LaTeX", "equation.tex", lambda path: path.write_text(f"{written.latex}\n", encoding="utf-8"))
+    ui.download("LaTeX", "equation.tex", lambda path: path.write_text(written.tex_source(), encoding="utf-8"))
     if table is not None:
-        ui.download("Coefficients", "coefficients.csv", lambda path: gc.write(path, table))
+        ui.download("Coefficients", "coefficients.csv", lambda path: gc.write(path, written.coefficient_rows()))
 
 st.subheader("Taylor expansion", anchor=False)
 if is_surface(fitted):

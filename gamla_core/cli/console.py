@@ -60,8 +60,8 @@ def check_output(output: Path, suffixes: Sequence[str], *inputs: Path) -> None:
         raise InputError(f"{output.name} is also the input, and would be replaced. Choose another name.")
 
 
-def write(output: Path, thing: Any, unit: str | None = None) -> None:
-    """Write a shape or a table, and say so."""
+def write(output: Path, thing: Any, **recorded: Any) -> None:
+    """Write a shape or a table, and say so. The keywords are `unit` and `settings`."""
     from gamla_core import io
 
-    say(*io.write(output, thing, unit=unit), f"Wrote {output}.")
+    say(*io.write(output, thing, **recorded), f"Wrote {output}.")

@@ -10,7 +10,6 @@ from gamla_core.atomic import replacing
 from gamla_core.cli.console import check_output, progress, say, write
 from gamla_core.cli.options import ModelFile, number_option, numbers, output_option
 from gamla_core.numerics import limits
-from gamla_core.wording import length
 
 commands = typer.Typer()
 
@@ -35,10 +34,9 @@ def levels(
 
     check_output(output, io.MESH_FORMATS)
     with progress("Opening the model") as on_step:
-        fitted = gc.load(model)
-        mesh = level_sets(fitted, level or [0.0], extend, on_step)
+        mesh = level_sets(gc.load(model), level or [0.0], extend, on_step)
     say(*mesh.notes)
-    write(output, mesh, fitted.unit_)
+    write(output, mesh)
 
 
 @commands.command()
@@ -50,7 +48,9 @@ def equation(
         str | None, typer.Option(metavar="X,Y,Z", help="Print the Taylor expansion about this point.")
     ] = None,
     order: Annotated[int, number_option(limits.TAYLOR_ORDER, "The expansion's highest order.")] = 3,
-    threshold: Annotated[float, number_option(limits.LENGTH_OR_ZERO, "Drop terms with a smaller coefficient.")] = 0.0,
+    threshold: Annotated[
+        float, number_option(limits.THRESHOLD, "Drop terms with a smaller coefficient, were the surface of radius 1.")
+    ] = 0.0,
     solve_for: Annotated[int | None, number_option(limits.COORDINATE, "The coordinate to expand.")] = None,
 ) -> None:
     """Print R, expand it about a point, or export it."""
@@ -61,15 +61,15 @@ def equation(
         check_output(output, [".py"])
     fitted = gc.load(model)
     written = fitted.written_equation()
-    typer.echo(f"{written.latex}\n\n{written.summary}")
+    say(written.latex, "", written.summary, written.legend)
     if written.coefficients is not None:
         typer.echo(f"\n{written.coefficients.to_string()}")
     if at is not None:
         expansion = fitted.taylor(numbers(at, float, "a point, such as 0,0.5,1"), order, solve_for and solve_for - 1)
         terms = expansion.table(threshold).query("kept").drop(columns="kept")
         typer.echo(f"\n{expansion.latex(threshold)}\n\n{terms.to_string(index=False, float_format='{:.10g}'.format)}")
-        typer.echo(f"Up to {length(expansion.radius)} from the point, all terms are within {length(expansion.error)}.")
+        say(expansion.accuracy(threshold))
     if output:
         with replacing(output) as draft:
             draft.write_text(sympy_source(fitted) if sympy else fitted.to_numpy(), encoding="utf-8")
-        typer.echo(f"\nWrote {output}.")
+        say("", f"Wrote {output}.")

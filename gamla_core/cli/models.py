@@ -97,7 +97,7 @@ def quads(
         mesh = fitted.quad_mesh(faces, layout, fill_holes, edge_length=edge_length, rotation=rotation)
     print_figures(mesh.quality)
     say(*mesh.notes)
-    write(output, mesh, fitted.unit_)
+    write(output, mesh)
 
 
 @commands.command()

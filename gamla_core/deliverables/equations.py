@@ -37,4 +37,5 @@ def sympy_source(model: "Gamla") -> str:
     """A Python file that rebuilds `Gamla.formula` as the list `R`."""
     expressions = "".join(f"    {expression},\n" for expression in model.formula())
     names = ", ".join(f"x{axis + 1}" for axis in range(model.n_features_in_))
-    return f'from sympy import symbols, tanh\n\n{names} = symbols("{names}")\nR = [\n{expressions}]\n'
+    head = f"{model.written_equation().legend!r}\n\nfrom sympy import symbols, tanh\n\n"
+    return f'{head}{names} = symbols("{names}")\nR = [\n{expressions}]\n'

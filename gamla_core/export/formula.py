@@ -1,28 +1,54 @@
 """R written out (GAMLA Eq. 6 and Table 1) where it is small, and described where it is not."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import pandas as pd
 import torch
 
+from gamla_core.dataset import default_names
 from gamla_core.errors import NotApplicableError
 from gamla_core.model.autoencoder import AddedNodes
 from gamla_core.model.manifold import Manifold
 from gamla_core.model.patches import Patches
 from gamla_core.model.perceptron import Network
+from gamla_core.wording import length
 
 _MOST_TERMS = 600
+_MOST_NAMED = 64
+_NO_UNIT = "the unit of the data"
 
 
 @dataclass(frozen=True, eq=False)
 class Written:
-    """R's general form as LaTeX, a paragraph on it, and its coefficients if they are few."""
+    """R's general form as LaTeX, a paragraph on it, its coefficients if they are few, and what x1..xn stand for."""
 
     latex: str
     summary: str
     coefficients: pd.DataFrame | None = None
+    legend: str = ""
+
+    def tex_source(self) -> str:
+        """For a file: the formula, under its legend as a comment."""
+        return f"% {self.legend}\n{self.latex}\n"
+
+    def coefficient_rows(self) -> pd.DataFrame:
+        """For a file: the coefficients with their labels as columns, and the formula and legend that they belong to."""
+        table = pd.DataFrame() if self.coefficients is None else self.coefficients
+        return table.reset_index().assign(formula=self.latex, legend=self.legend)
+
+
+def legend(manifold: Manifold) -> str:
+    """One line on the variables and their unit."""
+    names = manifold.names or default_names(manifold.ambient_dim)
+    if len(names) > _MOST_NAMED:
+        variables = f"x1 to x{len(names)} are the columns in their order"
+    else:
+        variables = ", ".join(f"x{axis} is {' '.join(name.split())}" for axis, name in enumerate(names, 1))
+    if (manifold.frame.spread != 1).any():
+        return f"{variables}, each in its own unit; R is in standard deviations."
+    return f"{variables}; lengths are in {manifold.unit or _NO_UNIT}."
 
 
 def formula(manifold: Manifold) -> list[Any]:
@@ -43,6 +69,10 @@ def formula(manifold: Manifold) -> list[Any]:
 
 
 def written(manifold: Manifold) -> Written:
+    return replace(_form(manifold), legend=legend(manifold))
+
+
+def _form(manifold: Manifold) -> Written:
     equation, network = manifold.equation, _in_user_frame(manifold)
     if isinstance(equation, Patches):
         return Written(
@@ -50,7 +80,7 @@ def written(manifold: Manifold) -> Written:
             r"\quad f_i = \frac{h_i - g_i(u_i, v_i)}{\sqrt{1 + |\nabla g_i|^2}},"
             r"\quad w_i = e^{-|x - c_i|^2 / 2s^2 - \psi(f_i)}",
             f"R blends {len(equation.centres):,} local networks, "
-            f"about {equation.spacing * manifold.frame.scale:.3g} apart. "
+            f"about {length(equation.spacing * manifold.frame.scale, manifold.unit)} apart. "
             f"Each is a height function g over its tangent plane (u, v): a quadric and "
             f"{len(equation.kernel.nodes) ** 2} Gaussian units, {equation.coefficients.numel():,} coefficients in all. "
             f"The nearest {equation.kernel.blended} act at any point, psi keeps "

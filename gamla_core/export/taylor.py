@@ -8,12 +8,15 @@ import pandas as pd
 from gamla_core.errors import InputError
 from gamla_core.geometry import projection
 from gamla_core.geometry.applicability import require
+from gamla_core.geometry.newton import project_to_level
 from gamla_core.model.manifold import Manifold
+from gamla_core.numerics import limits
+from gamla_core.wording import length
 
-_HIGHEST_ORDER = 6
 _EXTRA_ORDERS = 2
 _RADIUS = 8.0
 _GRID = np.cos(np.linspace(0, np.pi, 25))
+_DIGITS, _DIGITS_OF_PLACES = 4, 12
 
 
 @dataclass(frozen=True, eq=False)
@@ -22,41 +25,74 @@ class Taylor:
 
     coefficients: {(i, j): value}, in the user's units.
     radius: how far from the origin the surface was sampled.
-    error: the largest gap, within that radius, between the surface and the polynomial of this order.
+    significance: for each term, what a threshold is compared with. It is the coefficient's size for the surface
+        scaled to an RMS radius of one, so it is the same in any unit. The constant's is its size over `radius`.
+    offsets, heights: (K, 2) and (K,), the samples of the surface.
     """
 
     origin: np.ndarray
     axis: int
     coefficients: dict[tuple[int, int], float]
     radius: float
-    error: float
+    significance: np.ndarray
+    offsets: np.ndarray
+    heights: np.ndarray
+    unit: str | None = None
 
     @property
     def variables(self) -> list[int]:
         return [axis for axis in range(3) if axis != self.axis]
 
+    @property
+    def error(self) -> float:
+        """The largest gap, within the radius, between the surface and all the terms in full precision."""
+        return self._gap(self.coefficients)
+
+    def error_at(self, threshold: float = 0.0) -> float:
+        """The same for the formula as `latex` shows it."""
+        return self._gap({powers: float(number) for powers, number in self._shown(threshold).items()})
+
+    def accuracy(self, threshold: float = 0.0) -> str:
+        """`error_at` as a sentence."""
+        radius, error = (length(value, self.unit) for value in (self.radius, self.error_at(threshold)))
+        return f"Up to {radius} from the point, this formula is within {error} of the surface."
+
     def table(self, threshold: float = 0.0) -> pd.DataFrame:
-        """Every term, with whether its coefficient reaches `threshold`."""
+        """Every term, with its coefficient's unit if that is known, and whether it reaches `threshold`."""
         names = [f"x{axis + 1}" if self.origin[axis] == 0 else f"dx{axis + 1}" for axis in self.variables]
         terms = [_monomial(names, powers, "{}^{}") or "1" for powers in self.coefficients]
-        values = np.array(list(self.coefficients.values()))
-        orders = [sum(powers) for powers in self.coefficients]
-        return pd.DataFrame(
-            {"term": terms, "order": orders, "coefficient": values, "kept": np.abs(values) >= threshold}
-        )
+        orders, shown = [sum(powers) for powers in self.coefficients], self._shown(threshold)
+        table = pd.DataFrame({"term": terms, "order": orders, "coefficient": list(self.coefficients.values())})
+        if self.unit:
+            low = {0: self.unit, 1: "1", 2: f"1/{self.unit}"}
+            table["unit"] = [low.get(order, f"1/{self.unit}^{order - 1}") for order in orders]
+        return table.assign(kept=[powers in shown for powers in self.coefficients])
 
     def latex(self, threshold: float = 0.0) -> str:
         """The terms that reach `threshold`, as an equation."""
         names = [
-            f"x_{axis + 1}" if self.origin[axis] == 0 else f"(x_{axis + 1} {-self.origin[axis]:+.10g})"
+            f"(x_{axis + 1} {-self.origin[axis]:+.{_DIGITS_OF_PLACES}g})" if self.origin[axis] else f"x_{axis + 1}"
             for axis in self.variables
         ]
         terms = [
-            f"{_latex_number(value, 4 if any(powers) else 10)}\\,{_monomial(names, powers, '{}^{{{}}}')}"
-            for powers, value in self.coefficients.items()
-            if abs(value) >= threshold
+            f"{_latex_number(number)}\\,{_monomial(names, powers, '{}^{{{}}}')}"
+            for powers, number in self._shown(threshold).items()
         ]
         return f"x_{self.axis + 1} \\approx {' '.join(terms).removeprefix('+') or 0}"
+
+    def _shown(self, threshold: float) -> dict[tuple[int, int], str]:
+        limits.THRESHOLD.check(threshold=threshold)
+        # The constant is a place, which may be far from zero, and is given to a hundred-thousandth of the radius.
+        place_digits = _DIGITS + 2 + int(np.log10(max(self.significance[0], 1)))
+        return {
+            powers: f"{value:+.{_DIGITS if any(powers) else place_digits}g}"
+            for (powers, value), significance in zip(self.coefficients.items(), self.significance, strict=True)
+            if significance >= threshold
+        }
+
+    def _gap(self, terms: dict[tuple[int, int], float]) -> float:
+        values = sum(value * np.prod(self.offsets**powers, axis=1) for powers, value in terms.items())
+        return float(np.abs(values - self.heights).max())
 
 
 def _monomial(names: list[str], powers: tuple[int, int], raised: str) -> str:
@@ -64,8 +100,8 @@ def _monomial(names: list[str], powers: tuple[int, int], raised: str) -> str:
     return " ".join(name if power == 1 else raised.format(name, power) for name, power in factors if power)
 
 
-def _latex_number(value: float, digits: int) -> str:
-    mantissa, _, exponent = f"{value:+.{digits}g}".partition("e")
+def _latex_number(number: str) -> str:
+    mantissa, _, exponent = number.partition("e")
     return f"{mantissa}\\cdot 10^{{{int(exponent)}}}" if exponent else mantissa
 
 
@@ -77,16 +113,9 @@ def taylor(manifold: Manifold, point: np.ndarray, order: int = 3, axis: int | No
     """
     control_mesh, frame = require(manifold, "levels"), manifold.frame
     origin = np.array(point, dtype=np.float64)
-    if (
-        origin.shape != (3,)
-        or not np.isfinite(origin).all()
-        or not 1 <= order <= _HIGHEST_ORDER
-        or axis not in (None, 0, 1, 2)
-    ):
-        raise InputError(
-            f"An expansion needs a point with 3 coordinates, an order from 1 to {_HIGHEST_ORDER}, "
-            "and an axis from 0 to 2."
-        )
+    limits.TAYLOR_ORDER.check(order=order)
+    if origin.shape != (3,) or not all(map(limits.NUMBER.allows, origin)) or axis not in (None, 0, 1, 2):
+        raise InputError(f"An expansion needs 3 coordinates, each {limits.NUMBER}, and an axis from 0 to 2.")
     foot = projection.project(manifold, manifold.tensor(frame.enter(origin[None])))
     if np.linalg.norm(foot[0].cpu().numpy() - frame.enter(origin)) > control_mesh.spacing:
         origin = frame.leave(foot[0].cpu().numpy())
@@ -111,8 +140,18 @@ def taylor(manifold: Manifold, point: np.ndarray, order: int = 3, axis: int | No
     units, shown = frame.spread * frame.scale, (order + 1) * (order + 2) // 2
     values = fitted[:shown] * units[axis] / np.prod((radius * units[others]) ** np.array(powers[:shown]), axis=1)
     origin[axis] = values[0] = values[0] + frame.centre[axis]
-    error = np.abs(terms[:, :shown] @ fitted[:shown] - heights).max() * units[axis]
-    return Taylor(origin, axis, dict(zip(powers, values.tolist(), strict=False)), radius * frame.scale, float(error))
+    significance = np.abs(fitted[:shown]) / radius ** np.sum(powers[:shown], axis=1)
+    significance[0] = abs(values[0]) / (radius * units[axis])
+    return Taylor(
+        origin,
+        axis,
+        dict(zip(powers, values.tolist(), strict=False)),
+        radius * frame.scale,
+        significance,
+        grid * radius * units[others],
+        heights * units[axis] + frame.centre[axis],
+        manifold.unit if manifold.is_shape else None,
+    )
 
 
 def _heights(
@@ -124,9 +163,7 @@ def _heights(
         return None
     rise = -offsets @ np.delete(normal, axis) / normal[axis]
     points = manifold.tensor(origin + np.insert(offsets, axis, rise, axis=1))
-    for _ in range(8):
-        values, jacobians = manifold.equation.linearize(points)
-        if not (jacobians[:, 0, axis] / jacobians[:, 0].norm(dim=1) / lean > 0.5).all():
-            return None
-        points[:, axis] -= values[:, 0] / jacobians[:, 0, axis]
-    return points[:, axis].cpu().numpy()
+    along = manifold.tensor(np.eye(3)[[axis] * len(points)])
+    reached, slopes, converged = project_to_level(manifold.equation, points, manifold.mesh.spacing, along=along)
+    is_graph = converged & (slopes[:, axis] / slopes.norm(dim=1) / lean > 0.5)
+    return reached[:, axis].cpu().numpy() if is_graph.all() else None

@@ -3,14 +3,15 @@
 import numpy as np
 
 from gamla_core.errors import InputError, NotApplicableError
+from gamla_core.geometry import projection
 from gamla_core.geometry.applicability import require
 from gamla_core.geometry.base_mesh import BaseMesh
 from gamla_core.geometry.newton import project_to_level
 from gamla_core.meshes.editing import split_long_edges
-from gamla_core.meshes.locate import Locator
 from gamla_core.meshes.measures import boundary_conormals, face_areas, length, unit
 from gamla_core.meshes.topology import Topology, compact, neighbour_mean
 from gamla_core.model.manifold import Manifold
+from gamla_core.numerics import limits
 from gamla_core.shape import Shape
 
 _MOST_RINGS = 24
@@ -24,37 +25,33 @@ def level_set(manifold: Manifold, level: float, extend: float = 0.0) -> Shape:
     With `extend`, a length, it goes on across holes and that far past the boundary (Fig. 11C).
     """
     control_mesh, scale = require(manifold, "levels"), manifold.frame.scale
-    if not np.isfinite(level) or not 0 <= extend < np.inf:
-        raise InputError("The level must be a number, and the extension a length of zero or more.")
+    limits.NUMBER.check(c=level)
+    limits.LENGTH_OR_ZERO.check(extend=extend)
     if level and not control_mesh.orientable:
         raise NotApplicableError("This surface has no sides, so R has no consistent sign: only level 0 can be drawn.")
+    level, extend, spacing = level / scale, extend / scale, control_mesh.spacing
     base_mesh = BaseMesh.of(manifold, control_mesh, by_chart=False, fill_holes=extend > 0)
     values, faces = np.c_[base_mesh.vertices, np.arange(len(base_mesh.values)) >= base_mesh.measured], base_mesh.faces
-    if extend > 0:
-        values, faces = _grown(manifold, values, faces, extend / scale, control_mesh.spacing)
     if len(faces) < _FEWEST_FACES / 2:
-        values, faces = split_long_edges(
-            values, faces, 1.5 * control_mesh.spacing * (len(faces) / _FEWEST_FACES) ** 0.5
-        )
-    base = _projected(manifold, values[:, :3], control_mesh.spacing)
-    vertices = _lifted(manifold, base, faces, level / scale, control_mesh.spacing)
-    values, faces = split_long_edges(
-        np.c_[vertices, base, values[:, 3]], faces, max(2.1 * control_mesh.spacing, abs(level) / scale / 4)
-    )
+        values, faces = split_long_edges(values, faces, 1.5 * spacing * (len(faces) / _FEWEST_FACES) ** 0.5)
+    measured = len(faces)
+    if extend > 0:
+        values, faces = _grown(manifold, values, faces, extend, spacing)
+    base = _projected(manifold, values[:, :3], spacing)
+    vertices = _lifted(manifold, base, faces, level, spacing)
+    # Far from the data the triangles grow, so that their number stays bounded.
+    longest = max(2.1 * spacing, abs(level) / 4, 2.1 * extend / _MOST_RINGS * (len(faces) > measured))
+    values, faces = split_long_edges(np.c_[vertices, base, values[:, 3]], faces, longest)
     base, extrapolated = values[:, 3:6], values[:, 6] > 0
-    vertices = _projected(manifold, values[:, :3], control_mesh.spacing, level / scale)
-    value, slope = (part[:, 0].cpu().numpy() for part in manifold.equation.linearize(manifold.tensor(vertices)))
-    arrived = np.abs(value - level / scale) < 0.05 * control_mesh.spacing * length(slope)
-    # Past the reach, a lifted point is nearer to some other part of the surface than to where it came from.
-    lift = length(vertices - base)
-    clear = Locator(base, faces)(vertices).distance > 0.7 * lift - 0.1 * control_mesh.spacing
-    kept = (arrived & clear)[faces].all(axis=1)
+    vertices = _projected(manifold, values[:, :3], spacing, level)
+    kept = _within_reach(manifold, vertices, base, level)[faces].all(axis=1)
     share = float(np.average(kept, weights=face_areas(base, faces)))
     used, faces = compact(faces[kept])
     normals = manifold.equation.normals(manifold.tensor(vertices[used])).cpu().numpy()
     notes = {
-        f"Over {1 - share:.0%} of the surface this level lies beyond the reach and would cross itself; "
-        "that part is left out.": share < 0.99,
+        "This level lies wholly beyond the surface's reach, so it is empty.": not kept.any(),
+        f"Over {min(100 * (1 - share), 99):.2g}% of the surface this level lies beyond the reach and would cross "
+        "itself; that part is left out.": kept.any() and not kept.all(),
         "The parts marked as extrapolated have no data beneath them.": extrapolated[used].any(),
     }
     return Shape(
@@ -66,6 +63,19 @@ def level_set(manifold: Manifold, level: float, extend: float = 0.0) -> Shape:
     )
 
 
+def _within_reach(manifold: Manifold, vertices: np.ndarray, base: np.ndarray, level: float) -> np.ndarray:
+    """(V,) whether each vertex lies on the level, and no other part of the surface is much nearer than its `base`."""
+    points, spacing = manifold.tensor(vertices), manifold.mesh.spacing
+    value, slope = (part[:, 0].cpu().numpy() for part in manifold.equation.linearize(points))
+    within = np.abs(value - level) < 0.05 * spacing * length(slope)
+    # A base is known only to within a cell: it lies on a chord, and its vertex has slid along the level.
+    least = 0.7 * length(vertices - base) - 0.5 * spacing
+    lifted = np.flatnonzero(within & (least > 0))
+    feet = projection.project(manifold, points[lifted]).cpu().numpy()
+    within[lifted] = length(vertices[lifted] - feet) > least[lifted]
+    return within
+
+
 def _projected(manifold: Manifold, points: np.ndarray, spacing: float, level: float = 0.0) -> np.ndarray:
     return project_to_level(manifold.equation, manifold.tensor(points), spacing, level).points.cpu().numpy()
 
@@ -75,12 +85,14 @@ def _lifted(manifold: Manifold, base: np.ndarray, faces: np.ndarray, level: floa
     topology, vertices = Topology(faces), base
     average = neighbour_mean(topology.edges, len(base), own_weight=2)
     slope = np.median(length(manifold.equation.linearize(manifold.tensor(base))[1].cpu().numpy()))
-    stages = int(np.clip(np.ceil(abs(level) / slope / spacing), 0, _MOST_STAGES))
+    cells = abs(level) / slope / spacing
+    # A short lift needs little evening out, and more would carry the vertices of a thin part to its other side.
+    stages, evening = int(min(np.ceil(cells), _MOST_STAGES)), min(cells, 1) * ~topology.on_boundary[:, None]
     for stage in range(1, stages + 1):
         value, gradient = (part[:, 0].cpu().numpy() for part in manifold.equation.linearize(manifold.tensor(vertices)))
         lift = (level * stage / stages - value) / np.maximum(length(gradient), 0.3 * slope)
         vertices = vertices + average @ (average @ (lift[:, None] * unit(gradient)))
-        vertices = np.where(topology.on_boundary[:, None], vertices, average @ vertices)
+        vertices = vertices + evening * (average @ vertices - vertices)
     return vertices
 
 
@@ -90,9 +102,14 @@ def _grown(
     """Add rings of triangles along R = 0 beyond every boundary."""
     topology = Topology(faces)
     ring, sides = compact(topology.boundary)
+    if not len(ring):
+        return values, faces
+    if distance > (most := limits.MOST_EXTENSION * np.linalg.norm(np.ptp(values[:, :3], axis=0))):
+        asked, most = (each * manifold.frame.scale for each in (distance, most))
+        raise InputError(f"extend={asked:g} is more than twice the surface's size: give at most {0.995 * most:.3g}.")
     heading = boundary_conormals(values[:, :3], topology)[ring]
     along = neighbour_mean(sides, len(ring), own_weight=1)
-    rings = int(np.clip(np.ceil(distance / spacing), 1, _MOST_RINGS)) if len(ring) else 0
+    rings = int(np.clip(np.ceil(distance / spacing), 1, _MOST_RINGS))
     for _ in range(rings):
         heading = unit(along @ (along @ heading))
         reached = _projected(manifold, values[ring, :3] + heading * distance / rings, spacing)

@@ -46,7 +46,7 @@ def test_from_a_cropped_file_to_quads(gamla, tmp_path):
 
     printed = gamla("equation", "quadric.gamla", "--at", "0.5,0,0.025", "--threshold", 0.02, "-o", "exported.py")
     terms = {
-        " ".join(row[:-2]): float(row[-1]) for row in map(str.split, printed.splitlines()) if row and "dx1" in row[0]
+        " ".join(row[:-3]): float(row[-2]) for row in map(str.split, printed.splitlines()) if row and "dx1" in row[0]
     }
     assert terms == pytest.approx({"dx1": 0.3, "dx1^2": 0.5, "dx1 x2": 0.2}, abs=5e-3)
     assert "equation" in runpy.run_path(str(tmp_path / "exported.py"))
