@@ -235,6 +235,10 @@ class Gamla(OutlierMixin, TransformerMixin, BaseEstimator):
         """Segments round each chart and hole, with fields "z" and "chart"."""
         return self._placed(views.outline(self._fitted()))
 
+    def creases(self) -> Shape:
+        """Segments along a surface's sharp edges, with the field "angle" in degrees; none on a smooth shape."""
+        return self._placed(views.creases(self._fitted()))
+
     def grid_lines(self, count: int = 24, rotation: float = 0.0) -> Shape:
         """The charts' grid lines, turned by `rotation` degrees and mapped back, with fields "z" and "chart"."""
         return self._placed(views.grid_lines(self._fitted(), count, rotation), count=count, rotation=rotation)

@@ -11,6 +11,7 @@ from gamla_core.dataset import default_names
 from gamla_core.errors import NotApplicableError
 from gamla_core.model.autoencoder import AddedNodes
 from gamla_core.model.manifold import Manifold
+from gamla_core.model.mesh_distance import MeshDistance
 from gamla_core.model.patches import Patches
 from gamla_core.model.perceptron import Network
 from gamla_core.wording import length
@@ -85,6 +86,12 @@ def _form(manifold: Manifold) -> Written:
             f"{len(equation.kernel.nodes) ** 2} Gaussian units, {equation.coefficients.numel():,} coefficients in all. "
             f"The nearest {equation.kernel.blended} act at any point, psi keeps "
             "the far side of a thin part out, and near the data R is the signed distance.",
+        )
+    if isinstance(equation, MeshDistance):
+        return Written(
+            r"R(x) = \operatorname{sign}\bigl(N(p) \cdot (x - p)\bigr)\,|x - p|,\quad p = \arg\min_{q \in T} |x - q|",
+            f"R is the exact signed distance to the mesh T of {len(equation.wedges):,} triangles. N is the normal of "
+            "the face, edge or vertex that holds the closest point p.",
         )
     if network is None:
         return Written(

@@ -13,8 +13,10 @@ from gamla_core.dataset import Dataset
 from gamla_core.errors import InputError
 from gamla_core.fit.autoencoder import fit_autoencoder
 from gamla_core.fit.curve import fit_curve
-from gamla_core.fit.diagnostics.surface import diagnose_surface
+from gamla_core.fit.diagnostics.findings import with_findings
+from gamla_core.fit.diagnostics.surface import diagnose_mesh, diagnose_surface
 from gamla_core.fit.diagnostics.table import diagnose_autoencoder, with_extreme_values
+from gamla_core.fit.mesh import fit_mesh, repaired
 from gamla_core.fit.paper import fit_paper
 from gamla_core.fit.preparation import WIDE, hold_out, prepare
 from gamla_core.fit.settings import Settings
@@ -38,15 +40,18 @@ def fit_manifold(data: Dataset, settings: Settings, on_step: OnStep) -> Manifold
     on_step(Step("Looking at the data", 0.02))
     with gpu_memory_errors():
         settings = settings.resolved(data)
-        samples, frame, rows = prepare(data, settings)
-        dim, is_shape, spread = _dimension(samples.points, settings, is_mesh=data.faces is not None)
+        is_mesh = data.faces is not None and data.points.shape[1] == 3
+        is_solved = settings.recipe == "auto" and settings.dim in (None, 2) and not settings.standardize
+        mesh, findings = repaired(data) if is_mesh and is_solved else (None, [])
+        samples, frame, rows = prepare(data if mesh is None else mesh, settings)
+        dim, is_shape, spread = _dimension(samples.points, settings, is_mesh=samples.rows is None)
         task = Task(*hold_out(samples, is_shape), frame, len(rows), settings, on_step)
-        manifold = _fit(task, dim, is_shape, spread)
+        manifold = _fit(task, dim, is_shape, spread) if mesh is None else _fit_mesh(task, mesh)
         count = _INLIERS_OF_WIDE_ROWS if rows.shape[1] > WIDE else _INLIERS_OF_TABLES
         some = rows[np.random.default_rng(task.seed).choice(len(rows), min(count, len(rows)), replace=False)]
         manifold = calibrated(manifold, task.held.points, manifold.tensor(frame.enter(some)))
     assert manifold.report is not None
-    report = manifold.report
+    report = with_findings(manifold.report, findings)
     if not manifold.is_shape and data.faces is None and data.image_shape is None:
         report = with_extreme_values(report, rows, int(data.valid.sum()) - len(rows), data.column_names)
     report = replace(report, seconds=time.perf_counter() - started, dim_estimated=settings.dim is None)
@@ -106,6 +111,11 @@ def _fit(task: Task, dim: int, is_shape: bool, spread: Spread | None) -> Manifol
             surface = _fit_surface(task)
             return surface if surface.report and surface.report.verdict == "good" else curve
     return curve
+
+
+def _fit_mesh(task: Task, mesh: Dataset) -> Manifold:
+    manifold = fit_mesh(task, mesh)
+    return replace(manifold, report=diagnose_mesh(task, manifold))
 
 
 def _fit_surface(task: Task) -> Manifold:

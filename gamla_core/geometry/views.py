@@ -6,19 +6,24 @@ from gamla_core.geometry import differential, projection
 from gamla_core.geometry.applicability import require
 from gamla_core.meshes.contours import contour
 from gamla_core.meshes.editing import joined
-from gamla_core.meshes.measures import as_complex, stretches
-from gamla_core.meshes.topology import Topology, compact
+from gamla_core.meshes.measures import area_vectors, as_complex, dot, stretches, unit
+from gamla_core.meshes.topology import Topology, compact, joins_along, mean_by
 from gamla_core.model.manifold import Manifold
 from gamla_core.numerics import limits
 from gamla_core.shape import Shape
+
+_HAIR = 0.02
 
 
 def surface(manifold: Manifold) -> Shape:
     """Triangles on R = 0, with vertices split at seams so that each has one chart coordinate "z"."""
     control_mesh = require(manifold, "surface")
     vertices = control_mesh.vertices[control_mesh.sources]
+    # A hair's breadth inside its own chart, a vertex on a crease has the normal of its own side.
+    middles = np.repeat(control_mesh.vertices[control_mesh.cells].mean(axis=1), 3, axis=0)
+    inside = vertices + _HAIR * (mean_by(control_mesh.corners.ravel(), middles, len(vertices)) - vertices)
     fields = {
-        "normal": manifold.equation.normals(manifold.tensor(vertices)).cpu().numpy(),
+        "normal": manifold.equation.normals(manifold.tensor(inside)).cpu().numpy(),
         "chart": control_mesh.coordinate_charts,
         "z": control_mesh.coordinates * manifold.frame.scale,
         "stretch": stretches(differential.chart_scales(manifold, manifold.tensor(control_mesh.coordinates))),
@@ -32,6 +37,18 @@ def outline(manifold: Manifold) -> Shape:
     used, segments = compact(Topology(control_mesh.corners).boundary)
     fields = {"z": control_mesh.coordinates[used] * manifold.frame.scale, "chart": control_mesh.coordinate_charts[used]}
     return Shape(manifold.frame.leave(control_mesh.vertices[control_mesh.sources[used]]), segments, fields)
+
+
+def creases(manifold: Manifold) -> Shape:
+    """Segments along sharp edges, with the field "angle": the degrees by which the surface turns there."""
+    control_mesh = require(manifold, "surface")
+    topology = control_mesh.topology
+    joins = topology.joins[joins_along(topology, control_mesh.creases)]
+    used, segments = compact(topology.sides[joins[:, 0]])
+    first, second = unit(area_vectors(control_mesh.vertices, control_mesh.cells))[joins.T // 3]
+    angles = np.degrees(np.arccos(np.clip(dot(first, second), -1, 1)))
+    fields = {"angle": mean_by(segments.ravel(), np.repeat(angles, 2), len(used))}
+    return Shape(manifold.frame.leave(control_mesh.vertices[used]), segments, fields)
 
 
 def grid_lines(manifold: Manifold, count: int, rotation: float) -> Shape:

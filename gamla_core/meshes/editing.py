@@ -42,33 +42,43 @@ def flip_to_delaunay(
     vertices: np.ndarray, faces: np.ndarray, passes: int = 6, taken: np.ndarray | None = None
 ) -> np.ndarray:
     """Swap the diagonals that make needlessly thin triangles, except across creases or onto `taken` edges."""
-    faces = faces.copy()
     for _ in range(passes):
         topology = Topology(faces)
         joins = topology.joins[~topology.inconsistent]
         apexes = topology.next_corner(joins, 2)
         excess = corner_angles(vertices, faces).ravel()[apexes].sum(axis=1) - np.pi
-        order = np.flatnonzero(excess > 0.05)
-        order = order[np.argsort(-excess[order])]
-        pairs, (start, end), (left, right) = (
-            joins[order] // 3,
-            topology.sides[joins[order, 0]].T,
-            faces.ravel()[apexes[order]].T,
-        )
-        first, second = np.c_[start, right, left], np.c_[end, left, right]
-        keys = edge_keys(np.c_[left, right])
-        allowed = ~np.isin(keys, edge_keys(topology.edges if taken is None else np.r_[topology.edges, taken]))
-        before = dot(*(unit(area_vectors(vertices, faces[side])) for side in pairs.T))
-        after = dot(*(unit(area_vectors(vertices, new)) for new in (first, second)))
-        allowed &= (after > np.minimum(before, 0.7)) & (left != right)
-        chosen = np.flatnonzero(allowed)
-        # No face may flip twice in a pass, and no edge be made twice.
-        claims = np.c_[pairs[chosen], len(faces) + keys[chosen]]
-        _, earliest, claim = np.unique(claims, return_index=True, return_inverse=True)
-        chosen = chosen[(earliest[claim.reshape(-1, 3)] // 3 == np.arange(len(chosen))[:, None]).all(axis=1)]
-        if not len(chosen):
+        joins = joins[np.argsort(-excess)[: np.count_nonzero(excess > 0.05)]]
+        before = dot(*(unit(area_vectors(vertices, faces[side // 3])) for side in joins.T))
+        after = dot(*(unit(area_vectors(vertices, new)) for new in flipped_faces(faces, joins)))
+        edges = topology.edges if taken is None else np.r_[topology.edges, taken]
+        faces = flip_edges(faces, joins[after > np.minimum(before, 0.7)], edges)
+        if np.array_equal(faces, topology.faces):
             break
-        faces[pairs[chosen, 0]], faces[pairs[chosen, 1]] = first[chosen], second[chosen]
+    return faces
+
+
+def flipped_faces(faces: np.ndarray, joins: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The two triangles that would replace those at each join."""
+    topology, corners = Topology(faces), faces.ravel()
+    start, end = corners[joins[:, 0]], corners[topology.next_corner(joins[:, 0])]
+    left, right = corners[topology.next_corner(joins, 2)].T
+    return np.c_[start, right, left], np.c_[end, left, right]
+
+
+def flip_edges(
+    faces: np.ndarray, joins: np.ndarray, taken: np.ndarray, sources: np.ndarray | None = None
+) -> np.ndarray:
+    """Flip the joins, the earlier where two conflict, but onto no `taken` edge. Those are of the corners' `sources`."""
+    first, second = flipped_faces(faces, joins)
+    made = first[:, 1:] if sources is None else sources[first[:, 1:]]
+    keys = edge_keys(made)
+    chosen = np.flatnonzero(~np.isin(keys, edge_keys(taken)) & (made[:, 0] != made[:, 1]))
+    # No face may flip twice, and no edge be made twice.
+    claims = np.c_[joins[chosen] // 3, len(faces) + keys[chosen]]
+    _, earliest, claim = np.unique(claims, return_index=True, return_inverse=True)
+    chosen = chosen[(earliest[claim.reshape(-1, 3)] // 3 == np.arange(len(chosen))[:, None]).all(axis=1)]
+    faces = faces.copy()
+    faces[joins[chosen, 0] // 3], faces[joins[chosen, 1] // 3] = first[chosen], second[chosen]
     return faces
 
 

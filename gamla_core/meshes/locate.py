@@ -1,5 +1,6 @@
 """The nearest point of a mesh of segments or triangles, in any dimension."""
 
+from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
@@ -34,17 +35,41 @@ class Locator:
 
     def _locate(self, points: np.ndarray) -> Location:
         cell = self._tree.query(points, 1)[1].ravel()
-        weights, distance = _nearest_in_cells(points, self._corners[cell])
+        weights, distance = nearest_in_cells(points, self._corners[cell])
         outside = np.flatnonzero((weights <= 0).any(axis=1))
         count = min(_CANDIDATES, len(self._corners))
         candidates = self._tree.query(points[outside], count)[1].ravel()
-        rivals, gaps = _nearest_in_cells(np.repeat(points[outside], count, axis=0), self._corners[candidates])
+        rivals, gaps = nearest_in_cells(np.repeat(points[outside], count, axis=0), self._corners[candidates])
         best = gaps.reshape(-1, count).argmin(axis=1) + count * np.arange(len(outside))
         cell[outside], weights[outside], distance[outside] = candidates[best], rivals[best], gaps[best]
         return Location(cell, weights, distance)
 
 
-def _nearest_in_cells(points: np.ndarray, corners: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+class ExactLocator(Locator):
+    """For triangles of any size and shape, in two or three dimensions."""
+
+    def __init__(self, vertices: np.ndarray, cells: np.ndarray) -> None:
+        self._vertices, self._cells = vertices, cells
+        self._nearest_cells = triangle_search(vertices, cells)
+
+    def _locate(self, points: np.ndarray) -> Location:
+        cell = self._nearest_cells(points)
+        return Location(cell, *nearest_in_cells(points, self._vertices[self._cells[cell]]))
+
+
+def triangle_search(vertices: np.ndarray, cells: np.ndarray) -> Callable[[np.ndarray], np.ndarray]:
+    """A function from points to their nearest triangles, by libigl's bounding volume hierarchy."""
+    import igl
+
+    def in_space(points: np.ndarray) -> np.ndarray:
+        return np.c_[points, np.zeros((len(points), 3 - points.shape[1]))]
+
+    vertices, cells, tree = in_space(vertices), np.ascontiguousarray(cells, np.int64), igl.AABB()
+    tree.init(vertices, cells)
+    return lambda points: tree.squared_distance(vertices, cells, in_space(points))[1]
+
+
+def nearest_in_cells(points: np.ndarray, corners: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     if corners.shape[1] == 2:
         share = along_segments(points, corners[:, 0], corners[:, 1])
         weights = np.c_[1 - share, share]

@@ -71,6 +71,12 @@ def corner_angles(vertices: np.ndarray, faces: np.ndarray) -> np.ndarray:
     return np.arccos(np.clip(-dot(sides, np.roll(sides, 1, axis=1)), -1, 1))
 
 
+def pseudonormals(vertices: np.ndarray, faces: np.ndarray) -> np.ndarray:
+    """(V, 3) weighted by angle, so that they do not depend on how the faces were divided."""
+    spread = corner_angles(vertices, faces)[..., None] * unit(area_vectors(vertices, faces))[:, None]
+    return unit(sum_by(faces.ravel(), spread.reshape(-1, 3), len(vertices)))
+
+
 def vertex_areas(vertices: np.ndarray, faces: np.ndarray) -> np.ndarray:
     return np.bincount(faces.ravel(), np.repeat(face_areas(vertices, faces), 3), len(vertices)) / 3 + 1e-300
 

@@ -30,6 +30,24 @@ def component_labels(pairs: np.ndarray, size: int) -> np.ndarray:
     return connected_components(links, directed=False)[1].astype(np.int64)
 
 
+def independent_set(pairs: np.ndarray, size: int) -> np.ndarray:
+    """Take items in order, skipping those paired with one already taken. Pairs are (earlier, later).
+
+    The rounds are few if the order is random (Blelloch, Fineman and Shun, 2012).
+    """
+    undecided, taken = np.ones(size, dtype=bool), np.zeros(size, dtype=bool)
+    earlier, later = pairs.T
+    while undecided.any():
+        winners = undecided.copy()
+        winners[later] = False
+        taken |= winners
+        undecided &= ~winners
+        undecided[later[winners[earlier]]] = False
+        live = undecided[earlier] & undecided[later]
+        earlier, later = earlier[live], later[live]
+    return np.flatnonzero(taken)
+
+
 def way_back(previous: np.ndarray, end: int) -> list[int]:
     """The vertices from `end` to the source, by the predecessors that a graph search left."""
     path = [end]
@@ -40,8 +58,8 @@ def way_back(previous: np.ndarray, end: int) -> list[int]:
 
 def compact(faces: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """The vertices in use, and the faces renumbered to them."""
-    used, renumbered = np.unique(faces, return_inverse=True)
-    return used, renumbered.reshape(faces.shape)
+    is_used = np.bincount(faces.ravel()) > 0
+    return np.flatnonzero(is_used), (np.cumsum(is_used) - 1)[faces]
 
 
 def sum_by(index: np.ndarray, values: np.ndarray, size: int) -> np.ndarray:
@@ -186,6 +204,11 @@ class Topology:
         while (parent != count).any():
             turned, parent = turned ^ turned[parent], parent[parent]
         return turned[:count]
+
+
+def joins_along(topology: Topology, edges: np.ndarray) -> np.ndarray:
+    """(J,) the cut that opens the given (E, 2) edges."""
+    return np.isin(edge_keys(topology.sides[topology.joins[:, 0]]), edge_keys(edges))
 
 
 def reverse_faces(faces: np.ndarray, which: np.ndarray) -> np.ndarray:

@@ -6,7 +6,7 @@ from functools import cached_property
 import numpy as np
 from torch import Tensor
 
-from gamla_core.meshes.locate import Locator
+from gamla_core.meshes.locate import ExactLocator, Locator
 from gamla_core.meshes.measures import face_areas
 from gamla_core.meshes.topology import Topology
 from gamla_core.numerics.backend import host, indices, like, xp
@@ -23,6 +23,7 @@ class ControlMesh:
     corners: (F, m + 1) indices of `coordinates`.
     charts: (F,) the chart of each cell.
     creases: (C, 2) indices of `vertices`: the edges of the cells along which a surface is sharp.
+    graded: whether cells may be far smaller or narrower than `spacing`, as they are at creases and fine parts.
     """
 
     vertices: np.ndarray
@@ -32,6 +33,7 @@ class ControlMesh:
     charts: np.ndarray
     spacing: float
     creases: np.ndarray = field(default_factory=lambda: np.empty((0, 2), dtype=np.int64))
+    graded: bool = False
 
     @cached_property
     def topology(self) -> Topology:
@@ -78,7 +80,7 @@ class ControlMesh:
 
     @cached_property
     def in_space(self) -> Locator:
-        return Locator(self.vertices, self.cells)
+        return (ExactLocator if self.graded else Locator)(self.vertices, self.cells)
 
     @cached_property
     def vertex_coordinates(self) -> np.ndarray:
@@ -95,4 +97,4 @@ class ControlMesh:
 
     @cached_property
     def in_chart(self) -> Locator:
-        return Locator(self.coordinates, self.corners)
+        return (ExactLocator if self.graded else Locator)(self.coordinates, self.corners)

@@ -18,7 +18,9 @@ from gamla_core.model.autoencoder import AddedNodes, Autoencoder
 from gamla_core.model.baseline import Baseline, Inliers
 from gamla_core.model.control_mesh import ControlMesh
 from gamla_core.model.curve import CurveChart
+from gamla_core.model.linear_atlas import LinearAtlas
 from gamla_core.model.manifold import Frame, Manifold
+from gamla_core.model.mesh_distance import MeshDistance
 from gamla_core.model.migration import from_format_1
 from gamla_core.model.offsets import NormalOffsets
 from gamla_core.model.patches import Kernel, Patches
@@ -38,6 +40,8 @@ _STORED: dict[str, type] = {
     "inliers": Inliers,
     "spline": Spline,
     "spline atlas": SplineAtlas,
+    "linear atlas": LinearAtlas,
+    "mesh distance": MeshDistance,
     "curve chart": CurveChart,
     "network": Network,
     "autoencoder": Autoencoder,

@@ -39,7 +39,8 @@ class _Walk:
     def add(self, module: str, name: str, alias: str | None = None) -> None:
         if name not in _definitions(module):
             return
-        module = self._stand_ins if name in _definitions(self._stand_ins) else module
+        if not isinstance(_definitions(self._stand_ins).get(name), ast.ImportFrom | None):
+            module = self._stand_ins
         node = _definitions(module)[name]
         if isinstance(node, ast.ImportFrom) and str(node.module).startswith(_PACKAGE):
             self.add(str(node.module), node.names[0].name, name)

@@ -5,6 +5,8 @@ from typing import Any
 
 import numpy as np
 
+from gamla_core.meshes.locate import nearest_in_cells
+
 xp = np
 _PAIRS_AT_ONCE = 2_000_000
 
@@ -86,3 +88,18 @@ class NeighbourIndex:
 class cKDTree(NeighbourIndex):
     def __init__(self, points: np.ndarray, **options: Any) -> None:
         super().__init__(points)
+
+
+def triangle_search(vertices: np.ndarray, cells: np.ndarray) -> Callable[[np.ndarray], np.ndarray]:
+    """Measures the triangles whose bounding spheres are no farther than the nearest centre."""
+    corners = vertices[cells]
+    centres = corners.mean(axis=1)
+    radii = norm(corners - centres[:, None]).max(axis=1) + 1e-7
+
+    def nearest(block: np.ndarray) -> tuple:
+        gaps = np.sqrt(abs(norm(block)[:, None] ** 2 + norm(centres) ** 2 - 2 * block @ centres.T))
+        row, cell = np.nonzero(gaps - radii <= gaps.min(axis=1, keepdims=True))
+        order = np.lexsort((nearest_in_cells(block[row], corners[cell])[1], row))
+        return (cell[order[np.searchsorted(row, np.arange(len(block)))]],)
+
+    return lambda points: in_blocks(nearest, points, size=_PAIRS_AT_ONCE // len(cells) + 1)[0]

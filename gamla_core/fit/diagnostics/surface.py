@@ -41,12 +41,20 @@ def diagnose_surface(task: Task, manifold: Manifold, noise: float, suspects: Ten
         report,
         noise=min(noise * task.frame.scale, report.inlier_rms),
         coverage=float(is_inlier[is_inlier | ~suspect].mean()),
-        charts=int(control_mesh.charts.max()) + 1,
         strays=round(outliers * task.rows / len(points)),
     )
     report = _with_shape(report, manifold, control_mesh)
     findings = *_misfit_findings(report, manifold, control_mesh, residuals[is_inlier]), *_shape_findings(report)
     return with_findings(report, findings)
+
+
+def diagnose_mesh(task: Task, manifold: Manifold) -> Report:
+    """A mesh is its own model, so only the charts can be at fault."""
+    task.tell("Checking the fit", 0.93)
+    residuals = residual_lengths(manifold, task.held.points)
+    report = held_out_report(task, manifold, residuals, outlier_distance(manifold.mesh, 0.0))
+    report = _with_shape(replace(report, noise=0.0), manifold, manifold.mesh)
+    return with_findings(report, _chart_findings(report))
 
 
 def _with_shape(report: Report, manifold: Manifold, control_mesh: ControlMesh) -> Report:
@@ -59,6 +67,7 @@ def _with_shape(report: Report, manifold: Manifold, control_mesh: ControlMesh) -
     areas = face_areas(control_mesh.vertices, control_mesh.cells[some])
     return replace(
         report,
+        charts=int(control_mesh.charts.max()) + 1,
         pieces=int(topology.components.max()) + 1,
         stretch=mean_stretch(differential.chart_scales(manifold, coordinates), areas),
         folds=int((signed_areas(control_mesh.coordinates, control_mesh.corners) <= 0).sum()),
@@ -99,9 +108,18 @@ def _misfit_findings(
         )
 
 
-def _shape_findings(report: Report) -> Iterator[Finding]:
+def _chart_findings(report: Report) -> Iterator[Finding]:
     remedy = "recipe='auto'" if report.recipe == "paper" else "charts='auto'"
-    stretch, rounded = report.stretch or 0, report.rounded_share or 0
+    stretch = report.stretch or 0
+    if report.folds:
+        text = f"The charts fold at {report.folds} cells, where coordinates are not unique: try {remedy}."
+        yield Finding("folded", "doubtful", text)
+    if stretch > 0.15:
+        yield Finding("stretched", "doubtful", f"The charts stretch lengths by {stretch:.0%} on average: try {remedy}.")
+
+
+def _shape_findings(report: Report) -> Iterator[Finding]:
+    rounded = report.rounded_share or 0
     if min(report.pieces, report.rims or 0) >= _TOO_MANY_COMPONENTS:
         yield Finding(
             "fell_apart",
@@ -109,11 +127,7 @@ def _shape_findings(report: Report) -> Iterator[Finding]:
             f"The surface fell apart into {report.pieces} pieces: the points are too sparse or too scattered, so "
             "crop away clutter or scan more densely.",
         )
-    if report.folds:
-        text = f"The charts fold at {report.folds} cells, where coordinates are not unique: try {remedy}."
-        yield Finding("folded", "doubtful", text)
-    if stretch > 0.15:
-        yield Finding("stretched", "doubtful", f"The charts stretch lengths by {stretch:.0%} on average: try {remedy}.")
+    yield from _chart_findings(report)
     if rounded > 0.25:
         yield Finding(
             "rough",

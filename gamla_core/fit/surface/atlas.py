@@ -2,16 +2,17 @@
 
 from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 
-from gamla_core.fit.surface.cutting import cut_to_disc, halves, joins_along, shortest_path
+from gamla_core.fit.surface.cutting import cut_to_disc, halves, shortest_path
 from gamla_core.fit.surface.flattening import Flattener
-from gamla_core.fit.surface.packing import pack
+from gamla_core.fit.surface.packing import SPLINE_GUTTER, pack
 from gamla_core.fit.surface.seams import straightened
 from gamla_core.meshes.editing import joined
-from gamla_core.meshes.measures import angle_gaps, as_pairs, edge_lengths, mean_stretch
-from gamla_core.meshes.topology import Topology, compact, reverse_faces
+from gamla_core.meshes.measures import angle_gaps, arc_lengths, as_pairs, edge_lengths, mean_stretch
+from gamla_core.meshes.topology import Topology, compact, component_labels, joins_along, reverse_faces
 from gamla_core.model.control_mesh import ControlMesh
 
 _MOST_STRETCH = 0.1
@@ -19,7 +20,17 @@ _TIGHTEST = 0.4
 _MOST_BEND = 3.3 * np.pi
 _SLITS = 2
 _SLITS_FOR_ONE_CHART = 10
+_DEVELOPABLE = 0.003
+# In spacings.
 _CLEARANCE = 3.0
+_LINEAR_GUTTER = 2.0
+
+
+class _Room(NamedTuple):
+    """Boundary edges within `reach` in a chart may not cross; with `kept_clear`, distant parts may not come so near."""
+
+    reach: float
+    kept_clear: bool
 
 
 @dataclass(frozen=True, eq=False)
@@ -65,17 +76,17 @@ class _Sheet:
 
     @cached_property
     def long_loops(self) -> list[np.ndarray]:
-        return sorted(self.topology.loops, key=len, reverse=True)
+        return sorted(self.topology.loops, key=lambda loop: -arc_lengths(self.vertices[np.r_[loop, loop[0]]])[-1])
 
-    def is_sound(self, spacing: float) -> bool:
-        return self.scales.min() > 0 and not self.flattener.collides(self.flat, _CLEARANCE * spacing)
+    def is_sound(self, room: _Room) -> bool:
+        return self.scales.min() > 0 and not self.flattener.collides(self.flat, *room)
 
     @property
     def is_strained(self) -> bool:
         return self.stretch > _MOST_STRETCH or np.quantile(self.scales[:, 1], 0.005) < _TIGHTEST
 
-    def is_good(self, spacing: float) -> bool:
-        return not self.is_strained and self.is_sound(spacing)
+    def is_good(self, room: _Room) -> bool:
+        return not self.is_strained and self.is_sound(room)
 
     def slit(self) -> "_Sheet":
         """Opened from the boundary to the place that is squeezed most."""
@@ -84,23 +95,45 @@ class _Sheet:
         return self.opened_between(self.long_loops[0], np.array([squeeze.argmin()]))
 
 
-def build_atlas(vertices: np.ndarray, faces: np.ndarray, spacing: float, *, whole: bool, seam: float) -> ControlMesh:
-    """With `whole`, each component becomes one chart at any cost. `seam` turns the cut of a tube, in degrees."""
-    vertices, sheets = vertices.copy(), []
-    pending = [(members, True) for members in _components(faces, np.arange(len(faces)))]
+def build_atlas(
+    vertices: np.ndarray,
+    faces: np.ndarray,
+    spacing: float,
+    *,
+    whole: bool,
+    seam: float,
+    creases: np.ndarray | None = None,
+) -> ControlMesh:
+    """With `whole`, each component becomes one chart at any cost. `seam` turns the cut of a tube, in degrees.
+
+    Given `creases`, even none, the charts are for a `LinearAtlas`, which needs no room between them. Creases are
+    seams, or fold lines where a component unfolds as sheet metal does.
+    """
+    topology, graded = Topology(faces), creases is not None
+    creases = np.empty((0, 2), dtype=np.int64) if creases is None else creases
+    regions = component_labels(topology.joined_faces[~joins_along(topology, creases)], len(faces))
+    on_crease = np.bincount(creases.ravel(), minlength=len(vertices)) > 0
+    vertices, sheets, room = vertices.copy(), [], _Room(_CLEARANCE * spacing, not graded)
+    pending = [(members, True) for members in _groups(np.arange(len(faces)), topology.components)]
     while pending:
         members, is_component = pending.pop()
         sheet = _Sheet.of(vertices, faces, members)
-        opened = _open_gently(sheet, spacing, seam if is_component else None)
-        if opened is not None:
+        # A straight seam moves vertices, which those of a crease may not.
+        opened = _open_gently(sheet, room, seam if is_component and not on_crease[sheet.sources].any() else None)
+        if not whole and np.ptp(regions[members]) and (opened is None or opened.stretch > _DEVELOPABLE):
+            pending += [(part, False) for part in _groups(members, regions[members])]
+        elif opened is not None:
             vertices[opened.sources] = opened.vertices
             sheets.append((opened, opened.flat))
-        elif whole or len(members) < 4:
-            sheets.append(_open_at_any_cost(sheet, spacing))
+        elif whole or len(members) == 1:
+            sheets.append(_open_at_any_cost(sheet, room))
         else:
             side = halves(sheet.vertices, sheet.topology)
-            pending += [(part, False) for half in (side, ~side) for part in _components(faces, members[half])]
-    return straightened(_assemble(vertices, sorted(sheets, key=lambda pair: -len(pair[0].members)), spacing))
+            for half in (members[side], members[~side]):
+                pending += [(part, False) for part in _groups(half, Topology(faces[half]).components)]
+    sheets.sort(key=lambda pair: -pair[0].flattener.areas.sum())
+    control_mesh = _assemble(vertices, sheets, spacing, _LINEAR_GUTTER if graded else SPLINE_GUTTER)
+    return straightened(replace(control_mesh, creases=creases, graded=graded))
 
 
 def reflattened(control_mesh: ControlMesh, vertices: np.ndarray) -> ControlMesh:
@@ -110,18 +143,18 @@ def reflattened(control_mesh: ControlMesh, vertices: np.ndarray) -> ControlMesh:
         members = np.flatnonzero(control_mesh.charts == chart)
         used, own = compact(control_mesh.corners[members])
         sheet = _Sheet(members, control_mesh.sources[used], vertices[control_mesh.sources[used]], Topology(own))
-        if not sheet.is_sound(control_mesh.spacing):
+        if not sheet.is_sound(_Room(_CLEARANCE * control_mesh.spacing, True)):
             return replace(control_mesh, vertices=vertices)
         sheets.append((sheet, sheet.flat))
-    return _assemble(vertices, sheets, control_mesh.spacing)
+    return _assemble(vertices, sheets, control_mesh.spacing, SPLINE_GUTTER)
 
 
-def _components(faces: np.ndarray, members: np.ndarray) -> list[np.ndarray]:
-    labels = Topology(faces[members]).components
-    return [members[labels == label] for label in np.unique(labels)]
+def _groups(members: np.ndarray, labels: np.ndarray) -> list[np.ndarray]:
+    order = np.argsort(labels, kind="stable")
+    return np.split(members[order], np.flatnonzero(np.diff(labels[order])) + 1)
 
 
-def _open_gently(sheet: _Sheet, spacing: float, seam: float | None) -> _Sheet | None:
+def _open_gently(sheet: _Sheet, room: _Room, seam: float | None) -> _Sheet | None:
     """The sheet as one good chart, with at most a few cuts; None if it has to be divided."""
     topology = sheet.topology
     if not topology.loops or topology.genus > 0:
@@ -130,16 +163,16 @@ def _open_gently(sheet: _Sheet, spacing: float, seam: float | None) -> _Sheet | 
         return None
     if len(topology.loops) > 1 and sheet.stretch > _MOST_STRETCH / 5:
         unrolled = sheet.opened_between(*sheet.long_loops[:2])
-        if unrolled.stretch < sheet.stretch / 2 and unrolled.is_good(spacing):
+        if unrolled.stretch < sheet.stretch / 2 and unrolled.is_good(room):
             straight = unrolled if seam is None else _with_straight_seam(sheet, unrolled, seam)
-            return straight if straight.is_good(spacing) else unrolled
-        if not sheet.is_good(spacing) and unrolled.stretch < sheet.stretch:
+            return straight if straight.is_good(room) else unrolled
+        if not sheet.is_good(room) and unrolled.stretch < sheet.stretch:
             sheet = unrolled
     for _ in range(_SLITS):
         if not sheet.is_strained or sheet.stretch > 3 * _MOST_STRETCH:
             break
         sheet = sheet.slit()
-    return sheet if sheet.is_good(spacing) else None
+    return sheet if sheet.is_good(room) else None
 
 
 def _with_straight_seam(tube: _Sheet, unrolled: _Sheet, seam: float) -> _Sheet:
@@ -171,11 +204,11 @@ def _with_straight_seam(tube: _Sheet, unrolled: _Sheet, seam: float) -> _Sheet:
     return replace(tube, vertices=vertices).opened_between(tube.long_loops[0], tube.long_loops[1], tolls)
 
 
-def _open_at_any_cost(sheet: _Sheet, spacing: float) -> tuple[_Sheet, np.ndarray]:
+def _open_at_any_cost(sheet: _Sheet, room: _Room) -> tuple[_Sheet, np.ndarray]:
     tries = [sheet.opened(cut_to_disc(sheet.vertices, sheet.topology))]
     for _ in range(_SLITS_FOR_ONE_CHART):
         tries.append(tries[-1].slit())
-    best = min((each for each in tries if each.is_sound(spacing)), key=lambda each: each.stretch, default=None)
+    best = min((each for each in tries if each.is_sound(room)), key=lambda each: each.stretch, default=None)
     if best is not None:
         return best, best.flat
     round_chart = tries[-1].flattener.in_disc()
@@ -183,8 +216,10 @@ def _open_at_any_cost(sheet: _Sheet, spacing: float) -> tuple[_Sheet, np.ndarray
     return tries[-1], round_chart.conj() if mirrored else round_chart
 
 
-def _assemble(vertices: np.ndarray, sheets: list[tuple[_Sheet, np.ndarray]], spacing: float) -> ControlMesh:
-    flats = pack([flat for _, flat in sheets], [sheet.vertices for sheet, _ in sheets], spacing)
+def _assemble(
+    vertices: np.ndarray, sheets: list[tuple[_Sheet, np.ndarray]], spacing: float, gutter: float
+) -> ControlMesh:
+    flats = pack([flat for _, flat in sheets], [sheet.vertices for sheet, _ in sheets], gutter * spacing)
     places, corners = joined(zip(flats, (sheet.topology.faces for sheet, _ in sheets), strict=True))
     sources = np.concatenate([sheet.sources for sheet, _ in sheets])
     charts = np.repeat(np.arange(len(sheets)), [len(sheet.members) for sheet, _ in sheets])

@@ -4,12 +4,7 @@ import numpy as np
 from scipy.sparse.csgraph import dijkstra, minimum_spanning_tree
 
 from gamla_core.meshes.measures import area_vectors, edge_lengths, unit
-from gamla_core.meshes.topology import Topology, edge_keys, link_matrix, neighbour_mean, way_back
-
-
-def joins_along(topology: Topology, edges: np.ndarray) -> np.ndarray:
-    """The cut that opens the given (E, 2) edges."""
-    return np.isin(edge_keys(topology.sides[topology.joins[:, 0]]), edge_keys(edges))
+from gamla_core.meshes.topology import Topology, joins_along, link_matrix, neighbour_mean, way_back
 
 
 def shortest_path(

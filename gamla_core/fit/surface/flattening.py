@@ -7,7 +7,16 @@ import numpy as np
 from scipy import sparse
 from scipy.spatial import cKDTree
 
-from gamla_core.meshes.measures import as_pairs, edge_lengths, face_areas, laid_flat, length
+from gamla_core.meshes.measures import (
+    area_vectors,
+    as_pairs,
+    edge_lengths,
+    face_areas,
+    laid_flat,
+    length,
+    tangent_frames,
+    unit,
+)
 from gamla_core.meshes.topology import Topology, laplacian
 from gamla_core.numerics.sparse_solvers import factorize
 
@@ -15,6 +24,7 @@ from gamla_core.numerics.sparse_solvers import factorize
 _SHEAR_WEIGHT = 2.0
 _RIGID_STEPS = 12
 _CONVERGED = 2e-3
+_PLANAR = 1 - 1e-5
 _UNFOLD_ROUNDS = 4
 _FEW_FOLDS = 0.02
 _EVENING_ROUNDS = 12
@@ -52,6 +62,8 @@ class Flattener:
 
     def rigid(self) -> np.ndarray:
         """As-rigid-as-possible steps from a conformal start, stiffening any faces that fold."""
+        if (w := self._in_own_plane()) is not None:
+            return w
         w, stiffness = self._conformal(), np.full(len(self.areas), _SHEAR_WEIGHT)
         pull = (self._turn.conj().T * self.areas).tocsr()
         anchored = pull @ self._turn + sparse.eye_array(len(w)) * 1e-10
@@ -67,6 +79,12 @@ class Flattener:
                 break
             stiffness[smallest < 0.3 * largest] *= 8
         return w
+
+    def _in_own_plane(self) -> np.ndarray | None:
+        vectors = area_vectors(self.vertices, self.topology.faces)
+        normal = unit(vectors.sum(axis=0))
+        first, second = tangent_frames(normal)
+        return self.vertices @ (first + 1j * second) if (unit(vectors) @ normal).min() > _PLANAR else None
 
     def _shear_energy(self, weights: np.ndarray | float) -> sparse.csr_array:
         return (self._shear.conj().T * (self.areas * weights)) @ self._shear
@@ -95,12 +113,12 @@ class Flattener:
             weights *= np.clip(edge_lengths(as_pairs(w), edges) / lengths, 0.2, 2) ** 0.7
         return w
 
-    def collides(self, w: np.ndarray, clearance: float) -> bool:
+    def collides(self, w: np.ndarray, clearance: float, kept_clear: bool = True) -> bool:
         """Whether the boundary crosses itself, or distant parts of the surface come within `clearance` in the chart."""
         boundary = self.topology.boundary
         start, span = w[boundary[:, 0]], w[boundary[:, 1]] - w[boundary[:, 0]]
         a, b = cKDTree(as_pairs(start + span / 2)).query_pairs(clearance, output_type="ndarray").T
-        if (edge_lengths(self.vertices, np.c_[boundary[a, 0], boundary[b, 0]]) > 3 * clearance).any():
+        if kept_clear and (edge_lengths(self.vertices, np.c_[boundary[a, 0], boundary[b, 0]]) > 3 * clearance).any():
             return True
 
         turn = (span[a].conj() * span[b]).imag + 1e-300
@@ -111,4 +129,4 @@ class Flattener:
             np.einsum("ck,ckn->cn", np.c_[1 - share, share][crossing], self.vertices[boundary[edge[crossing]]])
             for edge, share in ((a, on_a), (b, on_b))
         )
-        return bool((length(first - second) > clearance / 3).any())
+        return bool((length(first - second) > clearance / (3 if kept_clear else 300)).any())

@@ -7,13 +7,13 @@ from gamla_core.meshes.measures import as_pairs
 
 # The decoder's cell, in control mesh spacings. A unit reaches two cells each way, so gutters keep charts apart.
 DECODER_CELL = 1.6
-_GUTTER = 6 * DECODER_CELL
+SPLINE_GUTTER = 6 * DECODER_CELL
 
 
-def pack(flats: list[np.ndarray], places: list[np.ndarray], spacing: float) -> list[np.ndarray]:
+def pack(flats: list[np.ndarray], places: list[np.ndarray], gutter: float) -> list[np.ndarray]:
     """`places` holds each chart's vertices in space; they settle which way up it goes."""
     flats = [_squared(flat, place) for flat, place in zip(flats, places, strict=True)]
-    boxes = np.array([as_pairs(flat).max(axis=0) for flat in flats]) + _GUTTER * spacing
+    boxes = np.array([as_pairs(flat).max(axis=0) for flat in flats]) + gutter
     width = max(boxes[:, 0].max(), 1.25 * np.sqrt(boxes.prod(axis=1).sum()))
     shelves: list[complex] = []
     top = 0.0
@@ -30,7 +30,8 @@ def pack(flats: list[np.ndarray], places: list[np.ndarray], spacing: float) -> l
 def _squared(flat: np.ndarray, place: np.ndarray) -> np.ndarray:
     """In its smallest bounding rectangle, long side first, growing with the axis of space that it follows most."""
     hull = flat[ConvexHull(as_pairs(flat), qhull_options="QJ").vertices]
-    turns = np.exp(-1j * np.radians(np.arange(0, 180, 0.05)))
+    # That rectangle has a side along an edge of the hull (Freeman and Shapira, 1975).
+    turns = np.exp(-1j * (np.angle(hull - np.roll(hull, 1)) + [[0], [np.pi / 2]])).ravel()
     widths = np.ptp((turns[:, None] * hull).real, axis=1)
     heights = np.roll(widths, len(widths) // 2)
     flat = flat * turns[np.where(widths >= heights, widths * heights, np.inf).argmin()]

@@ -17,6 +17,7 @@ def straightened(control_mesh: ControlMesh) -> ControlMesh:
     sources, corners = control_mesh.sources, control_mesh.corners
     along = neighbour_mean(Topology(corners).boundary, len(sources), own_weight=2)
     on_one_seam = (np.bincount(sources) == 2) & ~control_mesh.on_boundary
+    on_one_seam[control_mesh.creases] = False
     values = np.c_[control_mesh.coordinates, control_mesh.vertices[sources]]
     least = _LEAST_AREA * signed_areas(control_mesh.coordinates, corners)
     for _ in range(_STEPS if on_one_seam.any() else 0):

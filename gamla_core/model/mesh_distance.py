@@ -1,0 +1,113 @@
+"""R for a surface that came as a mesh: the exact signed distance to its triangles.
+
+The sign is that of the angle-weighted pseudonormal at the closest point (Bærentzen and Aanæs, 2005), which is right
+everywhere for a closed mesh. Past a boundary, R = 0 goes on in the tangent plane. Normals are interpolated within each
+region, so they are sharp at creases, and curvature is that of the surface that the facets stand for.
+"""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import NamedTuple, Self
+
+import numpy as np
+from torch import Tensor
+
+from gamla_core.meshes.creases import CreasedMesh
+from gamla_core.meshes.locate import ExactLocator, Location
+from gamla_core.meshes.measures import area_vectors, dot, length, pseudonormals, unit
+from gamla_core.meshes.topology import Topology
+from gamla_core.model.protocols import Equation, Guess
+from gamla_core.numerics.backend import host, like, xp
+from gamla_core.numerics.linear import normalized
+from gamla_core.numerics.neighbours import nearby_together
+
+# Nearer than this, the direction from the closest point is rounding.
+_ON_THE_MESH = 1e-9
+
+
+class Contact(NamedTuple):
+    """Closest points of a mesh, and the signed distance with its gradient."""
+
+    location: Location
+    feet: np.ndarray
+    distances: np.ndarray
+    gradients: np.ndarray
+
+
+@dataclass(frozen=True, eq=False)
+class MeshDistance(Equation):
+    """`vertices`, `sources`, `wedge_normals` and `wedges` are a `CreasedMesh`'s.
+
+    across: (F, 3) the face opposite each corner, or -1. vertex_normals: (V, 3) pseudonormals; zero on the boundary.
+    """
+
+    vertices: np.ndarray
+    sources: np.ndarray
+    wedge_normals: np.ndarray
+    wedges: np.ndarray
+    across: np.ndarray
+    vertex_normals: np.ndarray
+
+    @classmethod
+    def to(cls, mesh: CreasedMesh) -> Self:
+        topology = Topology(mesh.faces)
+        across = np.full(mesh.wedges.size, -1, dtype=np.int32)
+        across[topology.next_corner(topology.joins, 2)] = topology.joined_faces[:, ::-1]
+        normals = pseudonormals(mesh.vertices, topology.faces) * ~topology.on_boundary[:, None]
+        sources, wedges = mesh.sources.astype(np.int32), mesh.wedges.astype(np.int32)
+        return cls(mesh.vertices, sources, mesh.normals, wedges, across.reshape(-1, 3), normals)
+
+    @cached_property
+    def faces(self) -> np.ndarray:
+        return self.sources[self.wedges].astype(np.int64)
+
+    @cached_property
+    def _face_normals(self) -> np.ndarray:
+        return unit(area_vectors(self.vertices, self.faces))
+
+    @cached_property
+    def _locate(self) -> ExactLocator:
+        return ExactLocator(self.vertices, self.faces)
+
+    def contact(self, points: np.ndarray) -> Contact:
+        location = self._locate(points)
+        cell, weights, feet = location.cell, location.weights, location.blend(self.vertices, self.faces)
+        own, corners = self._face_normals[cell], (weights > 0).sum(axis=1)
+        other = self.across[cell, weights.argmin(axis=1)]
+        at_vertex = self.vertex_normals[self.faces[cell, weights.argmax(axis=1)]]
+        at_edge = (own + self._face_normals[other]) * (other >= 0)[:, None]
+        side = dot(points - feet, np.where((corners == 1)[:, None], at_vertex, at_edge))
+        is_round = (corners < 3) & (side != 0) & (location.distance > _ON_THE_MESH)
+        gradients = np.where(is_round[:, None], unit(points - feet) * np.sign(side)[:, None], own)
+        return Contact(location, feet, dot(points - feet, gradients), gradients)
+
+    def __call__(self, points: Tensor) -> Tensor:
+        return self.linearize(points)[0]
+
+    def linearize(self, points: Tensor) -> tuple[Tensor, Tensor]:
+        def of_block(block: Tensor) -> tuple[Tensor, Tensor]:
+            contact = self.contact(host(block))
+            return like(block, contact.distances[:, None]), like(block, contact.gradients[:, None])
+
+        values, jacobians = nearby_together(of_block, points)
+        return values, jacobians
+
+    def normals(self, feet: Tensor) -> Tensor:
+        location = self._locate(host(feet))
+        corners, normals = self.vertices[self.faces[location.cell]], self.wedge_normals[self.wedges[location.cell]]
+        # The gradients of the barycentric coordinates carry the derivative; the value is the plain interpolation.
+        vectors = np.cross(corners[:, 1] - corners[:, 0], corners[:, 2] - corners[:, 0])
+        rises = np.cross(unit(vectors)[:, None], np.roll(corners, 1, axis=1) - np.roll(corners, -1, axis=1))
+        turning = like(feet, rises.mT @ normals / np.maximum(length(vectors), 1e-300)[:, None, None])
+        moved = (feet - like(feet, host(feet)))[:, None] @ turning
+        return normalized(like(feet, location.blend(self.wedge_normals, self.wedges)) + moved[:, 0])
+
+    def guess_feet(self, points: Tensor, vertices: Tensor, spacing: float) -> Guess:
+        contact = self.contact(host(points))
+        normals = unit(contact.location.blend(self.wedge_normals, self.wedges))
+        # Off an acute edge, the normal of either face can point the wrong way.
+        normals = np.where((dot(normals, contact.gradients) > 0.1)[:, None], normals, contact.gradients)
+        return Guess(like(points, contact.feet), like(points, normals), xp.ones_like(vertices) > 0)
+
+    def resolution(self, spacing: float) -> float:
+        return 0.0
