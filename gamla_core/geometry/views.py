@@ -6,7 +6,7 @@ from gamla_core.geometry import differential, projection
 from gamla_core.geometry.applicability import require
 from gamla_core.meshes.contours import contour
 from gamla_core.meshes.editing import joined
-from gamla_core.meshes.measures import area_vectors, as_complex, dot, stretches, unit
+from gamla_core.meshes.measures import as_complex, dihedral_angles, stretches
 from gamla_core.meshes.topology import Topology, compact, joins_along, mean_by
 from gamla_core.model.manifold import Manifold
 from gamla_core.numerics import limits
@@ -43,10 +43,9 @@ def creases(manifold: Manifold) -> Shape:
     """Segments along sharp edges, with the field "angle": the degrees by which the surface turns there."""
     control_mesh = require(manifold, "surface")
     topology = control_mesh.topology
-    joins = topology.joins[joins_along(topology, control_mesh.creases)]
-    used, segments = compact(topology.sides[joins[:, 0]])
-    first, second = unit(area_vectors(control_mesh.vertices, control_mesh.cells))[joins.T // 3]
-    angles = np.degrees(np.arccos(np.clip(dot(first, second), -1, 1)))
+    sharp = joins_along(topology, control_mesh.creases)
+    used, segments = compact(topology.sides[topology.joins[sharp, 0]])
+    angles = np.degrees(dihedral_angles(control_mesh.vertices, topology)[sharp])
     fields = {"angle": mean_by(segments.ravel(), np.repeat(angles, 2), len(used))}
     return Shape(manifold.frame.leave(control_mesh.vertices[used]), segments, fields)
 

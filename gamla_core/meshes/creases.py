@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from gamla_core.meshes.measures import area_vectors, corner_angles, dot, edge_lengths, face_areas, unit
+from gamla_core.meshes.measures import area_vectors, corner_angles, dihedral_angles, edge_lengths, face_areas, unit
 from gamla_core.meshes.topology import Topology, component_labels, joins_along, mean_by, sum_by
 
 # A crease turns this much more than the surface beside it. No tessellation of a smooth face turns by `_HARD`.
@@ -19,7 +19,7 @@ _LONG, _SHORTEST, _SHORTEST_SPUR = 25.0, 5.0, 1.5
 
 def find_creases(vertices: np.ndarray, topology: Topology, spacing: float) -> np.ndarray:
     """(C, 2) edges whose dihedral angle stands out from those parallel to them: a coarse cylinder's do not."""
-    joins, angles = topology.joins, _dihedral_angles(vertices, topology)
+    joins, angles = topology.joins, dihedral_angles(vertices, topology)
     edges = topology.sides[joins[:, 0]]
     soft = angles[angles < _HARD]
     roughness = _ROUGHNESS * np.quantile(soft, 0.3) if len(soft) else 0.0
@@ -86,7 +86,7 @@ class CreasedMesh:
     def of(cls, vertices: np.ndarray, topology: Topology, creases: np.ndarray) -> "CreasedMesh":
         """Normals are weighted by angle and by the area of each flat facet, so that a plane stays flat at a fillet."""
         faces, (sources, wedges) = topology.faces, topology.split(joins_along(topology, creases))
-        facets = component_labels(topology.joined_faces[_dihedral_angles(vertices, topology) < _COPLANAR], len(faces))
+        facets = component_labels(topology.joined_faces[dihedral_angles(vertices, topology) < _COPLANAR], len(faces))
         weights = corner_angles(vertices, faces) * np.bincount(facets, face_areas(vertices, faces))[facets, None]
         spread = weights[..., None] * unit(area_vectors(vertices, faces))[:, None]
         return cls(vertices, sources, unit(sum_by(wedges.ravel(), spread.reshape(-1, 3), len(sources))), wedges)
@@ -105,9 +105,3 @@ class CreasedMesh:
     def creases(self) -> np.ndarray:
         topology = Topology(self.faces)
         return topology.sides[topology.joins[self.is_crease(topology), 0]]
-
-
-def _dihedral_angles(vertices: np.ndarray, topology: Topology) -> np.ndarray:
-    """(J,) from 0 where the faces are coplanar, or where one has no area."""
-    first, second = unit(area_vectors(vertices, topology.faces))[topology.joined_faces.T]
-    return np.arctan2(np.linalg.norm(np.cross(first, second), axis=1), dot(first, second) + 1e-300)

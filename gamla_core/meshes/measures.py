@@ -71,6 +71,12 @@ def corner_angles(vertices: np.ndarray, faces: np.ndarray) -> np.ndarray:
     return np.arccos(np.clip(-dot(sides, np.roll(sides, 1, axis=1)), -1, 1))
 
 
+def dihedral_angles(vertices: np.ndarray, topology: Topology) -> np.ndarray:
+    """(J,) from 0 where the faces are coplanar, or where one has no area."""
+    first, second = unit(area_vectors(vertices, topology.faces))[topology.joined_faces.T]
+    return np.arctan2(length(np.cross(first, second)), dot(first, second) + 1e-300)
+
+
 def pseudonormals(vertices: np.ndarray, faces: np.ndarray) -> np.ndarray:
     """(V, 3) weighted by angle, so that they do not depend on how the faces were divided."""
     spread = corner_angles(vertices, faces)[..., None] * unit(area_vectors(vertices, faces))[:, None]

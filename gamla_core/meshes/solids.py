@@ -6,6 +6,7 @@ import numpy as np
 from scipy.spatial import cKDTree
 
 from gamla_core.meshes.editing import joined
+from gamla_core.meshes.locate import winding_search
 from gamla_core.meshes.measures import area_vectors, dot, pseudonormals
 from gamla_core.meshes.topology import Topology, compact, reverse_faces
 
@@ -60,13 +61,11 @@ def _near_pairs(shells: list[Mesh]) -> np.ndarray:
 
 def _holds(outer: Mesh, inner: Mesh) -> bool:
     """By the generalized winding number (Jacobson and others, 2013) of the outer shell at the inner's vertices."""
-    import igl
-
     if (inner[0].min(axis=0) <= outer[0].min(axis=0)).any() or (inner[0].max(axis=0) >= outer[0].max(axis=0)).any():
         return False
     tips = np.r_[inner[0].argmin(axis=0), inner[0].argmax(axis=0)]
     probes = np.r_[inner[0][:: len(inner[0]) // _PROBES + 1], inner[0][tips]]
-    return bool((igl.winding_number(*outer, probes) > 0.9).all())
+    return bool((winding_search(*outer)(probes) > 0.9).all())
 
 
 def _union(shells: list[Mesh], depths: np.ndarray) -> Mesh | None:

@@ -1,10 +1,12 @@
 """R for a surface that came as a mesh: the exact signed distance to its triangles.
 
 The sign is that of the angle-weighted pseudonormal at the closest point (Bærentzen and Aanæs, 2005), which is right
-everywhere for a closed mesh. Past a boundary, R = 0 goes on in the tangent plane. Normals are interpolated within each
-region, so they are sharp at creases, and curvature is that of the surface that the facets stand for.
+everywhere for a closed mesh that does not cross itself; beside folded slivers, which do, the winding number decides.
+Past a boundary, R = 0 goes on in the tangent plane. Normals are interpolated within each region, so they are sharp at
+creases, and curvature is that of the surface that the facets stand for.
 """
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
 from typing import NamedTuple, Self
@@ -13,8 +15,8 @@ import numpy as np
 from torch import Tensor
 
 from gamla_core.meshes.creases import CreasedMesh
-from gamla_core.meshes.locate import ExactLocator, Location
-from gamla_core.meshes.measures import area_vectors, dot, length, pseudonormals, unit
+from gamla_core.meshes.locate import ExactLocator, Location, winding_search
+from gamla_core.meshes.measures import area_vectors, dihedral_angles, dot, length, pseudonormals, unit
 from gamla_core.meshes.topology import Topology
 from gamla_core.model.protocols import Equation, Guess
 from gamla_core.numerics.backend import host, like, xp
@@ -23,6 +25,7 @@ from gamla_core.numerics.neighbours import nearby_together
 
 # Nearer than this, the direction from the closest point is rounding.
 _ON_THE_MESH = 1e-9
+_FOLDED = np.radians(120)
 
 
 class Contact(NamedTuple):
@@ -39,6 +42,7 @@ class MeshDistance(Equation):
     """`vertices`, `sources`, `wedge_normals` and `wedges` are a `CreasedMesh`'s.
 
     across: (F, 3) the face opposite each corner, or -1. vertex_normals: (V, 3) pseudonormals; zero on the boundary.
+    folded: (F,) the faces of a closed mesh that touch an edge at which it doubles back.
     """
 
     vertices: np.ndarray
@@ -47,6 +51,7 @@ class MeshDistance(Equation):
     wedges: np.ndarray
     across: np.ndarray
     vertex_normals: np.ndarray
+    folded: np.ndarray
 
     @classmethod
     def to(cls, mesh: CreasedMesh) -> Self:
@@ -54,8 +59,10 @@ class MeshDistance(Equation):
         across = np.full(mesh.wedges.size, -1, dtype=np.int32)
         across[topology.next_corner(topology.joins, 2)] = topology.joined_faces[:, ::-1]
         normals = pseudonormals(mesh.vertices, topology.faces) * ~topology.on_boundary[:, None]
+        folds = topology.sides[topology.joins[dihedral_angles(mesh.vertices, topology) > _FOLDED, 0]]
+        folded = np.isin(topology.faces, folds).any(axis=1) & (not len(topology.boundary))
         sources, wedges = mesh.sources.astype(np.int32), mesh.wedges.astype(np.int32)
-        return cls(mesh.vertices, sources, mesh.normals, wedges, across.reshape(-1, 3), normals)
+        return cls(mesh.vertices, sources, mesh.normals, wedges, across.reshape(-1, 3), normals, folded)
 
     @cached_property
     def faces(self) -> np.ndarray:
@@ -69,6 +76,10 @@ class MeshDistance(Equation):
     def _locate(self) -> ExactLocator:
         return ExactLocator(self.vertices, self.faces)
 
+    @cached_property
+    def _winding_numbers(self) -> Callable[[np.ndarray], np.ndarray]:
+        return winding_search(self.vertices, self.faces)
+
     def contact(self, points: np.ndarray) -> Contact:
         location = self._locate(points)
         cell, weights, feet = location.cell, location.weights, location.blend(self.vertices, self.faces)
@@ -77,7 +88,10 @@ class MeshDistance(Equation):
         at_vertex = self.vertex_normals[self.faces[cell, weights.argmax(axis=1)]]
         at_edge = (own + self._face_normals[other]) * (other >= 0)[:, None]
         side = dot(points - feet, np.where((corners == 1)[:, None], at_vertex, at_edge))
-        is_round = (corners < 3) & (side != 0) & (location.distance > _ON_THE_MESH)
+        doubtful = self.folded[cell] & (location.distance > _ON_THE_MESH)
+        if doubtful.any():
+            side[doubtful] = 0.5 - self._winding_numbers(points[doubtful])
+        is_round = ((corners < 3) | doubtful) & (side != 0) & (location.distance > _ON_THE_MESH)
         gradients = np.where(is_round[:, None], unit(points - feet) * np.sign(side)[:, None], own)
         return Contact(location, feet, dot(points - feet, gradients), gradients)
 

@@ -74,7 +74,10 @@ def test_nothing_outside_a_sharp_wedge_is_called_inside(coarsely):
     points = np.random.default_rng(0).uniform(-1, 2, (5_000, 3)) - [0, 0, 0.5]
     x, y, z = points.T
     inside = (x < 1) & (np.abs(z) < 0.1 * x) & (np.abs(y - 0.5) < 0.5)
-    assert np.array_equal(gc.Gamla().fit(dataset(wedge)).distance(points) < 0, inside)
+    model = gc.Gamla().fit(dataset(wedge))
+    exec(model.to_numpy(), module := {})
+    assert np.array_equal(model.distance(points) < 0, inside)
+    assert np.array_equal(module["equation"](points)[:, 0] < 0, inside)
 
 
 def test_a_cavity_is_outside_and_a_smooth_shape_has_no_creases(coarsely):

@@ -103,3 +103,15 @@ def triangle_search(vertices: np.ndarray, cells: np.ndarray) -> Callable[[np.nda
         return (cell[order[np.searchsorted(row, np.arange(len(block)))]],)
 
     return lambda points: in_blocks(nearest, points, size=_PAIRS_AT_ONCE // len(cells) + 1)[0]
+
+
+def winding_search(vertices: np.ndarray, faces: np.ndarray) -> Callable[[np.ndarray], np.ndarray]:
+    """Adds up the solid angles of all faces (van Oosterom and Strackee, 1983)."""
+
+    def winding(block: np.ndarray) -> tuple:
+        rays = vertices[faces.T][:, None] - block[:, None]
+        a, b, c = rays / norm(rays)[..., None]
+        angles = np.arctan2((a * np.cross(b, c)).sum(axis=2), 1 + (a * b + b * c + c * a).sum(axis=2))
+        return (angles.sum(axis=1) / (2 * np.pi),)
+
+    return lambda points: in_blocks(winding, points, size=_PAIRS_AT_ONCE // 8 // len(faces) + 1)[0]

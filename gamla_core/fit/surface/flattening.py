@@ -124,6 +124,7 @@ class Flattener:
         turn = (span[a].conj() * span[b]).imag + 1e-300
         on_a, on_b = (((start[b] - start[a]).conj() * span[other]).imag / turn for other in (b, a))
         crossing = (np.abs(on_a - 0.5) < 0.5) & (np.abs(on_b - 0.5) < 0.5)
+        crossing &= np.abs(turn) > 1e-6 * np.abs(span[a] * span[b])
         # Boundaries that nearly touch in space too may cross in the chart: one decoder serves both.
         first, second = (
             np.einsum("ck,ckn->cn", np.c_[1 - share, share][crossing], self.vertices[boundary[edge[crossing]]])
