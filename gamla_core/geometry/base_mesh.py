@@ -9,10 +9,12 @@ from scipy.spatial import cKDTree
 from gamla_core.geometry.newton import project_to_level
 from gamla_core.meshes.holes import hole_vertices, spanned
 from gamla_core.meshes.locate import Locator
-from gamla_core.meshes.measures import dot, face_areas
-from gamla_core.meshes.topology import Topology, reverse_faces
+from gamla_core.meshes.measures import dot, face_areas, unit
+from gamla_core.meshes.topology import Topology, edge_keys, reverse_faces
 from gamla_core.model.control_mesh import ControlMesh
 from gamla_core.model.manifold import Manifold
+
+_SAME_FACE = 0.5
 
 
 @dataclass(frozen=True, eq=False)
@@ -22,6 +24,7 @@ class BaseMesh:
     manifold: Manifold
     values: np.ndarray
     faces: np.ndarray
+    creases: np.ndarray
     measured: int
     spacing: float
 
@@ -37,11 +40,12 @@ class BaseMesh:
                 wound.inconsistent & (not control_mesh.orientable)
             )
             values = control_mesh.vertices[sources]
-        measured = len(values)
+        measured, edges = len(values), Topology(faces).edges
+        creases = edges[np.isin(edge_keys(sources[edges]), edge_keys(control_mesh.creases))]
         if fill_holes:
             in_hole = hole_vertices(control_mesh.vertices, control_mesh.topology)[sources]
             values, faces = spanned(values, faces, in_hole, control_mesh.spacing)
-        return cls(manifold, values, faces, measured, control_mesh.spacing)
+        return cls(manifold, values, faces, creases, measured, control_mesh.spacing)
 
     @property
     def vertices(self) -> np.ndarray:
@@ -66,21 +70,25 @@ class BaseMesh:
         share[near] = self.locator(points[near]).blend(np.arange(len(self.values)) >= self.measured, self.faces)
         return share
 
-    def offsets(self, points: np.ndarray) -> np.ndarray:
-        """To the surface from points very near it, in one step; nothing over a hole."""
-        value, slope = (
-            part[:, 0].cpu().numpy() for part in self.manifold.equation.linearize(self.manifold.tensor(points))
-        )
-        return -slope * (value * (1 - self.guessed(points)) / np.maximum(dot(slope, slope), 1e-24))[:, None]
+    def project(self, points: np.ndarray, *, one_step: bool = False) -> tuple[np.ndarray, np.ndarray]:
+        """Onto R = 0, with R's unit gradients there. Over a hole, where R knows little, points stay and have none."""
+        equation, starts = self.manifold.equation, self.manifold.tensor(points)
+        if one_step:
+            values, gradients = (part[:, 0].cpu().numpy() for part in equation.linearize(starts))
+            feet = points - gradients * (values / np.maximum(dot(gradients, gradients), 1e-24))[:, None]
+        else:
+            feet, gradients, _ = (part.cpu().numpy() for part in project_to_level(equation, starts, self.spacing))
+        measured = 1 - self.guessed(points)[:, None]
+        return points + measured * (feet - points), unit(gradients) * (measured == 1)
 
-    def project(self, points: np.ndarray) -> np.ndarray:
-        """Onto R = 0; or over a hole, where R knows little, onto the span."""
-        projected = (
-            project_to_level(self.manifold.equation, self.manifold.tensor(points), self.spacing).points.cpu().numpy()
-        )
-        share = self.guessed(points)
-        over = share > 0
-        projected[over] += share[over, None] * (
-            self.locator(points[over]).blend(self.vertices, self.faces) - projected[over]
-        )
-        return projected
+    def feet(self, points: np.ndarray, normals: np.ndarray, *, one_step: bool = False) -> tuple[np.ndarray, np.ndarray]:
+        """As `project`, for points whose `normals` are roughly known.
+
+        Across a thin wall or beside a crease, R may answer for another face. Those points stay, and keep their normals.
+        """
+        feet, gradients = self.project(points, one_step=one_step)
+        facing = dot(gradients, normals)[:, None]
+        if not self.manifold.mesh.graded:
+            gradients, facing = gradients * np.sign(facing), np.abs(facing)
+        agrees = facing > _SAME_FACE
+        return np.where(agrees | (facing == 0), feet, points), np.where(agrees, gradients, normals)

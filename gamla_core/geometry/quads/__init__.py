@@ -5,16 +5,12 @@ from typing import Literal, get_args
 import numpy as np
 
 from gamla_core.errors import InputError
-from gamla_core.geometry import projection
 from gamla_core.geometry.applicability import require
 from gamla_core.geometry.base_mesh import BaseMesh
-from gamla_core.geometry.quads.counting import Quads, closest_count
-from gamla_core.geometry.quads.grid import ChartGrid
-from gamla_core.geometry.quads.seamless import seamless_quads
-from gamla_core.meshes.editing import joined
-from gamla_core.meshes.locate import Locator
-from gamla_core.meshes.measures import corner_angles, dot, edge_lengths, length, vertex_normals
-from gamla_core.meshes.topology import Topology, compact, mean_by
+from gamla_core.geometry.quads.draped import Draped
+from gamla_core.geometry.quads.layouts import chart_quads, seamless_quads
+from gamla_core.meshes.measures import corner_angles, edge_lengths, length, unit
+from gamla_core.meshes.topology import mean_by
 from gamla_core.model.control_mesh import ControlMesh
 from gamla_core.model.manifold import Manifold
 from gamla_core.numerics import limits
@@ -35,26 +31,28 @@ def quad_mesh(
         raise InputError(f"layout={layout!r} is not known: choose 'auto', 'chart' or 'seamless'.")
     limits.ANGLE.check(rotation=rotation)
     limits.LENGTH.check(edge_length=edge_length)
-    by_chart = layout == "chart" or (layout == "auto" and not (control_mesh.has_seams and control_mesh.orientable))
+    is_one_sheet = not (control_mesh.has_seams and control_mesh.orientable) and not len(control_mesh.creases)
+    by_chart = layout == "chart" or (layout == "auto" and is_one_sheet)
     base_mesh = BaseMesh.of(manifold, control_mesh, by_chart=by_chart, fill_holes=fill_holes)
     wanted = faces if edge_length is None else base_mesh.area / (edge_length / scale) ** 2
     fewest, most = limits.QUADS.low, limits.QUADS.high
     if not fewest <= wanted <= most:
         raise InputError(f"That would be {np.round(float(wanted)):,.12g} quads: ask for between {fewest} and {most:,}.")
     if by_chart:
-        coordinates, quads = _chart_quads(base_mesh, wanted, rotation, exact_cell=edge_length is not None)
-        vertices, uv = _decoded(base_mesh, coordinates), coordinates[quads]
+        mesh, coordinates = chart_quads(base_mesh, wanted, rotation, exact_cell=edge_length is not None)
+        uv = coordinates[mesh.faces]
     else:
-        vertices, quads = seamless_quads(base_mesh, wanted)
-        coordinates = manifold.chart.encode(manifold.tensor(vertices)).cpu().numpy()
-        uv = _corner_coordinates(manifold, vertices, quads, coordinates)
+        mesh = seamless_quads(base_mesh, wanted)
+        coordinates = manifold.chart.encode(manifold.tensor(mesh.points)).cpu().numpy()
+        uv = _corner_coordinates(manifold, mesh, coordinates)
+    vertices, quads = mesh.points, mesh.faces
     errors = np.degrees(np.abs(corner_angles(vertices, quads) - np.pi / 2))
     fields = {
-        "normal": _normals(base_mesh, vertices, quads),
+        "normal": unit(mean_by(mesh.sources, mesh.normals, len(vertices))),
         "chart": control_mesh.charts[control_mesh.in_chart(coordinates).cell],
         "corner_error": mean_by(quads.ravel(), errors.ravel(), len(vertices)),
     }
-    quality = _quality(base_mesh, vertices, quads, errors)
+    quality = _quality(base_mesh, mesh, errors)
     return Shape(
         manifold.frame.leave(vertices),
         quads,
@@ -65,58 +63,27 @@ def quad_mesh(
     )
 
 
-def _chart_quads(base_mesh: BaseMesh, wanted: float, rotation: float, *, exact_cell: bool) -> Quads:
-    components, grids = Topology(base_mesh.faces).components, []
-    for component in range(components.max() + 1):
-        used, faces = compact(base_mesh.faces[components == component])
-        grids.append(ChartGrid(base_mesh.values[used, 3:], faces, rotation))
-
-    def all_grids(cell: float) -> Quads:
-        return joined(grid.quads(cell) for grid in grids)
-
-    cell = np.sqrt(base_mesh.area / wanted)
-    coordinates, quads = all_grids(cell) if exact_cell else closest_count(all_grids, cell, wanted)
-    if not len(quads):
-        raise InputError("The cells are wider than every chart: ask for more quads, or for the seamless layout.")
-    return coordinates, quads
-
-
-def _decoded(base_mesh: BaseMesh, coordinates: np.ndarray) -> np.ndarray:
-    vertices = projection.decode(base_mesh.manifold, base_mesh.manifold.tensor(coordinates)).cpu().numpy()
-    if base_mesh.measured < len(base_mesh.values):
-        location = Locator(base_mesh.values[:, 3:], base_mesh.faces)(coordinates)
-        over_hole = (base_mesh.faces[location.cell] >= base_mesh.measured).any(axis=1)
-        vertices[over_hole] = base_mesh.project(location.blend(base_mesh.vertices, base_mesh.faces)[over_hole])
-    return vertices
-
-
-def _corner_coordinates(manifold: Manifold, vertices: np.ndarray, quads: np.ndarray, own: np.ndarray) -> np.ndarray:
-    """(F, 4, 2). A quad across a seam lies whole in its first corner's chart, which is continued for it."""
-    uv, corners = own[quads], vertices[quads]
-    torn = np.flatnonzero((length(uv - uv[:, :1]) > 2 * length(corners - corners[:, :1])).any(axis=1))
-    anchors = np.repeat(uv[torn, 0], 4, axis=0)
-    offsets = manifold.tensor((corners[torn] - corners[torn, :1]).reshape(-1, 3))
-    steps = gauss_newton_step(manifold.chart.jet(manifold.tensor(anchors))[1], offsets).cpu().numpy()
-    continued = (anchors + steps).reshape(-1, 4, 2)
-    agrees = length(uv[torn] - continued) < 0.5 * length(corners[torn] - corners[torn, :1])
+def _corner_coordinates(manifold: Manifold, mesh: Draped, own: np.ndarray) -> np.ndarray:
+    """(F, 4, 2). A quad on or across a seam lies whole in its centre's chart, which is continued for it."""
+    uv, corners = own[mesh.faces], mesh.points[mesh.faces]
+    is_torn = (length(uv - uv[:, :1]) > 2 * length(corners - corners[:, :1])) | (mesh.tracks >= 0)[mesh.faces]
+    torn = np.flatnonzero(is_torn.any(axis=1))
+    if not len(torn):
+        return uv
+    anchors = manifold.chart.encode(manifold.tensor(corners[torn].mean(axis=1))).repeat_interleave(4, dim=0)
+    offsets = corners[torn] - corners[torn].mean(axis=1, keepdims=True)
+    steps = gauss_newton_step(manifold.chart.jet(anchors)[1], manifold.tensor(offsets.reshape(-1, 3)))
+    continued = (anchors + steps).cpu().numpy().reshape(-1, 4, 2)
+    agrees = length(uv[torn] - continued) < 0.5 * length(offsets)
     uv[torn] = np.where(agrees[..., None], uv[torn], continued)
     return uv
 
 
-def _normals(base_mesh: BaseMesh, vertices: np.ndarray, quads: np.ndarray) -> np.ndarray:
-    """R's own, on the side that the faces are wound to; over holes, the faces'."""
-    wound = vertex_normals(vertices, quads)
-    normals = base_mesh.manifold.equation.normals(base_mesh.manifold.tensor(vertices)).cpu().numpy()
-    return np.where(
-        base_mesh.guessed(vertices)[:, None] > 0, wound, np.copysign(1, dot(normals, wound))[:, None] * normals
-    )
-
-
-def _quality(base_mesh: BaseMesh, vertices: np.ndarray, quads: np.ndarray, errors: np.ndarray) -> dict[str, float]:
-    topology, scale = Topology(quads), base_mesh.manifold.frame.scale
+def _quality(base_mesh: BaseMesh, mesh: Draped, errors: np.ndarray) -> dict[str, float]:
+    vertices, quads, topology, scale = mesh.points, mesh.faces, mesh.topology, base_mesh.manifold.frame.scale
     some = vertices[quads[:: len(quads) // _DEVIATION_PROBES + 1]]
     probes = np.einsum("fk,fkn->fn", np.random.default_rng(0).dirichlet(np.ones(4), len(some)), some)
-    deviations = length(base_mesh.project(probes) - probes) * scale
+    deviations = length(base_mesh.project(probes)[0] - probes) * scale
     return {
         "Quads": len(quads),
         "Mean edge length": float(edge_lengths(vertices, topology.edges).mean()) * scale,

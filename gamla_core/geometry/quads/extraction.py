@@ -1,110 +1,87 @@
-"""From a lattice on a triangle mesh to quads, by steps that cannot change the mesh's topology."""
+"""From a lattice on a surface to quads, by steps that can change neither its topology nor its feature curves."""
 
-from itertools import pairwise
+from dataclasses import dataclass, replace
 
 import numpy as np
 
-from gamla_core.geometry.quads.fields import Lattice
-from gamla_core.meshes.editing import flip_to_delaunay
-from gamla_core.meshes.measures import area_vectors, corner_angles, dot, unit
-from gamla_core.meshes.topology import Topology, compact, link_matrix, sum_by
+from gamla_core.geometry.quads.decimation import Decimation
+from gamla_core.geometry.quads.draped import Draped
+from gamla_core.geometry.quads.pairing import polygons
+from gamla_core.geometry.quads.surface import Surface
+from gamla_core.meshes.measures import as_pairs, dot, unit
+from gamla_core.meshes.topology import component_labels, mean_by
 
-_WORST_CORNER = np.radians(75)
-
-
-def extract_quads(vertices: np.ndarray, topology: Topology, lattice: Lattice) -> tuple[np.ndarray, np.ndarray]:
-    """Merge vertices that share a lattice point, pair the triangles left, and split every face into quads."""
-    edges = topology.edges[lattice.coincide]
-    owner = _collapse(topology, edges[np.argsort(lattice.closeness[edges].sum(axis=1), kind="stable")])
-    faces = owner[topology.faces]
-    used, faces = compact(faces[(faces != np.roll(faces, 1, axis=1)).all(axis=1)])
-    weights = np.exp(-9 * lattice.closeness**2)[:, None]
-    sums = sum_by(owner, np.c_[lattice.points * weights, weights], len(vertices))[used]
-    points = sums[:, :3] / sums[:, 3:]
-    return subdivide(points, *_paired(points, flip_to_delaunay(points, faces)))
+_LONGEST_SIDE = 0.95
 
 
-def _collapse(topology: Topology, edges: np.ndarray) -> np.ndarray:
-    """(V,) the vertex that each one ends up in. Boundaries count as joined to a vertex outside, to stay apart."""
-    boundary = np.flatnonzero(topology.on_boundary)
-    links = link_matrix(
-        np.r_[topology.edges, np.c_[boundary, np.full_like(boundary, topology.size)]], topology.size + 1
-    )
-    linked = links.indices.tolist()
-    around = [set(linked[start:end]) for start, end in pairwise(links.indptr.tolist())]
-    owner = list(range(topology.size))
+@dataclass(frozen=True, eq=False)
+class Lattice:
+    """coordinates: (F, 3) complex, of each face's corners; whole at lattice points.
+    steps: (F, 2, 3) the way in space from a lattice point to the next, along each coordinate.
+    """
 
-    def find(vertex: int) -> int:
-        while owner[vertex] != vertex:
-            owner[vertex] = vertex = owner[owner[vertex]]
-        return vertex
+    coordinates: np.ndarray
+    steps: np.ndarray
 
-    waiting = list(zip(*edges.T.tolist(), strict=True))
+
+def extract_quads(surface: Surface, lattice: Lattice) -> Draped:
+    """Keep one vertex for each lattice point, join the triangles left into polygons, and split those into quads."""
+    mesh, lattice = _refined(Draped.of(surface), lattice)
+    nearest = np.round(lattice.coordinates)
+    offsets = as_pairs(nearest - lattice.coordinates)
+    vertices, size = mesh.faces.ravel(), len(mesh.points)
+    targets = mesh.points + mean_by(vertices, (offsets @ lattice.steps).reshape(-1, 3), size)
+    remoteness = mean_by(vertices, dot(offsets, offsets).ravel(), size)
+    coincide = mesh.topology.sides[(nearest == np.roll(nearest, -1, axis=1)).ravel()]
+    coarse = Decimation(mesh, _metrics(mesh, lattice), targets, _surplus(mesh, coincide, remoteness)).run()
+    return coarse.mesh.subdivided(*polygons(coarse.mesh, coarse.angles()))
+
+
+def _refined(mesh: Draped, lattice: Lattice) -> tuple[Draped, Lattice]:
+    """Halve the edges that could pass over a lattice point, each when it is the longest of both its faces."""
+    coordinates, steps = lattice.coordinates, lattice.steps
     while True:
-        refused = []
-        for edge in waiting:
-            keep, drop = find(edge[0]), find(edge[1])
-            if keep == drop:
-                continue
-            shared = around[keep] & around[drop]
-            # The link condition; a tetrahedron or a lone triangle passes it, but has nothing left to give.
-            if len(shared) != 2 or len(around[keep]) + len(around[drop]) <= 6:
-                refused.append(edge)
-                continue
-            if len(around[keep]) < len(around[drop]):
-                keep, drop = drop, keep
-            for neighbour in around[drop]:
-                theirs = around[neighbour]
-                theirs.discard(drop)
-                theirs.add(keep)
-            around[keep] |= around[drop]
-            around[keep].discard(keep)
-            owner[drop] = keep
-        if len(refused) == len(waiting):
-            return np.array([find(vertex) for vertex in range(topology.size)])
-        waiting = refused
+        topology, spans = mesh.topology, (np.roll(coordinates, -1, axis=1) - coordinates).ravel()
+        lengths = np.zeros(len(topology.edges))
+        np.maximum.at(lengths, topology.side_edge, np.maximum(np.abs(spans.real), np.abs(spans.imag)))
+        if lengths.max() <= _LONGEST_SIDE:
+            return mesh, Lattice(coordinates, steps)
+        rank = np.argsort(np.argsort(lengths))[topology.side_edge].reshape(-1, 3)
+        outranked = np.bincount(topology.side_edge, (rank < rank.max(axis=1, keepdims=True)).ravel()) > 0
+        sides = np.flatnonzero(((lengths > _LONGEST_SIDE) & ~outranked)[topology.side_edge])
+        corners = np.stack([topology.next_corner(sides, count) for count in range(3)], axis=1)
+        mesh, middles = mesh.with_middles(mesh.wedges.ravel()[corners[:, :2]])
+        mesh = replace(mesh, wedges=_halved(mesh.wedges, corners, middles))
+        coordinates = _halved(coordinates, corners, coordinates.ravel()[corners[:, :2]].mean(axis=1))
+        steps = np.r_[steps, steps[sides // 3]]
 
 
-def _paired(points: np.ndarray, faces: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Quads from the pairs of triangles that make the best ones, and the triangles left over."""
-    topology = Topology(faces)
-    (first, second), corners = topology.joins.T, faces.ravel()
-    quads = corners[np.c_[first, topology.next_corner(second, 2), second, topology.next_corner(first, 2)]]
-    angles = corner_angles(points, faces).ravel()
-    at = [
-        angles[first] + angles[topology.next_corner(second)],
-        angles[topology.next_corner(second, 2)],
-        angles[second] + angles[topology.next_corner(first)],
-        angles[topology.next_corner(first, 2)],
-    ]
-    errors = np.abs(np.array(at) - np.pi / 2)
-    normals = unit(area_vectors(points, faces))[topology.joined_faces]
-    cost = np.square(errors).sum(axis=0) + 0.5 * (1 - dot(normals[:, 0], normals[:, 1]))
-    free, chosen = [True] * len(faces), []
-    degrees = (np.bincount(topology.edges.ravel()) + topology.on_boundary).tolist()
-    order = np.argsort(cost, kind="stable")
-    order = order[errors.max(axis=0)[order] < _WORST_CORNER]
-    for join, (left, right), (a, b) in zip(
-        order.tolist(), topology.joined_faces[order].tolist(), quads[order, ::2].tolist(), strict=True
-    ):
-        if free[left] and free[right] and degrees[a] > 3 and degrees[b] > 3:
-            free[left] = free[right] = False
-            degrees[a] -= 1
-            degrees[b] -= 1
-            chosen.append(join)
-    return quads[chosen], faces[free]
+def _halved(at_corners: np.ndarray, corners: np.ndarray, at_middles: np.ndarray) -> np.ndarray:
+    """A face keeps the first half of its split side, and a new face takes the second."""
+    values = at_corners.flatten()
+    added = np.c_[at_middles, values[corners[:, 1:]]]
+    values[corners[:, 1]] = at_middles
+    return np.r_[values.reshape(-1, 3), added]
 
 
-def subdivide(vertices: np.ndarray, *groups: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """One quad at each corner of each face; a group holds faces with the same number of corners."""
-    size = len(vertices)
-    starts, ends = (np.concatenate([np.roll(faces, -shift, axis=1).ravel() for faces in groups]) for shift in (0, 1))
-    keys, edge = np.unique(np.minimum(starts, ends) * size + np.maximum(starts, ends), return_inverse=True)
-    points, quads, done = [vertices, (vertices[keys // size] + vertices[keys % size]) / 2], [], 0
-    for faces in groups:
-        middles = size + edge[done : done + faces.size].reshape(faces.shape)
-        centres = np.broadcast_to(sum(map(len, points)) + np.arange(len(faces))[:, None], faces.shape)
-        quads.append(np.stack([faces, middles, centres, np.roll(middles, 1, axis=1)], axis=2).reshape(-1, 4))
-        points.append(vertices[faces].mean(axis=1))
-        done += faces.size
-    return np.concatenate(points), np.concatenate(quads)
+def _metrics(mesh: Draped, lattice: Lattice) -> np.ndarray:
+    """(W, 3, 3) tensors that measure lengths in cells."""
+    squares = dot(lattice.steps, lattice.steps)[..., None]
+    normals = unit(np.cross(lattice.steps[:, 0], lattice.steps[:, 1])) / np.sqrt(squares.min(axis=1))
+    axes = np.concatenate([lattice.steps / squares, normals[:, None]], axis=1)
+    tensors = np.repeat((axes.mT @ axes).reshape(-1, 9), 3, axis=0)
+    return mean_by(mesh.wedges.ravel(), tensors, len(mesh.sources)).reshape(-1, 3, 3)
+
+
+def _surplus(mesh: Draped, coincide: np.ndarray, remoteness: np.ndarray) -> np.ndarray:
+    """(V,) all but the best vertex at each lattice point. Each feature curve that passes there keeps one of its own."""
+    on_curve, size = mesh.tracks >= 0, len(mesh.points)
+    order = np.lexsort((remoteness, ~on_curve, ~mesh.pinned))
+
+    def outranked(links: np.ndarray) -> np.ndarray:
+        beaten = np.ones(size, dtype=bool)
+        beaten[order[np.unique(component_labels(links, size)[order], return_index=True)[1]]] = False
+        return beaten
+
+    along = coincide[mesh.feature_numbers(coincide) >= 0]
+    return np.where(on_curve, outranked(along), outranked(coincide)) & ~mesh.pinned

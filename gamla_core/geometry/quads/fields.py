@@ -1,7 +1,8 @@
-"""Which way quads run over a triangle mesh, how large they are, and where their corners fall.
+"""Which way quads run over a surface, how long their sides are, and where their corners fall.
 
-Directions are a smoothest cross field (Knöppel et al. 2013), and positions a pair of stripe patterns along it (Knöppel
-et al. 2015). Both are linear solves with unit-length steps between them. Tangent vectors are complex numbers.
+Directions are a smoothest cross field (Knöppel et al. 2013). The spacing of the grid lines along each arm is corrected
+for curl (after Ray et al. 2006), so that few lines have to end. Positions are a pair of stripe patterns (Knöppel et al.
+2015). Feature curves hold the cross, and one stripe. Tangent vectors are complex numbers.
 """
 
 from dataclasses import dataclass
@@ -10,174 +11,230 @@ from functools import cached_property
 import numpy as np
 from scipy import sparse
 
-from gamla_core.meshes.measures import (
-    cotangent_weights,
-    dot,
-    length,
-    tangent_frames,
-    unit,
-    vertex_areas,
-    vertex_normals,
-)
-from gamla_core.meshes.topology import Topology, laplacian, neighbour_mean, sum_by
+from gamla_core.geometry.quads.extraction import Lattice
+from gamla_core.geometry.quads.surface import Surface
+from gamla_core.meshes.measures import dot, length, tangent_frames
+from gamla_core.meshes.topology import Topology, sum_by
 from gamla_core.numerics.sparse_solvers import factorize
 
 # Weights are per cell of area, so that a mesh looks alike at any resolution.
 _ALIGNMENT = 6.0
-_BOUNDARY_ALIGNMENT = 1.0
 _CROSS_INERTIA = 0.01
-_SIZE_STIFFNESS = 0.1
 _STRIPE_INERTIA = 0.02
-_ADAPTIVITY = 0.5
-_SIZE_RANGE = (0.6, 1.4)
+_CLEAN_HOLD, _RAGGED_HOLD = 50.0, 1.0
+_DENSITY_HOLD = 0.03
+_EVENNESS = 0.05
+_ADAPTIVITY = 3.0
+_TIGHTEST = 6.0
+_SPARSEST = 0.6
 
 
-@dataclass(frozen=True, eq=False)
-class Lattice:
-    """For each vertex its nearest lattice point, in space; for each edge whether both ends have the same one."""
+def _frames(normals: np.ndarray) -> np.ndarray:
+    """(N, 3) complex; a dot product with it gives a vector's tangent part."""
+    first, second = tangent_frames(normals)
+    return first + 1j * second
 
-    points: np.ndarray
-    coincide: np.ndarray
-    closeness: np.ndarray
+
+def _phase(numbers: np.ndarray) -> np.ndarray:
+    return (numbers + 1e-30) / np.abs(numbers + 1e-30)
+
+
+def _following(at_corners: np.ndarray) -> np.ndarray:
+    return np.roll(at_corners, -1, axis=1)
 
 
 @dataclass(frozen=True, eq=False)
 class Fields:
-    vertices: np.ndarray
-    topology: Topology
-    cell: float
+    """For a lattice of about `cells` cells. Arrays (F, 3) hold a value for each corner, or the side after it."""
+
+    surface: Surface
+    cells: float
 
     @cached_property
-    def _normals(self) -> np.ndarray:
-        return vertex_normals(self.vertices, self.topology.faces)
-
-    @cached_property
-    def _frames(self) -> np.ndarray:
-        """(V, 3) complex; a dot product with it gives a vector's tangent part."""
-        first, second = tangent_frames(self._normals)
-        return first + 1j * second
-
-    @cached_property
-    def _spans(self) -> tuple[np.ndarray, np.ndarray]:
-        """Each edge at its true length, in the plane of its start and in that of its end."""
-        start, end = self.topology.edges.T
-        span = self.vertices[end] - self.vertices[start]
-        here, there = (length(span) * np.exp(1j * np.angle(dot(span, self._frames[side]))) for side in (start, end))
-        return here, there
-
-    @cached_property
-    def _weights(self) -> np.ndarray:
-        return cotangent_weights(self.vertices, self.topology)
+    def _cell(self) -> float:
+        return float(np.sqrt(self.surface.areas.sum() / self.cells))
 
     @cached_property
     def _masses(self) -> np.ndarray:
-        return vertex_areas(self.vertices, self.topology.faces) / self.cell**2
+        """(F,) a corner's share of the area, in cells."""
+        return self.surface.areas / (3 * self._cell**2)
 
     @cached_property
-    def _degrees(self) -> np.ndarray:
-        return self._at_ends(self._weights, self._weights)
-
-    def _at_ends(self, at_start: np.ndarray, at_end: np.ndarray) -> np.ndarray:
-        return sum_by(self.topology.edges.T.ravel(), np.r_[at_start, at_end], len(self.vertices))
+    def _face_frames(self) -> np.ndarray:
+        return _frames(self.surface.face_normals)
 
     @cached_property
-    def _bending(self) -> tuple[np.ndarray, np.ndarray]:
-        """Per cell: the excess of the strongest bend over the weakest (at twice its angle), and the total bend."""
-        start, end = self.topology.edges.T
-        here, there = self._spans
-        turn = self._normals[end] - self._normals[start]
-        skew = self._at_ends(dot(turn, self._frames[start]) * here, dot(turn, self._frames[end]) * there)
-        squares = self._at_ends(np.abs(here) ** 2, np.abs(here) ** 2)
-        total = np.sqrt(2 * self._at_ends(dot(turn, turn), dot(turn, turn)) / squares)
-        return self.cell * skew / squares, self.cell * total
+    def _spans(self) -> np.ndarray:
+        corners = self.surface.vertices[self.surface.faces]
+        return dot(_following(corners) - corners, self._face_frames[:, None])
 
     @cached_property
-    def _boundary_directions(self) -> np.ndarray:
-        """(V,) along the boundary, smoothed to the scale of a cell and shorter where it is ragged; zero off it."""
-        boundary, size = self.topology.boundary, len(self.vertices)
-        along = (
-            sum_by(boundary.ravel(), np.repeat(unit(np.diff(self.vertices[boundary], axis=1)[:, 0]), 2, axis=0), size)
-            / 2
+    def _slopes(self) -> np.ndarray:
+        """(F, 3) the gradients of the corners' weights, per cell."""
+        return self._cell * dot(self.surface.gradients, self._face_frames[:, None])
+
+    @cached_property
+    def _weights(self) -> np.ndarray:
+        """(F, 3) cotangent weights, held positive so that thin triangles do no harm."""
+        return np.clip(-3 * self._masses[:, None] * (self._slopes * _following(self._slopes).conj()).real, 0.02, 20)
+
+    @cached_property
+    def _transport(self) -> np.ndarray:
+        """(F, 3) the turn that takes a vector from a wedge's frame to the face's."""
+        return _phase(dot(self._face_frames[:, None], _frames(self.surface.normals).conj()[self.surface.wedges]))
+
+    @cached_property
+    def _tangents(self) -> np.ndarray:
+        """(F, 3) along the feature curve through each corner, if there is just one."""
+        surface = self.surface
+        return dot((surface.tangents * ~surface.corners[:, None])[surface.faces], self._face_frames[:, None])
+
+    @cached_property
+    def _holds(self) -> np.ndarray:
+        return np.where(self.surface.ragged, _RAGGED_HOLD, _CLEAN_HOLD)
+
+    @cached_property
+    def _turning(self) -> np.ndarray:
+        """(F, 3) complex: the gradient of each component of the normal, per cell."""
+        return np.einsum("fk,fkn->fn", self._slopes, self.surface.normals[self.surface.wedges])
+
+    def _at_wedges(self, at_corners: np.ndarray) -> np.ndarray:
+        wedges = self.surface.wedges
+        return sum_by(wedges.ravel(), np.broadcast_to(at_corners, wedges.shape).ravel(), len(self.surface.sources))
+
+    @cached_property
+    def _guide(self) -> np.ndarray:
+        """(W,) the cross that bends and feature curves ask for, to the fourth power and as long as its weight."""
+        surface, back = self.surface, self._transport.conj()
+        masses = self._at_wedges(self._masses[:, None])
+        # The excess of the strongest bend over the weakest, at twice its angle.
+        skew = self._at_wedges((self._masses * dot(self._turning, self._face_frames))[:, None] * back**2) / masses / 2
+        on_curve = surface.feature_sides.reshape(-1, 3)
+        sides = on_curve * _phase(self._spans) ** 4
+        along = np.where(
+            surface.corners[surface.faces],
+            sides + np.roll(sides, 1, axis=1),
+            (on_curve * 1 + np.roll(on_curve, 1, axis=1)) * _phase(self._tangents) ** 4,
         )
-        average = neighbour_mean(boundary, size, own_weight=1)
-        return dot(average @ (average @ along), self._frames)
+        curves = self._at_wedges(along * back**4) * self._holds[surface.sources] / 2
+        return _ALIGNMENT * masses * (skew / np.maximum(np.abs(skew), 1)) ** 2 + curves
 
     @cached_property
     def _crosses(self) -> np.ndarray:
-        """(V,) one of the four directions of each vertex's cross."""
-        here, there = self._spans
-        start, end = self.topology.edges.T
-        size = len(self.vertices)
-        carry = sparse.coo_array((self._weights * (there / here) ** 4, (end, start)), shape=(size, size))
-        skew = self._bending[0]
-        guide = _ALIGNMENT * self._masses * skew**2 + _BOUNDARY_ALIGNMENT * self._boundary_directions**4
-        inertia = _CROSS_INERTIA * self._masses
-        solve = factorize(sparse.diags_array(self._degrees + np.abs(guide) + inertia) - carry - carry.conj().T)
-        field = solve(guide + 1e-9)
+        """(F, 3) an arm of each corner's cross. On a feature curve it is the one along it, on either side."""
+        wedges, turns, size = self.surface.wedges, self._transport**4, len(self._guide)
+        entries = self._weights * turns * _following(turns).conj()
+        carry = sparse.coo_array((entries.ravel(), (_following(wedges).ravel(), wedges.ravel())), shape=(size, size))
+        inertia = _CROSS_INERTIA * self._at_wedges(self._masses[:, None])
+        degrees = self._at_wedges(self._weights + np.roll(self._weights, 1, axis=1))
+        solve = factorize(sparse.diags_array(degrees + np.abs(self._guide) + inertia) - carry - carry.conj().T)
+        field = solve(self._guide + 1e-9)
         for _ in range(12):
-            field = solve(guide + inertia * np.exp(1j * np.angle(field)))
-        return np.exp(1j * np.angle(field) / 4)
+            field = solve(self._guide + inertia * _phase(field))
+        arms = np.exp(1j * np.angle(field) / 4)
+        arms *= 1j ** _quarters(self._at_wedges(self._tangents * self._transport.conj()) / arms)
+        return arms[wedges] * self._transport
 
     @cached_property
-    def _matching(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-        """Per edge: its span in the start's cross, the quarter turns to the end's cross, and the angle left over."""
-        start, end = self.topology.edges.T
-        here, there = self._spans[0] / self._crosses[start], self._spans[1] / self._crosses[end]
-        turn = np.angle(here / there)
-        quarters = np.round(turn / (np.pi / 2)).astype(int)
-        rest = turn - quarters * np.pi / 2
-        return here * np.exp(-0.5j * rest), quarters % 4, rest
+    def _arms(self) -> np.ndarray:
+        """(F,) the first arm of each face's cross."""
+        return np.exp(1j * np.angle((self._crosses**4).sum(axis=1)) / 4)
 
     @cached_property
-    def sizes(self) -> np.ndarray:
-        """(V,) in cells. Where grid lines fan out cells grow, as in a conformal map, and at tight bends they shrink."""
-        start, end = self.topology.edges.T
-        here, there = self._spans
-        rest, squares = self._matching[2], self._at_ends(np.abs(here) ** 2, np.abs(here) ** 2)
-        slope = 2 * self._at_ends(rest * here, rest * there) / squares
-        rise = ((-1j * slope[start] * here.conj()).real + (-1j * slope[end] * there.conj()).real) / 2
-        holding = _SIZE_STIFFNESS * self._masses
-        system = laplacian(self.topology.edges, len(holding), self._weights) + sparse.diags_array(holding)
-        wish = -_ADAPTIVITY * np.log(0.15 + self._bending[1])
-        sizes = np.exp(factorize(system)(self._at_ends(-self._weights * rise, self._weights * rise) + holding * wish))
-        for _ in range(3):
-            sizes = np.clip(sizes * np.sqrt(np.average(sizes**-2, weights=self._masses)), *_SIZE_RANGE)
-        return sizes
+    def _matching(self) -> np.ndarray:
+        """(F, 3) quarter turns from the face's first arm to each corner's."""
+        return _quarters(self._crosses / self._arms[:, None])
+
+    @cached_property
+    def _unknowns(self) -> np.ndarray:
+        """(2, F, 3): for each arm of a face, the number of the same arm of each corner's vertex."""
+        return 2 * self.surface.faces + (self._matching + np.arange(2)[:, None, None]) % 2
+
+    def _wishes(self) -> tuple[np.ndarray, np.ndarray]:
+        """(2 V,) each: the density that the bend along each arm asks for, and the area that asks."""
+        surface, unknowns = self.surface, self._unknowns.ravel()
+        turning = self._turning / self._arms[:, None]
+        bends = np.stack([length(turning.real), length(turning.imag)])
+        masses = np.bincount(unknowns, np.tile(np.repeat(self._masses, 3), 2))
+        bends = np.bincount(unknowns, np.repeat((bends * self._masses).ravel(), 3)) / masses
+        bends[::2] = np.maximum(bends[::2], self._cell * surface.curvatures * ~surface.ragged)
+        bends = np.minimum(bends, _TIGHTEST)
+        return np.sqrt(1 + _ADAPTIVITY * bends + bends**2), masses
+
+    @cached_property
+    def _densities(self) -> np.ndarray:
+        """(2, F, 3) grid lines per cell along each arm of a face, up to a common factor.
+
+        Where lines fan out their density must fall along them, or some must end. Across them it can follow bends.
+        """
+        slopes, count = self._slopes / self._arms[:, None], len(self._arms)
+        leans = np.angle(self._crosses / self._arms[:, None] / 1j**self._matching)
+        is_regular = np.abs(leans - _following(leans)).max(axis=1) < np.pi / 4
+        conformal = 1j * dot(slopes, leans) * is_regular
+        wishes, masses = self._wishes()
+        holds = _DENSITY_HOLD * masses * wishes**2
+        system, right = sparse.diags_array(holds), holds * np.log(wishes)
+        for arm, part in np.ndindex(2, 2):
+            take = np.imag if part else np.real
+            entries = take(slopes).ravel(), self._unknowns[arm].ravel(), 3 * np.arange(count + 1)
+            slope = sparse.csr_array(entries, shape=(count, len(holds)))
+            weighted = slope.T * (3 * self._masses * (_EVENNESS if arm == part else 1))
+            system, right = system + weighted @ slope, right + weighted @ take(conformal)
+        densities = np.exp(factorize(system)(right))
+        return np.clip(densities, _SPARSEST * np.median(densities), 1.5 * _TIGHTEST)[self._unknowns]
+
+    def _advances(self, cell: float) -> np.ndarray:
+        """(F, 3) how many lines of each family a side crosses."""
+        spans, densities = self._spans / self._arms[:, None], (self._densities + np.roll(self._densities, -1, 2)) / 2
+        return (spans.real * densities[0] + 1j * spans.imag * densities[1]) / cell
+
+    def cell(self) -> float:
+        """The size at which the lattice has the cells wanted. A strip between creases takes a row, however narrow."""
+        regions = Topology(self.surface.wedges).components
+        areas = np.bincount(regions, self.surface.areas * self._densities.mean(axis=2).prod(axis=0))
+        rows = np.bincount(np.repeat(regions, 3), np.abs(self._advances(1)).ravel() * self.surface.feature_sides) / 2
+        sizes = self._cell * np.geomspace(0.5, 8, 200)
+        counts = [np.maximum(areas / size**2, rows / size).sum() for size in sizes]
+        return float(np.interp(-self.cells, np.negative(counts), sizes))
 
     def lattice(self, cell: float) -> Lattice:
-        """`cell` may differ a little from the fields' own, to correct the count."""
-        start, end = self.topology.edges.T
-        sizes = self.sizes * cell
-        span, quarters, _ = self._matching
-        advance = span * (1 / sizes[start] + 1 / sizes[end]) / 2
-        phases = self._stripes(advance, quarters)
-        jump = phases[start] + advance - phases[end] * 1j**quarters
-        points = self.vertices - sizes[:, None] * ((phases * self._crosses)[:, None] * self._frames.conj()).real
-        return Lattice(points, np.maximum(np.abs(jump.real), np.abs(jump.imag)) < 0.5, np.abs(phases))
+        advances = self._advances(cell)
+        phases = self._stripes(advances)[self.surface.faces] * 1j**self._matching
+        reached = phases[:, :1] + np.c_[np.zeros(len(phases)), advances[:, 0], -advances[:, 2]]
+        axes = self._arms[:, None] * [1, 1j] * cell / self._densities.mean(axis=2).T
+        return Lattice(phases + np.round(reached - phases), (axes[..., None] * self._face_frames.conj()[:, None]).real)
 
-    def _stripes(self, advance: np.ndarray, quarters: np.ndarray) -> np.ndarray:
+    def _stripes(self, advances: np.ndarray) -> np.ndarray:
         """(V,) complex: each vertex's place in its lattice cell, from -1/2 to 1/2 along both arms of its cross."""
-        start, end = self.topology.edges.T
-        size, rows, columns, entries = len(self.vertices), [], [], []
+        surface, weights = self.surface, self._weights.ravel()
+        (start, end), size = surface.topology.sides.T, len(surface.vertices)
+        advances, quarters = (
+            (advances / 1j**self._matching).ravel(),
+            (_following(self._matching) - self._matching).ravel(),
+        )
+        rows, columns, entries = [], [], []
         # Each arm has a wave, stored as (cos, sin). A quarter turn swaps the arms, and a reversed arm conjugates.
-        for arm, step in enumerate((advance.real, advance.imag)):
+        for arm, step in enumerate((advances.real, advances.imag)):
             other, sense = (arm + quarters) % 2, np.where((arm - quarters) % 4 < 2, 1, -1)
-            cos, sin = self._weights * np.cos(2 * np.pi * step), self._weights * np.sin(2 * np.pi * step)
+            cos, sin = weights * np.cos(2 * np.pi * step), weights * np.sin(2 * np.pi * step)
             for row, column, entry in ((0, 0, cos), (0, 1, -sin), (1, 0, sense * sin), (1, 1, sense * cos)):
                 rows.append(4 * end + 2 * other + row)
                 columns.append(4 * start + 2 * arm + column)
                 entries.append(entry)
-        carry = sparse.coo_array(
+        carry = sparse.csc_array(
             (np.concatenate(entries), (np.concatenate(rows), np.concatenate(columns))), shape=(4 * size,) * 2
         )
-        # A grid line should run along the boundary: the wave across it is held at phase zero.
-        along = self._boundary_directions / self._crosses
-        held = _BOUNDARY_ALIGNMENT * np.maximum(np.c_[-(along**2).real, (along**2).real], 0) ** 4
-        inertia = np.repeat(_STRIPE_INERTIA * self._masses, 2)
-        diagonal = np.repeat(np.repeat(self._degrees, 2) + inertia + held.ravel(), 2)
-        solve = factorize((sparse.diags_array(diagonal) - carry - carry.T).astype(np.float32))
+        # A grid line runs along each feature curve, and two cross at a corner: those waves are held at phase zero.
+        on_curve = np.bincount(surface.segments.ravel(), minlength=size) > 0
+        held = (self._holds[:, None] * np.c_[surface.corners, on_curve]).ravel()
+        inertia = np.repeat(_STRIPE_INERTIA * np.bincount(start, np.repeat(self._masses, 3)), 2)
+        degrees = np.repeat(np.bincount(start, weights) + np.bincount(end, weights), 2)
+        solve = factorize((sparse.diags_array(np.repeat(degrees + inertia + held, 2)) - carry - carry.T).astype("f4"))
         waves = np.exp(2j * np.pi * np.random.default_rng(0).random(2 * size)) * 1e-3
         for _ in range(14):
-            waves = solve((inertia * waves + held.ravel()).astype(np.complex64).view(np.float32)).view(np.complex64)
-            waves /= np.abs(waves) + 1e-30
+            waves = _phase(solve((inertia * waves + held).astype(np.complex64).view(np.float32)).view(np.complex64))
         return (np.angle(waves).astype(float) / (2 * np.pi)).view(complex)
+
+
+def _quarters(turns: np.ndarray) -> np.ndarray:
+    return np.round(np.angle(turns) / (np.pi / 2)).astype(int)

@@ -1,141 +1,130 @@
-"""Slide the vertices of a quad mesh until its cells are as square as they can be."""
-
-from collections.abc import Callable
-from functools import cached_property
+"""Slide the vertices of a quad mesh over its surface until the cells are near rectangles, and none is folded."""
 
 import numpy as np
 from scipy import sparse
-from scipy.spatial import cKDTree
+from scipy.optimize import minimize
+from scipy.sparse.linalg import LinearOperator, cg
 
-from gamla_core.meshes.locate import Locator
-from gamla_core.meshes.measures import dot, length, tangential, unit, vertex_normals
-from gamla_core.meshes.topology import Topology, compact, laplacian, neighbour_mean
-from gamla_core.numerics.sparse_solvers import factorize
+from gamla_core.geometry.quads.draped import Draped
+from gamla_core.meshes.measures import dot, length, unit
+from gamla_core.meshes.topology import compact, mean_by, sum_by
 
-_CORNER_TURN = np.radians(50)
-_SQUARING = 0.15
-_INERTIA = 0.5
-_UNTANGLINGS = 20
-
-
-class Boundary:
-    """The edge of the data, as segments that the edge of a quad mesh keeps to."""
-
-    def __init__(self, vertices: np.ndarray, topology: Topology) -> None:
-        self.vertices, self._topology = vertices, topology
-
-    @cached_property
-    def _locator(self) -> Locator:
-        return Locator(self.vertices, self._topology.boundary)
-
-    def distance(self, points: np.ndarray) -> np.ndarray:
-        return self._locator(points).distance
-
-    def nearest(self, points: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """The nearest points of the boundary, and its direction there."""
-        location, segments = self._locator(points), self._topology.boundary
-        return location.blend(self.vertices, segments), unit(
-            np.diff(self.vertices[segments[location.cell]], axis=1)[:, 0]
-        )
-
-    def corners(self, cell: float) -> np.ndarray:
-        """Points at which the boundary turns sharply, judged over the length of a `cell`."""
-        corners = [np.empty((0, 3))]
-        for loop in self._topology.loops:
-            points = self.vertices[loop]
-            steps = max(2, round(cell / length(points - np.roll(points, 1, axis=0)).mean()))
-            if len(loop) > 4 * steps:
-                before, after = np.roll(points, steps, axis=0), np.roll(points, -steps, axis=0)
-                straightness = dot(unit(points - before), unit(after - points))
-                rivals = np.min([np.roll(straightness, shift) for shift in range(-steps, steps + 1)], axis=0)
-                corners.append(points[(straightness == rivals) & (straightness < np.cos(_CORNER_TURN))])
-        return np.concatenate(corners)
+_SQUARING = 0.05
+_INERTIA = 0.05
+_FLATTEST = 0.2
+_UNTANGLINGS = 6
 
 
-def relax(
-    vertices: np.ndarray,
-    quads: np.ndarray,
-    boundary: Boundary,
-    *,
-    project: Callable[[np.ndarray], np.ndarray] = lambda points: points,
-    fixed: np.ndarray | None = None,
-    rounds: int = 3,
-    steps: int = 5,
-) -> np.ndarray:
-    """Each round takes `steps` in the tangent planes, then lets `project` put the vertices back on the surface."""
-    vertices, topology, size = vertices.copy(), Topology(quads), len(vertices)
-    fixed = np.zeros(size, dtype=bool) if fixed is None else fixed.copy()
-    edge = np.flatnonzero(topology.on_boundary & ~fixed)
-    if len(edge):
-        vertices[edge] = boundary.nearest(vertices[edge])[0]
-        _pin_corners(vertices, fixed, edge, topology, boundary)
-        edge = edge[~fixed[edge]]
-    springs = laplacian(topology.sides, size)
-    solve = factorize(springs + sparse.diags_array(_INERTIA + 1e6 * fixed + 6.0 * topology.on_boundary))
-    ends = topology.sides.ravel()
-    spread = sparse.csc_array(
-        (np.tile([-1.0, 1.0], quads.size), ends, np.arange(0, len(ends) + 1, 2)), shape=(size, quads.size)
+def relaxed(mesh: Draped, free: np.ndarray, steps: int) -> Draped:
+    """Local-global steps (Bouaziz et al. 2012) towards each quad's nearest rectangle. Only `free` vertices move."""
+    active = free[mesh.faces].any(axis=1)
+    quads, wedges, size = mesh.faces[active], mesh.wedges[active], len(mesh.points)
+    ends = np.stack([quads, np.roll(quads, -1, axis=1)], axis=2).ravel()
+    differences = sparse.csr_array(
+        (np.tile([-1.0, 1.0], quads.size), ends, np.arange(0, len(ends) + 1, 2)), shape=(quads.size, size)
     )
-    for _ in range(rounds):
-        normals = vertex_normals(vertices, quads)
-        for _ in range(steps):
-            pull = tangential(spread @ _square_sides(vertices[quads]) - springs @ vertices, normals)
-            pull[fixed] = 0
-            if len(edge):
-                vertices[edge], along = boundary.nearest(vertices[edge])
-                pull[edge] = dot(pull[edge], along)[:, None] * along
-            vertices += tangential(solve(pull), normals)
-        if len(edge):
-            vertices[edge] = boundary.nearest(vertices[edge])[0]
-        vertices = project(vertices)
-    return vertices
+    for _ in range(steps):
+        sides, weights = _rectangles(mesh.points[quads], mesh.normals[wedges].sum(axis=1))
+        weighted = differences.T * weights
+        pull = weighted @ (sides - differences @ mesh.points)
+        mesh = mesh.moved(mesh.points + _step(weighted @ differences, pull, mesh.freedoms() * free[:, None, None]))
+    return mesh
 
 
-def relax_near_boundary(vertices: np.ndarray, quads: np.ndarray, boundary: Boundary, rings: int) -> np.ndarray:
-    """Relax a flat mesh only within `rings` edges of its boundary, so that the rest stays the grid that it is."""
-    free = Topology(quads).on_boundary.copy()
-    for _ in range(rings):
-        free[quads[free[quads].any(axis=1)]] = True
-    used, band = compact(quads[free[quads].any(axis=1)])
-    vertices = vertices.copy()
-    vertices[used] = relax(vertices[used], band, boundary, fixed=~free[used])
-    return vertices
+def _step(springs: sparse.sparray, pull: np.ndarray, freedoms: np.ndarray) -> np.ndarray:
+    """(V, 3) the move within `freedoms` that best balances `pull`, by a few conjugate gradients."""
+    diagonal = springs.diagonal() + _INERTIA
+    count = 2 * len(pull)
+    entries = (freedoms / np.sqrt(diagonal)[:, None, None]).ravel()
+    columns = np.tile(np.arange(pull.size).reshape(-1, 3), 2).ravel()
+    basis = sparse.csr_array((entries, columns, 3 * np.arange(count + 1)), shape=(count, pull.size))
+    spread = basis.T
+
+    def stiffness(shares: np.ndarray) -> np.ndarray:
+        moves = (spread @ shares).reshape(-1, 3)
+        return basis @ (springs @ moves + _INERTIA * moves).ravel()
+
+    shares = cg(LinearOperator((count, count), stiffness, dtype=float), basis @ pull.ravel(), maxiter=10)[0]
+    return (spread @ shares).reshape(-1, 3)
 
 
-def untangle(vertices: np.ndarray, quads: np.ndarray, normals: np.ndarray) -> np.ndarray:
-    """Draw the corners of folded quads towards their neighbours. They leave an intricate boundary if they must."""
-    vertices, suspects = vertices.copy(), quads
-    average = neighbour_mean(Topology(quads).sides, len(vertices), own_weight=2)
-    for _ in range(_UNTANGLINGS):
-        sides = vertices[np.roll(suspects, -1, axis=1)] - vertices[suspects]
-        turns = dot(np.cross(np.roll(sides, 1, axis=1), sides), normals[suspects].sum(axis=1, keepdims=True))
-        tangled = np.unique(suspects[(turns <= 0).any(axis=1)])
-        if not len(tangled):
+def _axes(corners: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The means of each quad's opposite sides."""
+    rising, falling = corners[:, 2] - corners[:, 0], corners[:, 1] - corners[:, 3]
+    return (rising + falling) / 2, (rising - falling) / 2
+
+
+def _rectangles(corners: np.ndarray, up: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """(4 F, 3) the sides of each quad's nearest rectangle, a little more square; and (4 F,) their weights.
+
+    A short side weighs more, since the same shift turns it farther.
+    """
+    first, second = _axes(corners)
+    normals = unit(np.cross(first, second))
+    normals = np.where((dot(normals, unit(up)) > 0.3)[:, None], normals, unit(up))
+    wide, high = length(first) + 1e-12, length(second) + 1e-12
+    along = unit(first / wide[:, None] + np.cross(second / high[:, None], normals))
+    aspect = np.clip(high / wide, 1 / 20, 20)
+    first = along * (wide * aspect**_SQUARING)[:, None]
+    second = np.cross(normals, along) * (high / aspect**_SQUARING)[:, None]
+    return np.stack([first, second, -first, -second], axis=1).reshape(-1, 3), np.tile(
+        np.c_[aspect, 1 / aspect], 2
+    ).ravel()
+
+
+def uprightness(corners: np.ndarray, up: np.ndarray) -> np.ndarray:
+    """(F,) the sine of each quad's worst corner, seen from `up` or from its own normal; negative if it is folded."""
+    sides = unit(np.roll(corners, -1, axis=1) - corners)
+    turns = np.cross(np.roll(sides, 1, axis=1), sides)
+    own = unit(turns.sum(axis=1))
+    return np.minimum(dot(turns, own[:, None]).min(axis=1), dot(own, unit(up)))
+
+
+def untangled(mesh: Draped) -> Draped:
+    """Open the corners that are folded or nearly flat, moving ever more of the vertices round them."""
+    for attempt in range(_UNTANGLINGS):
+        up = unit(mesh.normals[mesh.wedges].sum(axis=1))
+        near = uprightness(mesh.points[mesh.faces], up) < (_FLATTEST if attempt < 2 else _FLATTEST / 10)
+        if not near.any():
             break
-        vertices[tangled] += tangential(average[tangled] @ vertices - vertices[tangled], normals[tangled])
-        suspects = quads[np.isin(quads, tangled, kind="table").any(axis=1)]
-    return vertices
+        free = np.zeros(len(mesh.points), dtype=bool)
+        for _ in range(1 + (attempt + 1) // 2):
+            free[mesh.faces[near]] = True
+            near = free[mesh.faces].any(axis=1)
+        used, quads = compact(mesh.faces[near])
+        targets = mesh.points.copy()
+        targets[used] = _unfolded(targets[used], quads, up[near], (mesh.freedoms() * free[:, None, None])[used])
+        mesh = mesh.moved(targets)
+    return mesh
 
 
-def _pin_corners(
-    vertices: np.ndarray, fixed: np.ndarray, edge: np.ndarray, topology: Topology, boundary: Boundary
-) -> None:
-    cell = float(np.median(length(np.diff(vertices[topology.boundary], axis=1))))
-    corners = boundary.corners(cell)
-    gaps, nearest = cKDTree(vertices[edge]).query(corners, k=min(5, len(edge)))
-    # A vertex with one quad was made for a corner, so it is worth fetching from farther off.
-    gaps = gaps - 1.5 * cell * (np.bincount(topology.faces.ravel())[edge[nearest]] == 1)
-    best = np.arange(len(corners)), gaps.argmin(axis=1)
-    close = gaps[best] < 2 * cell
-    vertices[edge[nearest[best][close]]], fixed[edge[nearest[best][close]]] = corners[close], True
+def _unfolded(points: np.ndarray, quads: np.ndarray, up: np.ndarray, freedoms: np.ndarray) -> np.ndarray:
+    """Minimize each corner's distortion over its regularized area (Escobar et al. 2003; Garanzha et al. 2021)."""
+    sides = length(np.roll(points[quads], -1, axis=1) - points[quads]) + 1e-12
+    after = (sides + np.roll(sides, 2, axis=1)) / 2
+    before = np.roll(after, 1, axis=1)
+    reach = mean_by(quads.ravel(), np.minimum(after, before).ravel() ** -2, len(points)) ** -0.5
+    freedoms = freedoms * reach[:, None, None]
 
+    def placed(shares: np.ndarray) -> np.ndarray:
+        return points + np.einsum("vk,vkn->vn", shares.reshape(-1, 2), freedoms)
 
-def _square_sides(corners: np.ndarray) -> np.ndarray:
-    """(4 F, 3): the sides of the rectangle nearest to each quad, drawn a little towards a square."""
-    first = corners[:, 1] - corners[:, 0] + corners[:, 2] - corners[:, 3]
-    second = corners[:, 3] - corners[:, 0] + corners[:, 2] - corners[:, 1]
-    wide, high = length(first)[:, None] / 2, length(second)[:, None] / 2
-    rising, falling = unit(unit(first) + unit(second)), unit(unit(first) - unit(second))
-    even = _SQUARING * (high - wide) / 2
-    first, second = (rising + falling) * (wide + even) / 2**0.5, (rising - falling) * (high - even) / 2**0.5
-    return np.stack([first, second, -first, -second], axis=1).reshape(-1, 3)
+    def energy(shares: np.ndarray, softness: float) -> tuple[float, np.ndarray]:
+        corners = placed(shares)[quads]
+        onward = (np.roll(corners, -1, axis=1) - corners) / after[..., None]
+        back = -np.roll(onward, 1, axis=1)
+        left = np.cross(up[:, None], onward)
+        right = np.roll(left, 1, axis=1)
+        areas = dot(left, back)
+        root = np.hypot(areas, softness)
+        positive = np.where(areas > 0, (areas + root) / 2, softness**2 / (2 * (root + np.abs(areas))))
+        distortions = (dot(onward, onward) + dot(back, back) + 1) / positive
+        twice, ratio = (2 / positive)[..., None], (distortions / root)[..., None]
+        by_side = (twice * onward - ratio * right - np.roll(twice * back - ratio * left, -1, axis=1)) / after[..., None]
+        slopes = sum_by(quads.ravel(), (np.roll(by_side, 1, axis=1) - by_side).reshape(-1, 3), len(points))
+        return distortions.sum() + shares @ shares, np.einsum("vkn,vn->vk", freedoms, slopes).ravel() + 2 * shares
+
+    shares = np.zeros(2 * len(points))
+    for softness in (0.3, 0.03):
+        shares = minimize(energy, shares, (softness,), "L-BFGS-B", jac=True, options={"maxiter": 20}).x
+    return placed(shares)
