@@ -1,4 +1,4 @@
-"""The descended recipe, for tables and images of any dimension: one autoencoder, started from a flat chart."""
+"""For tables and images of any dimension: one denoising autoencoder (Vincent and others, 2008)."""
 
 from dataclasses import replace
 
@@ -115,7 +115,7 @@ def true_scale(chart: Autoencoder, points: Tensor) -> tuple[Tensor, Tensor]:
 
 
 def _unfolded(rows: Tensor, dim: int) -> Tensor | None:
-    """Isomap's coordinates, if the rows hang together. Descent from a random start tears a rolled sheet."""
+    """Isomap's coordinates (Tenenbaum and others, 2000), if the rows hang together. A random start tears a roll."""
     from scipy.sparse.csgraph import connected_components
     from sklearn.manifold import Isomap
     from sklearn.neighbors import kneighbors_graph
@@ -128,7 +128,7 @@ def _unfolded(rows: Tensor, dim: int) -> Tensor | None:
 
 
 def _resolved(chart: Autoencoder, points: Tensor) -> Autoencoder:
-    """With the decoder's last layer solved by least squares, which descent only nears on clean data."""
+    """With the decoder's last layer solved by least squares, which training only nears on clean data."""
     points = points[: 4 * _SAMPLED if len(chart.basis) < _COMPONENTS else 0]
     if not len(points):
         return chart

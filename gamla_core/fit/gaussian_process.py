@@ -1,7 +1,8 @@
-"""The smoothest decoder that explains noisy points.
+"""Gaussian-process smoothing (Rasmussen and Williams, 2006): the smoothest spline that explains noisy points.
 
-Its weights are drawn from a Gaussian process with one length a coordinate. The lengths are chosen by the residual
-across the manifold plus a price on degrees of freedom; the residual along it only says how the chart was drawn.
+The spline's weights have a squared-exponential prior with one length a coordinate. The lengths minimize Mallows's Cp,
+with a heavier penalty, on the residual across the manifold; that along it only says how the chart was drawn. Points and
+coordinates are updated in turn, as for a principal curve (Hastie and Stuetzle, 1989).
 """
 
 from dataclasses import replace
@@ -15,9 +16,10 @@ from torch import Tensor
 
 from gamla_core.fit.splines import blank_spline, design_matrix
 from gamla_core.model.spline import Spline
+from gamla_core.numerics.linear import orthonormal
 
-_SUPPLE = 3
-_PRICE = 3.0
+_FLEXIBLE = 3
+_PENALTY = 3.0
 _CHOSEN_ON = 50_000
 _LENGTH_RATIO = 2**0.5
 _OUTLYING = 3.5
@@ -26,7 +28,7 @@ _OUTLYING = 3.5
 def fit_trend(
     points: Tensor, coordinates: Tensor, noise: float, *, per_cell: float = 10, most_cells: int = 400
 ) -> tuple[Spline, Tensor, float]:
-    """A decoder for one chart, the coordinates of the points' feet on it, and the degrees of freedom that it used."""
+    """A spline for one chart, the coordinates of the points' feet on it, and the degrees of freedom that it used."""
     extents = (coordinates.max(0).values - coordinates.min(0).values).cpu().numpy() + noise
     cells = min(most_cells, len(points) / per_cell)
     step = max((extents.prod() / cells) ** (1 / len(extents)), extents.max() / cells)
@@ -42,9 +44,7 @@ def fit_trend(
         trend = replace(trend, weights=torch.from_numpy(weights).view_as(trend.weights).to(points))
         coordinates = trend.invert(points, coordinates, steps=2 if rows.stop else 1)
         residuals = (points - trend(coordinates)).norm(dim=1).cpu().numpy()
-        trust = 1 / (
-            1 + np.square(np.square(np.square(residuals / (_OUTLYING * max(1.5 * np.median(residuals), noise)))))
-        )
+        trust = 1 / (1 + (residuals / (_OUTLYING * max(1.5 * np.median(residuals), noise))) ** 8)
     return trend, coordinates, freedom
 
 
@@ -53,15 +53,6 @@ def unbiased(trend: Spline, coordinates: Tensor, noise: float) -> Tensor:
     orders = ((0,), (2,)) if coordinates.shape[1] == 1 else ((0, 0), (2, 0), (0, 2))
     derivatives = trend.derivatives(coordinates, orders)
     return derivatives[:, 0] + noise**2 / 2 * derivatives[:, 1:].sum(1)
-
-
-def _orthonormal(tangents: np.ndarray) -> np.ndarray:
-    """Gram-Schmidt on tangents (m, n, N)."""
-    for axis, tangent in enumerate(tangents):
-        for earlier in tangents[:axis]:
-            tangent -= (tangent * earlier).sum(axis=0) * earlier
-        tangent /= np.sqrt(np.square(tangent).sum(axis=0)) + 1e-300
-    return tangents
 
 
 @cache
@@ -107,17 +98,17 @@ class _Problem:
 
     @cached_property
     def _tangents(self) -> np.ndarray:
-        """(m, n, N) orthonormal, from a supple fit: a stiff one may miss the shape altogether."""
-        weights = torch.from_numpy(self.solve((_SUPPLE,) * len(self._grid))[0]).view_as(self._spline.weights)
+        """(m, n, N) orthonormal, from a flexible fit: a stiff one may miss the shape altogether."""
+        weights = torch.from_numpy(self.solve((_FLEXIBLE,) * len(self._grid))[0]).view_as(self._spline.weights)
         tangents = replace(self._spline, weights=weights.to(self._coordinates)).jet(self._coordinates)[1]
-        return _orthonormal(tangents.permute(1, 2, 0).contiguous().cpu().numpy())
+        return orthonormal(tangents).permute(1, 2, 0).contiguous().cpu().numpy()
 
     def _cost(self, lengths: tuple[int, ...]) -> float:
         weights, freedom = self.solve(lengths)
         residuals = (self._design @ (weights - self._flat) - self._targets).T.copy()
         along = np.einsum("mnq,nq->mq", self._tangents, residuals)
         across = (np.square(residuals).sum(axis=0) - np.square(along).sum(axis=0)) @ self._trust
-        return across + _PRICE * self._noise**2 * freedom * self._share * (len(residuals) - len(along))
+        return across + _PENALTY * self._noise**2 * freedom * self._share * (len(residuals) - len(along))
 
     def best_lengths(self, start: tuple[int, ...]) -> tuple[int, ...]:
         """Walk downhill, one coordinate at a time."""

@@ -190,7 +190,7 @@ def _in_true_lengths(encoder: Network, decoder: Network, dim: int, points: Tenso
 
 
 def _guide(control_mesh: ControlMesh, like: Tensor) -> Tensor:
-    """Rows of a point beside the surface and its bottleneck. From a random start, descent tears a rolled sheet."""
+    """Rows of a point beside the surface and its bottleneck. From a random start, training tears a rolled sheet."""
     coordinates = control_mesh.coordinates[control_mesh.corners].mean(axis=1) - control_mesh.coordinates.mean(axis=0)
     heights = np.resize(np.linspace(-_GUIDE_HEIGHT, _GUIDE_HEIGHT, 7), len(coordinates))[:, None]
     points = control_mesh.vertices[control_mesh.cells].mean(axis=1) + heights * unit(

@@ -11,7 +11,7 @@ from gamla_core.fit.settings import Settings
 from gamla_core.meshes.measures import face_areas, unit
 from gamla_core.model.manifold import Frame
 from gamla_core.numerics.devices import choose_device
-from gamla_core.numerics.ordering import curve_order, distinct_rows
+from gamla_core.numerics.ordering import distinct_rows, morton_order
 from gamla_core.pointcloud.samples import Samples
 
 _MESH_SAMPLES = (50_000, 400_000)
@@ -137,6 +137,6 @@ def shuffled_samples(rows: np.ndarray, frame: Frame, device: torch.device, rng: 
     if len(rows) > _MOST_ROWS:
         # One of every few neighbours, through the depth of the noise too, has nearly the local means of them all.
         places = (chosen + torch.from_numpy(rng.random(_MOST_ROWS))) * (len(rows) / _MOST_ROWS)
-        chosen = curve_order(samples.points)[places.long().clamp(max=len(rows) - 1)]
+        chosen = morton_order(samples.points)[places.long().clamp(max=len(rows) - 1)]
     samples = samples[chosen]
     return samples[distinct_rows(samples.points)[0].sort().values]

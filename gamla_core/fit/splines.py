@@ -1,4 +1,4 @@
-"""Least squares for spline decoders of one or two coordinates."""
+"""Penalized least squares for B-splines of one or two coordinates: P-splines (Eilers and Marx, 1996)."""
 
 import operator
 from functools import partial, reduce

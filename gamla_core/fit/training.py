@@ -1,4 +1,7 @@
-"""The one training loop: Adam, on several starts at once, with nothing read back from the device between reports."""
+"""The one training loop: AdamW (Loshchilov and Hutter, 2019) on several starts at once.
+
+Nothing is read back from the device between reports.
+"""
 
 import math
 from collections.abc import Callable, Sequence
@@ -29,7 +32,7 @@ def new_network(
 
 
 def mean_length(residuals: Tensor) -> Tensor:
-    """The paper's loss (Eq. 1 and 3) for each start. Lengths are not squared, so wild rows pull no harder."""
+    """The paper's loss (Eq. 1 and 3) for each start. Lengths are not squared, so outliers pull no harder."""
     return torch.linalg.vector_norm(residuals, dim=-1).mean(-1)
 
 

@@ -9,7 +9,7 @@ from scipy.spatial import cKDTree
 from torch import Tensor
 
 from gamla_core.numerics.blocks import in_blocks
-from gamla_core.numerics.ordering import spatial_order
+from gamla_core.numerics.ordering import morton_order
 
 _BLOCK = 32_768
 _PAIRS_AT_ONCE = 2**28
@@ -18,6 +18,7 @@ _PAIRS_PER_TREE_STEP = 2_000
 # Below this many answers, starting threads costs more than it saves.
 _THREADED_FROM = 8_000
 _SORTED_FROM = 30_000
+_CACHE_BITS = 5
 
 
 def nearby_together(work: Callable[[Tensor], tuple[Tensor, ...]], points: Tensor) -> tuple[Tensor, ...]:
@@ -26,7 +27,7 @@ def nearby_together(work: Callable[[Tensor], tuple[Tensor, ...]], points: Tensor
     def in_order(block: Tensor) -> tuple[Tensor, ...]:
         if block.is_cuda or len(block) < _BLOCK // 4:
             return work(block)
-        order = torch.from_numpy(spatial_order(block.detach().numpy()))
+        order = morton_order(block.detach(), _CACHE_BITS)
         back = torch.empty_like(order).scatter_(0, order, torch.arange(len(order)))
         return tuple(part.index_select(0, back) for part in work(block.index_select(0, order)))
 
@@ -54,7 +55,7 @@ class NeighbourIndex:
             distances, indices = self._tree.query(rows, k, workers=workers)
         else:
             # A large tree outgrows the cache, unless each query lies near the one before.
-            order = spatial_order(rows)
+            order = morton_order(torch.from_numpy(rows), _CACHE_BITS).numpy()
             distances, indices = np.empty((len(rows), k)), np.empty((len(rows), k), dtype=np.int64)
             distances[order], indices[order] = (
                 part.reshape(-1, k) for part in self._tree.query(rows[order], k, workers=workers)

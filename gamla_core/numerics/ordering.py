@@ -1,6 +1,5 @@
 """Orders and subsets of rows."""
 
-import numpy as np
 import torch
 from torch import Tensor
 
@@ -18,16 +17,19 @@ def without_repeats(rows: Tensor) -> Tensor:
     return rows[distinct_rows(rows)[0].sort().values]
 
 
-def curve_order(rows: Tensor) -> Tensor:
-    """Morton's order: every so-manyth point of it makes an even sample, and neighbours are close in memory."""
-    low, high = rows.amin(0), rows.amax(0)
+def morton_order(rows: Tensor, bits: int = 16) -> Tensor:
+    """Along the Z-order curve (Morton, 1966) of the three widest axes, on a grid of 2**bits cells each way.
+
+    Every so-manyth point of it makes an even sample, and neighbours are close in memory.
+    """
+    low, high = rows.aminmax(dim=0)
     widest = (high - low).argsort(descending=True, stable=True)[:3].tolist()
-    cells, bits = torch.arange(2**16, device=rows.device), torch.arange(16, device=rows.device)
-    spaced = ((cells[:, None] >> bits & 1) << (bits * len(widest))).sum(1)
+    cells, digits = torch.arange(2**bits, device=rows.device), torch.arange(bits, device=rows.device)
+    spaced = ((cells[:, None] >> digits & 1) << (digits * len(widest))).sum(1)
     code = torch.zeros(len(rows), dtype=torch.long, device=rows.device)
     for place, axis in enumerate(widest):
         along = (rows[:, axis] - low[axis]) / (high - low).max().clamp_min(1e-30)
-        code |= spaced[(along * (2**16 - 1)).long()] << place
+        code |= spaced.index_select(0, (along.nan_to_num() * (2**bits - 1)).long()) << place
     return code.argsort(stable=True)
 
 
@@ -38,11 +40,3 @@ def shuffled(count: int, seed: int, device: torch.device, most: int | None = Non
         return torch.randperm(count, generator=generator)[:most].to(device)
     drawn = torch.randint(count, (most,), generator=generator).unique()
     return drawn[torch.randperm(len(drawn), generator=generator)].to(device)
-
-
-def spatial_order(rows: np.ndarray) -> np.ndarray:
-    """An order of points in up to three dimensions in which each lies near the one before."""
-    along = rows.T.copy()
-    along -= along.min(axis=1, keepdims=True)
-    cells = (along * (39.99 / max(along.max(), 1e-300))).astype(np.uint16)
-    return np.argsort(sum(cell * np.uint16(40**axis) for axis, cell in enumerate(cells)), kind="stable")

@@ -43,7 +43,10 @@ class Spread:
 
 
 def principal_axes(rows: Tensor, count: int) -> tuple[Tensor, Tensor]:
-    """The leading axes (count, n) of rows about the origin, and the rows' standard deviations along them."""
+    """The leading axes (count, n) of rows about the origin, and the rows' standard deviations along them.
+
+    Found by randomized subspace iteration (Halko, Martinsson and Tropp, 2011).
+    """
     rows = rows[:_MOST_ROWS]
     size = min(count + _SPARE_AXES, rows.shape[1])
     span = torch.randn(rows.shape[1], size, generator=torch.Generator().manual_seed(0)).to(rows)

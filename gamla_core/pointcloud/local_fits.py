@@ -1,4 +1,4 @@
-"""Polynomial height functions over local tangent planes, fitted many at a time."""
+"""Local polynomial regression of heights over PCA planes (jet fitting: Cazals and Pouget, 2005), many at a time."""
 
 import math
 from functools import cache

@@ -1,8 +1,8 @@
-"""Overlapping patches, each of which says where its points belong and how far it should be trusted.
+"""Moving least squares (Levin, 2003; Alexa and others, 2003), with the projections of overlapping patches blended.
 
 A patch is a polynomial fitted at a seed. Seeds are thinned in step with the patches' size, so that every size costs
 the same. Heights are always fitted to the measured points; an earlier estimate says who is whose neighbour, and which
-terms are worth keeping. Variances and risks are in units of the noise's variance.
+terms are worth keeping. A risk is variance plus squared bias; all three are in units of the noise's variance.
 """
 
 import math
@@ -48,19 +48,17 @@ class Problem:
         return self.rows.shape[1] == self.dim + 1
 
 
-@dataclass(frozen=True)
-class Estimate:
-    """Where the points are now thought to belong: points and normals (N, n), and variances (N,)."""
+class Estimate(NamedTuple):
+    """Where the points are now thought to belong, and unit normals of either sign; both (N, n)."""
 
     points: Tensor
     normals: Tensor
-    variances: Tensor
 
 
 class _PatchFits(NamedTuple):
     """For S patches of k points: moves from the measured points and normals are (S, n, k), the rest (S, k).
 
-    `hold` says how firmly a point belongs to the patch, and `trust` how much its vote counts.
+    `hold` says how firmly a point belongs to the patch, and `trust` the weight of its projection.
     """
 
     members: Tensor
@@ -105,7 +103,7 @@ def _blend(
     tolerance: float,
     sides: Tensor | None,
 ) -> Estimate:
-    """Average the votes by trust. A point stays where it is if their risk is beyond `tolerance`."""
+    """Average the patches' projections by trust. A point stays where it is if their risk is beyond `tolerance`."""
     count, width = rows.shape
     sums, held = rows.new_zeros(2 * width + 2, count), rows.new_zeros(count)
     # Normals have no sign, so each is turned to agree with one that its point already has.
@@ -142,7 +140,7 @@ def _blend(
         size = size * 2 // 5
     moves, normals, risks = (sums[:-1] / sums[-1]).T.split(width, 1)
     moves = moves / (1 + (risks / tolerance) ** 3)
-    return Estimate(rows + moves, torch.nn.functional.normalize(normals, dim=1), risks[:, 0].clamp_max(1))
+    return Estimate(rows + moves, torch.nn.functional.normalize(normals, dim=1))
 
 
 def _fill_gaps(reference: Tensor, patch_fits: _PatchFits) -> None:
@@ -192,7 +190,7 @@ def _fit_sheet(planes: Planes, weights: Tensor, noise: float) -> _Sheet:
 
 
 def _split_sheets(planes: Planes, weights: Tensor, noise: float, single: _Sheet) -> _Sheet:
-    """Two quadrics by expectation-maximisation, where they explain a patch better than one with more noise does."""
+    """A mixture of two quadrics by expectation-maximisation, where it explains a patch better than one does."""
     share = torch.sigmoid(-2 * single.steps[:, -1] / noise * (single.misfit - 1).sqrt())
     for _ in range(_SPLITTING_STEPS):
         upper, lower = (_fit_sheet(planes, weights * part + 1e-3, noise) for part in (share, 1 - share))
@@ -227,7 +225,7 @@ def _later_fits(
     gradients = planes.slopes(shape @ fits.to_monomials, planes.terms)
     offsets = planes.frames @ (gather(problem.rows, members) - anchors)
     measured = planes.heights + offsets[:, dim:] - (gradients * offsets[:, None, :dim]).sum(2)
-    # The last estimate has little noise. So it shows which terms matter (Wiener's rule), and what the patch misses.
+    # The last estimate has little noise. So it shows which terms matter (a Wiener filter), and what the patch misses.
     signal = shape.square().mean(1, keepdim=True) / noise**2
     kept = signal / (signal + fits.noise + 1e-12) if degree > 2 else torch.ones_like(signal)
     kept[..., : 1 + dim] = 1

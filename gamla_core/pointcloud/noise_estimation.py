@@ -1,9 +1,11 @@
-"""A quick look at a cloud through a few hundred probes: its dimension, noise and best neighbourhood size."""
+"""Noise and bandwidth estimation: local quadrics at a few hundred probes, in a time that does not grow with N."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
+import numpy as np
 import torch
+from scipy.special import chdtri
 from torch import Tensor
 
 from gamla_core.numerics.neighbours import NeighbourIndex
@@ -23,6 +25,7 @@ _MOST_POINTS = 64_000
 _WIDEST = 1024
 # A neighbourhood shows the manifold, not a blob of noise, once it reaches this many standard deviations.
 _RESOLVED = 3.3
+_FEWEST_RESOLVING = 40
 _NEGLIGIBLE = 1e-3
 _SOME_DOUBLE = 0.15
 _CLEAR_GAP = 0.15
@@ -47,6 +50,16 @@ class Scales:
     resolving: int
     wall: bool = False
 
+    def thinned(self, step: int) -> "Scales":
+        """Of one in `step` of a surface's points."""
+        resolving = max(self.resolving // step, min(self.resolving, _FEWEST_RESOLVING))
+        return replace(self, spacing=self.spacing * step**0.5, neighbours=self.neighbours // step, resolving=resolving)
+
+
+def robust_noise(lengths: np.ndarray, freedom: int, quantile: float = 0.5) -> float:
+    """The standard deviation of normal noise whose lengths, over `freedom` directions, have the same quantile."""
+    return float(np.quantile(lengths, quantile) / chdtri(freedom, 1 - quantile) ** 0.5)
+
 
 def _some_rows(points: Tensor, seed: int) -> tuple[Tensor, float, float]:
     """Distinct rows in random order and in the unit frame; the frame's length; the points that each stands for."""
@@ -57,7 +70,10 @@ def _some_rows(points: Tensor, seed: int) -> tuple[Tensor, float, float]:
 
 
 def estimate_dimension(points: Tensor, *, seed: int = 0) -> int | None:
-    """The first clear gap in local variances as neighbourhoods outgrow the noise; None if the points fill space."""
+    """The first clear gap in local variances as neighbourhoods outgrow the noise; None if the points fill space.
+
+    This is multiscale local PCA, after Little, Maggioni and Rosasco (2017).
+    """
     rows = _some_rows(points, seed)[0]
     size = min(len(rows), max(24, min(4 * rows.shape[1], 96, len(rows) // 24)))
     probes, best, dimension = rows[:_PROBES], _FAINT_GAP, None
@@ -80,7 +96,7 @@ def estimate_dimension(points: Tensor, *, seed: int = 0) -> int | None:
 
 
 def estimate_scales(points: Tensor, dim: int, *, seed: int = 0) -> Scales:
-    """Measure points (N, n) near a manifold of dimension `dim`, in a time that does not grow with N."""
+    """Measure points (N, n) near a manifold of dimension `dim`."""
     rows, length, stands_for = _some_rows(points, seed)
     fewest = min(fewest_neighbours(dim), len(rows))
     size = min(4 * fewest, max(fewest, len(rows) // 8))
@@ -172,9 +188,8 @@ def _noise_variance(around: Tensor, dim: int, count: int) -> float:
     fits, heights = _in_cylinder(around, dim, count)
     misfits = fits.misfit(fits.residuals(heights).square().mean(1))
     freedom = max(1, heights.shape[2] - fits.basis.shape[1]) * heights.shape[1]
-    # A low quantile passes over creases and thin parts. Wilson and Hilferty give that of a chi-squared variable.
-    spread = 2 / (9 * freedom)
-    return float(misfits.quantile(0.4)) / (1 - spread - 0.253 * spread**0.5) ** 3
+    # A low quantile passes over creases and thin parts.
+    return robust_noise((misfits * freedom).sqrt().cpu().numpy(), freedom, 0.4) ** 2
 
 
 def _variance_in_a_wall(index: NeighbourIndex, dim: int, size: int) -> float:
@@ -194,7 +209,7 @@ def _variance_in_a_wall(index: NeighbourIndex, dim: int, size: int) -> float:
 
 
 def _best_size(index: NeighbourIndex, probes: Tensor, dim: int, first: int) -> float:
-    """Leave-one-out error at the middle of each probe's neighbourhood, over doubling sizes."""
+    """Bandwidth by leave-one-out cross-validation, through the leverages (Allen's PRESS, 1974), over doubling sizes."""
     rows = index.points
     widest = max(first, min(_WIDEST, len(rows) // 4))
     distances, indices = index.query(probes, min(widest, 16 * first))

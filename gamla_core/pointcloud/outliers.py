@@ -1,4 +1,4 @@
-"""Points that belong to no part of the manifold."""
+"""Points that belong to no part of the manifold: isolated, or off the quadric through their neighbours."""
 
 import torch
 from torch import Tensor
@@ -33,39 +33,39 @@ def find_outliers(points: Tensor, dim: int, *, scales: Scales | None = None, see
     suspects = (sparse | (gaps > 2 * gaps.median())).nonzero()[:, 0]
     if not len(suspects):
         return outliers[copies]
-    # Under deep noise, thin the witnesses until a few of them span it.
-    witnesses = shuffled(len(rows), seed, rows.device, max(2 * size, len(rows) * 2 * size // scales.resolving))
-    index = NeighbourIndex(rows[witnesses]) if len(witnesses) < len(rows) else index
-    witnesses = witnesses if len(witnesses) < len(rows) else witnesses.sort().values
+    # Under deep noise, compare with a reference sample so thin that a few of its points span the noise.
+    reference = shuffled(len(rows), seed, rows.device, max(2 * size, len(rows) * 2 * size // scales.resolving))
+    index = NeighbourIndex(rows[reference]) if len(reference) < len(rows) else index
+    reference = reference if len(reference) < len(rows) else reference.sort().values
 
     beyond_noise = noise * (1 + 3.5 / (rows.shape[1] - dim) ** 0.5)
 
-    def judge(block: Tensor) -> tuple[Tensor]:
+    def test(block: Tensor) -> tuple[Tensor]:
         near = index.query(rows[block], size)[1]
-        others = reach[witnesses[near]].median(1).values
+        others = reach[reference[near]].median(1).values
         alone = (reach[block] > max(4, 8 / dim) * others) & (reach[block] > 6 * noise + others)
-        if len(witnesses) < len(rows):
+        if len(reference) < len(rows):
             near = index.query(gather(index.points, near).mean(2), size)[1]
-        near = witnesses[near]
-        # Witnesses that stand alone may be outliers themselves.
+        near = reference[near]
+        # Reference points that stand alone may be outliers themselves.
         weights = (1.5 * reach[near].median(1, keepdim=True).values / reach[near]).clamp_max(1) ** 4
         height, misfit, radius = _against_sheet(rows, block, near, weights, dim)
         off = (height > beyond_noise) & (height > 5 * misfit) & (height > 0.15 * radius)
-        adrift = (
+        in_haze = (
             sparse[block] & (height + misfit > 1.5 * _THICK * radius) & (height + misfit > beyond_noise + 1.5 * noise)
         )
-        return (alone | off | adrift,)
+        return (alone | off | in_haze,)
 
-    outliers[suspects] = in_blocks(judge, suspects, size=8_192)[0]
+    outliers[suspects] = in_blocks(test, suspects, size=8_192)[0]
     return (outliers & ~_on_sparse_sheet(rows, outliers, sparse, reach, dim))[copies]
 
 
-def _against_sheet(rows: Tensor, judged: Tensor, near: Tensor, weights: Tensor, dim: int) -> tuple[Tensor, ...]:
+def _against_sheet(rows: Tensor, tested: Tensor, near: Tensor, weights: Tensor, dim: int) -> tuple[Tensor, ...]:
     """Each point's height above the quadric through its neighbours, that quadric's misfit, and its radius."""
-    weights = weights * (near != judged[:, None]) + 1e-9
+    weights = weights * (near != tested[:, None]) + 1e-9
     planes = Planes(gather(rows, near), weights, dim)
     fits = LeastSquares(planes.terms, weights)
-    terms, heights = planes.place(rows[judged, :, None])
+    terms, heights = planes.place(rows[tested, :, None])
     basis = fits.to_monomials @ terms
     squares = (heights - fits.coefficients(planes.heights) @ basis).square().mean((1, 2))
     # Beyond its points a quadric is less sure of itself.
@@ -75,17 +75,17 @@ def _against_sheet(rows: Tensor, judged: Tensor, near: Tensor, weights: Tensor, 
 
 
 def _on_sparse_sheet(rows: Tensor, flagged: Tensor, sparse: Tensor, reach: Tensor, dim: int) -> Tensor:
-    """Beside a dense part, the points of a sparse one look lonely; among themselves they make a sheet."""
-    peers, judged = (sparse & ~flagged).nonzero()[:, 0], (flagged & sparse).nonzero()[:, 0]
+    """Beside a dense part, the points of a sparse one look isolated; among themselves they make a sheet."""
+    peers, tested = (sparse & ~flagged).nonzero()[:, 0], (flagged & sparse).nonzero()[:, 0]
     cleared, size = torch.zeros_like(flagged), fewest_neighbours(dim)
-    if len(peers) < size or not len(judged):
+    if len(peers) < size or not len(tested):
         return cleared
     index = NeighbourIndex(rows[peers])
 
-    def judge(block: Tensor) -> tuple[Tensor]:
+    def test(block: Tensor) -> tuple[Tensor]:
         distances, near = index.query(rows[block], size)
         height, misfit, radius = _against_sheet(rows, block, peers[near], torch.ones_like(distances), dim)
         return ((height + misfit < _THICK * 0.7 * radius) & (radius < 3 * reach[block]),)
 
-    cleared[judged] = in_blocks(judge, judged, size=8_192)[0]
+    cleared[tested] = in_blocks(test, tested, size=8_192)[0]
     return cleared

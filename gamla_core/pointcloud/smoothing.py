@@ -1,23 +1,14 @@
-"""Move noisy points onto local polynomial fits, at the scales that suit each place."""
+"""Denoising by rounds of moving least squares, at the bandwidths that suit each place."""
 
-from dataclasses import dataclass, replace
+from typing import Literal
 
 import torch
 from torch import Tensor
 
 from gamla_core.numerics.blocks import in_blocks
 from gamla_core.numerics.neighbours import NeighbourIndex
-from gamla_core.numerics.ordering import curve_order, distinct_rows
-from gamla_core.pointcloud.local_fits import (
-    LeastSquares,
-    Planes,
-    depth_in_ball,
-    fewest_neighbours,
-    gather,
-    normals_of,
-    projection_step,
-    unit_frame,
-)
+from gamla_core.numerics.ordering import distinct_rows, morton_order
+from gamla_core.pointcloud.local_fits import fewest_neighbours, gather, unit_frame
 from gamla_core.pointcloud.moving_least_squares import Estimate, Problem, better_estimate, first_estimate
 from gamla_core.pointcloud.noise_estimation import Scales, estimate_scales
 from gamla_core.progress import OnStep, Step, ignore_step
@@ -29,60 +20,41 @@ _RICH_DEGREES = {1: 4, 2: 4, 3: 3}
 _OVERLAP = 9
 _BOUNDARY_NEIGHBOURS = 24
 
-
-@dataclass(frozen=True)
-class Smoothed:
-    """points (Q, n); normals (Q, n), unit and of either sign; errors (Q,), the standard error across the manifold."""
-
-    points: Tensor
-    normals: Tensor
-    errors: Tensor
+Effort = Literal["full", "half", "rough"]
 
 
 def smooth(
     points: Tensor,
     dim: int,
     *,
-    queries: Tensor | None = None,
     scales: Scales | None = None,
-    rough: bool = False,
-    presmoothed: bool = False,
+    effort: Effort = "full",
+    trim: bool = True,
     seed: int = 0,
     on_step: OnStep = ignore_step,
-) -> Smoothed:
-    """The points (N, n), or the queries, moved onto the manifold that the points lie near. Remove outliers first.
+) -> Estimate:
+    """The points (N, n) moved onto the manifold that they lie near. Remove outliers first; copies count once.
 
-    Queries are served with half as many patches, and from the points near them alone. `rough` stops after one
-    round of quadrics, for a caller that goes on to fit the measured points itself. `presmoothed` queries have been
-    smoothed before, and need not be brought back over a boundary.
+    effort: "half" uses half as many patches. "rough" also stops after one round of quadrics.
+    trim: bring back the points that noise carried past a boundary.
     """
     scales = scales or estimate_scales(points, dim, seed=seed)
     centre, length = unit_frame(points.double())
     measured = (points - centre) / length
-    asked = None if queries is None else (queries - centre) / length
-    if asked is not None:
-        measured = _near(measured, asked, round(_RICH_SIZES[-1] * max(scales.neighbours, scales.resolving)))
     first, copies = distinct_rows(measured)
-    order = curve_order(measured[first])
+    order = morton_order(measured[first])
     exact = measured[first[order]]
     noise = max(scales.noise, 1e-3 * scales.spacing) / length
     rows = exact.float() if float(exact.abs().max()) < 3e5 * noise else exact
     problem = Problem(rows, dim, noise, scales.spacing / length, scales.resolving)
-    estimate = _estimate(problem, scales, _OVERLAP if asked is None else _OVERLAP // 2, rough, on_step)
-    if scales.noise > 0.3 * scales.spacing and not (rough or presmoothed):
-        estimate = _return_spill(problem, estimate)
-    moves = estimate.points - rows
-    if asked is None:
-        source = order.argsort()[copies]
-        moves, normals = moves[source], estimate.normals[source]
-    else:
-        moves, normals, source = _carry(problem, estimate, asked.to(rows))
-    start = points if queries is None else queries
-    errors = estimate.variances[source].sqrt() * scales.noise
-    return Smoothed(start + moves.to(start) * length, normals.to(start), errors.to(start))
+    estimate = _estimate(problem, scales, effort, on_step)
+    if trim and scales.noise > 0.3 * scales.spacing:
+        estimate = _trimmed(problem, estimate)
+    source = order.argsort()[copies]
+    return Estimate(points + (estimate.points - rows)[source].to(points) * length, estimate.normals[source].to(points))
 
 
-def _estimate(problem: Problem, scales: Scales, overlap: int, rough: bool, on_step: OnStep) -> Estimate:
+def _estimate(problem: Problem, scales: Scales, effort: Effort, on_step: OnStep) -> Estimate:
     count, fewest = len(problem.rows), fewest_neighbours(problem.dim)
 
     def sizes(*factors: float) -> list[int]:
@@ -92,25 +64,25 @@ def _estimate(problem: Problem, scales: Scales, overlap: int, rough: bool, on_st
 
     on_step(Step("Finding the shape under the noise", 0.0))
     if not scales.noise:
-        return replace(first_estimate(problem, min(count, fewest), 4), points=problem.rows)
-    # Where wide patches fit well there are no thin parts or creases to settle, and fewer patches do.
-    plain = scales.neighbours > max(2 * scales.resolving, 20 * fewest)
-    overlap = min(overlap, 5) if plain else overlap
+        return first_estimate(problem, min(count, fewest), 4)._replace(points=problem.rows)
+    # Where wide patches fit well there are no thin parts or creases to resolve, and fewer patches do.
+    is_wide = scales.neighbours > max(2 * scales.resolving, 20 * fewest)
+    overlap = 4 if effort != "full" else 5 if is_wide else _OVERLAP
     estimate = first_estimate(problem, min(count, scales.resolving), max(4, overlap - 2))
-    if rough:
-        return better_estimate(problem, estimate, sizes(1.0), 4, 2)
     on_step(Step("Fitting patches", 0.25))
-    if not plain and overlap == _OVERLAP and problem.noise > 0.7 * problem.spacing:
-        # Under deep noise, thin parts and creases take one more round to settle.
+    if overlap == _OVERLAP and problem.noise > 0.7 * problem.spacing:
+        # Under deep noise, thin parts and creases take one more round to resolve.
         estimate = better_estimate(problem, estimate, sizes(0.85), 6, 2)
-    estimate = better_estimate(problem, estimate, sizes(1.0) if plain else sizes(*_QUADRIC_SIZES), overlap, 2)
+    quadrics = sizes(1.0) if is_wide or effort == "rough" else sizes(*_QUADRIC_SIZES)
+    estimate = better_estimate(problem, estimate, quadrics, overlap, 2)
+    if effort == "rough":
+        return estimate
     on_step(Step("Fitting detail", 0.5))
-    rich = sizes(*_RICH_SIZES[plain:])
-    return better_estimate(problem, estimate, rich, overlap, _RICH_DEGREES.get(problem.dim, 2))
+    return better_estimate(problem, estimate, sizes(*_RICH_SIZES[is_wide:]), overlap, _RICH_DEGREES.get(problem.dim, 2))
 
 
-def _return_spill(problem: Problem, estimate: Estimate) -> Estimate:
-    """Noise also carries points past a boundary. Those with all their neighbours to one side go back to it."""
+def _trimmed(problem: Problem, estimate: Estimate) -> Estimate:
+    """Noise carries points past a boundary. A mean-shift step takes back those whose neighbours lie to one side."""
     noise = problem.noise
     index = NeighbourIndex(estimate.points[:: max(1, round((noise / problem.spacing) ** problem.dim))])
     # Where the points are few or the dimension is low, chance alone shifts a mean by more.
@@ -124,36 +96,4 @@ def _return_spill(problem: Problem, estimate: Estimate) -> Estimate:
         size = shift.norm(dim=1, keepdim=True).clamp_min(1e-20)
         return (points + shift / size * (1.5 * (size - slack)).clamp(0, 3 * noise),)
 
-    return replace(estimate, points=in_blocks(bring_back, estimate.points, estimate.normals, size=16_384)[0])
-
-
-def _near(points: Tensor, queries: Tensor, size: int) -> Tensor:
-    if len(queries) * size > len(points) or not len(queries):
-        return points
-    return points[NeighbourIndex(points).query(queries, size)[1].unique()]
-
-
-def _carry(problem: Problem, estimate: Estimate, queries: Tensor) -> tuple[Tensor, Tensor, Tensor]:
-    """Each query's move and normal, and the point nearest to it. One that is no measured point lands between them."""
-    gaps, nearest = (part[:, 0] for part in NeighbourIndex(problem.rows).query(queries, 1))
-    moves, normals = estimate.points[nearest] - problem.rows[nearest], estimate.normals[nearest]
-    index = NeighbourIndex(estimate.points)
-
-    def project_to_level(points: Tensor) -> tuple[Tensor, Tensor]:
-        middles = estimate.points[index.query(points, 1)[1][:, 0]]
-        distances, near = index.query(middles, 2 * fewest_neighbours(problem.dim))
-        weights = depth_in_ball(distances)
-        planes = Planes(gather(estimate.points, near), weights, problem.dim)
-        fits = LeastSquares(planes.terms, weights)
-        coefficients = fits.coefficients(planes.heights) @ fits.to_monomials
-        projected = points[..., None]
-        for _ in range(2):
-            terms, heights = planes.place(projected)
-            gradients = planes.slopes(coefficients, terms)
-            projected = projected + planes.frames.mT @ projection_step(heights - coefficients @ terms, gradients)
-        return projected[..., 0] - points, normals_of(gradients, planes.frames)[..., 0]
-
-    new = (gaps > 0).nonzero()[:, 0]
-    if len(new):
-        moves[new], normals[new] = in_blocks(project_to_level, queries[new], size=8_192)
-    return moves, normals, nearest
+    return estimate._replace(points=in_blocks(bring_back, estimate.points, estimate.normals, size=16_384)[0])

@@ -5,7 +5,7 @@ from exact import sphere, square
 import gamla_core as gc
 from gamla_core.fit.preparation import hold_out, prepare
 from gamla_core.fit.settings import Settings
-from gamla_core.fit.surface.cloud import even_sample
+from gamla_core.pointcloud.thinning import even_sample
 
 
 def test_normals_and_row_numbers_survive_gaps_repeats_shuffling_and_thinning():
@@ -16,7 +16,7 @@ def test_normals_and_row_numbers_survive_gaps_repeats_shuffling_and_thinning():
     data = gc.Dataset(points, attributes=dict(zip(("nx", "ny", "nz"), normals.T, strict=True)))
     samples, frame, _ = prepare(data, Settings(device="cpu"))
     seen, held = hold_out(samples, is_shape=True)
-    thinned = even_sample(seen, 1_000, np.random.default_rng(0))
+    thinned = seen[even_sample(seen.points, 1_000, np.random.default_rng(0))]
     assert len({*seen.rows.tolist(), *held.rows.tolist()}) == len(seen) + len(held) == 3_000 - 21
     assert len(thinned) == pytest.approx(1_000, rel=0.1)
     for part in (seen, held, thinned):

@@ -33,7 +33,7 @@ def rms(values):
 
 
 @pytest.mark.parametrize("noise", [0.003, 0.03, 0.1])
-def test_survey_finds_noise_and_spacing(rng, noise):
+def test_noise_and_spacing_are_estimated(rng, noise):
     found = estimate_scales(noisy(rng, sphere(rng, 20_000), noise), 2)
     assert found.noise == pytest.approx(noise, rel=0.1)
     assert found.spacing == pytest.approx((4 * np.pi / 20_000) ** 0.5, rel=0.1)
@@ -52,7 +52,7 @@ def test_points_that_fill_space_have_no_dimension(rng):
     assert estimate_dimension(torch.from_numpy(rng.normal(size=(5000, 3)))) is None
 
 
-def test_a_far_off_sphere_keeps_its_size_and_gives_normals_and_errors(rng):
+def test_a_far_off_sphere_keeps_its_size_and_gives_normals(rng):
     origin = torch.tensor([4e5, 5e6, 100.0], dtype=torch.float64)
     result = smooth(noisy(rng, sphere(rng, 12_000), 0.05) + origin, 2)
     points = result.points - origin
@@ -61,7 +61,6 @@ def test_a_far_off_sphere_keeps_its_size_and_gives_normals_and_errors(rng):
     assert abs(off.mean()) < 0.0012
     assert rms(off) < 0.12 * 0.05
     assert (result.normals * points).sum(1).abs().mean() > 0.998
-    assert 0.5 < rms(result.errors) / rms(off) < 2
 
 
 def test_a_clean_cloud_with_edges_is_left_alone(rng):
@@ -75,7 +74,7 @@ def test_slight_noise_does_not_round_edges(rng):
     assert rms(points.abs().amax(1) - 1) < 0.6 * 0.001
 
 
-def test_rims_stay_and_points_do_not_clump(rng):
+def test_boundaries_stay_and_points_do_not_clump(rng):
     points = smooth(noisy(rng, np.c_[rng.random((10_000, 2)), np.zeros(10_000)], 0.015), 2).points
     margin = (0.5 - (points[:, :2] - 0.5).abs()).amin(1)
     assert -0.015 < margin.quantile(0.002) < 0.002
@@ -102,13 +101,6 @@ def test_uniform_noise_is_not_taken_for_a_thin_wall(rng):
     assert rms(smooth(points, 2).points[:, 2]) < 0.003
 
 
-def test_queries_land_on_the_manifold(rng):
-    points = noisy(rng, sphere(rng, 8000), 0.02)
-    queries = torch.cat([points[:50], torch.from_numpy(1.1 * sphere(rng, 50))])
-    projected = smooth(points, 2, queries=queries).points
-    assert (projected - queries / queries.norm(dim=1, keepdim=True)).norm(dim=1).max() < 0.025
-
-
 def test_copies_of_a_point_change_nothing(rng):
     points = noisy(rng, sphere(rng, 2000, 2), 0.02)
     twice = smooth(torch.cat([points, points]), 1).points
@@ -117,7 +109,7 @@ def test_copies_of_a_point_change_nothing(rng):
 
 
 @pytest.mark.parametrize("noise", [0.0, 0.005])
-def test_strays_are_flagged_and_a_sparse_part_is_not(rng, noise):
+def test_outliers_are_flagged_and_a_sparse_part_is_not(rng, noise):
     points = sphere(rng, 30_000)
     points = noisy(rng, points[(points[:, 0] > 0) | (rng.random(30_000) < 0.05)], noise)
     scattered = torch.from_numpy(rng.uniform(-1, 1, (300, 3)))

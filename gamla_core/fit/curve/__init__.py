@@ -1,4 +1,7 @@
-"""The solved recipe for curves, open or closed, in any number of components and of dimensions."""
+"""Curves, open or closed, in any number of components and of dimensions.
+
+The points are put in order, smoothed by a Gaussian process, and given one cubic spline by arc length.
+"""
 
 from dataclasses import replace
 
@@ -9,7 +12,6 @@ from torch import Tensor
 
 from gamla_core.fit.curve.tracing import Polyline, trace
 from gamla_core.fit.diagnostics.curve import diagnose_curve
-from gamla_core.fit.diagnostics.held_out import noise_of
 from gamla_core.fit.gaussian_process import fit_trend, unbiased
 from gamla_core.fit.splines import blank_spline, solve_spline
 from gamla_core.fit.task import Task
@@ -22,7 +24,7 @@ from gamla_core.model.manifold import Manifold
 from gamla_core.model.offsets import NormalOffsets
 from gamla_core.model.spline import Spline
 from gamla_core.pointcloud.dimension import Spread, principal_axes
-from gamla_core.pointcloud.noise_estimation import estimate_scales
+from gamla_core.pointcloud.noise_estimation import estimate_scales, robust_noise
 from gamla_core.pointcloud.outliers import find_outliers
 
 _TRACED_IN = 12
@@ -87,7 +89,8 @@ def _places(lines: list[Polyline], points: np.ndarray) -> tuple[np.ndarray, np.n
     strides = np.quantile(np.concatenate([np.diff(arc_lengths(path)) for path in paths]), 0.9)
     is_near = location.distance < 6 * np.median(location.distance) + strides
     along = location.blend(np.concatenate(shares), cells)
-    return np.where(is_near, owners[starts[location.cell]], -1), along, noise_of(location.distance, points.shape[1] - 1)
+    scatter = robust_noise(location.distance, points.shape[1] - 1)
+    return np.where(is_near, owners[starts[location.cell]], -1), along, scatter
 
 
 def _resampled(path: np.ndarray, shares: np.ndarray) -> np.ndarray:

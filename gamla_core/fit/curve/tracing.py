@@ -1,7 +1,8 @@
 """Put points in order: polylines through a cloud that lies near one or more curves.
 
-A spanning tree of evenly spaced landmarks follows the curves, but also jumps gaps, grows whiskers in noise, turns at
-crossings and never closes. So it is cut into plain chains, whose ends are then joined wherever they face each other.
+A minimum spanning tree of evenly spaced landmarks follows the curves (as in Lee, 2000), but also jumps gaps, grows
+spurs in noise, turns at crossings and never closes. So it is cut into chains, whose ends are then joined wherever
+they face each other.
 """
 
 from dataclasses import dataclass
@@ -14,6 +15,7 @@ from scipy.spatial.distance import cdist
 
 from gamla_core.meshes.measures import dot, length, unit
 from gamla_core.meshes.topology import component_labels, link_matrix, mean_by, sum_by
+from gamla_core.pointcloud.thinning import poisson_disc
 
 _MOST_LANDMARKS = 1_500
 _SEEDS = 5_000
@@ -22,10 +24,10 @@ _RADIUS_IN_NOISE = 2.5
 _GROWTH = 1.5
 _SMOOTH = 0.1
 _FEWEST_LANDMARKS = 24
-_PACE_NEIGHBOURS = 12
-# A gap this many paces beyond the widest that chance leaves, log N, is a real one.
+_STEP_NEIGHBOURS = 12
+# A gap this many mean steps beyond the widest that chance leaves, log N, is a real one.
 _GAP_MARGIN = 7.0
-_WHISKER = 3
+_LONGEST_SPUR = 3
 # In landmark radii.
 _ADJACENT = 3.0
 _IN_LINE = 5.5
@@ -61,7 +63,7 @@ def trace(points: np.ndarray, thickness: float) -> list[Polyline]:
     while trees[-1].roughness > _SMOOTH and len(trees[-1].landmarks) > _FEWEST_LANDMARKS:
         trees.append(_tree(points, trees[-1].radius * _GROWTH, average=True))
     landmarks, links, widest, radius, _ = min(trees, key=lambda tree: tree.roughness)
-    links, junctions = _without_junctions(_without_whiskers(links, len(landmarks)), landmarks, radius)
+    links, junctions = _without_junctions(_without_spurs(links, len(landmarks)), landmarks, radius)
     chains, widest = _chains(links, len(landmarks)), np.maximum(widest, _IN_LINE * radius)
     if len(junctions):
         widest = widest + 2 * (_JUNCTION + 2) * radius * (cdist(landmarks, junctions).min(1) < (_JUNCTION + 3) * radius)
@@ -70,8 +72,8 @@ def trace(points: np.ndarray, thickness: float) -> list[Polyline]:
 
 
 def _tree(points: np.ndarray, radius: float, average: bool) -> _Tree:
-    landmarks, paces = _landmarks(points, radius, average)
-    widest = np.maximum((np.log(len(points)) + _GAP_MARGIN) * paces, _ADJACENT * radius)
+    landmarks, mean_steps = _landmarks(points, radius, average)
+    widest = np.maximum((np.log(len(points)) + _GAP_MARGIN) * mean_steps, _ADJACENT * radius)
     distances = cdist(landmarks, landmarks)
     links = np.column_stack(
         minimum_spanning_tree(distances * (distances < np.minimum(widest, widest[:, None]))).nonzero()
@@ -91,34 +93,32 @@ def _finest_radius(seeds: np.ndarray) -> float:
 
 
 def _landmarks(points: np.ndarray, radius: float, average: bool) -> tuple[np.ndarray, np.ndarray]:
-    """Places on the curves about `radius` to twice that apart, and the mean step between points round each."""
+    """A Poisson-disc sample, after mean shift if `average`, and the mean step between the points round each."""
     seeds = points[:_SEEDS]
     if average:
-        crowd = np.median(cKDTree(points).query_ball_point(seeds[:200], 1.5 * radius, return_length=True))
-        some = points[: int(len(points) * min(1, _MOST_AVERAGED / 4 / crowd))]
+        in_reach = np.median(cKDTree(points).query_ball_point(seeds[:200], 1.5 * radius, return_length=True))
+        some = points[: int(len(points) * min(1, _MOST_AVERAGED / 4 / in_reach))]
         index = cKDTree(some)
         for _ in range(3):
             distances, near = index.query(seeds, min(_MOST_AVERAGED // 2, len(some)))
             weights = np.exp(-np.square(distances / radius) + np.square(distances[:, :1] / radius))
             seeds = np.einsum("sk,skn->sn", weights / weights.sum(axis=1, keepdims=True), some[near])
-    index, is_free, chosen = cKDTree(seeds), np.ones(len(seeds), dtype=bool), list[int]()
-    while is_free.any() and len(chosen) < 2 * _MOST_LANDMARKS:
-        chosen.append(int(is_free.argmax()))
-        is_free[index.query_ball_point(seeds[chosen[-1]], radius)] = False
+    index = cKDTree(seeds)
+    chosen = poisson_disc(index, radius)[: 2 * _MOST_LANDMARKS]
     landmarks = mean_by(cKDTree(seeds[chosen]).query(seeds)[1], seeds, len(chosen))
-    count = min(_PACE_NEIGHBOURS, len(seeds) // 4)
-    paces = 2 * index.query(landmarks, count + 1)[0][:, -1] / count
-    return landmarks, np.maximum(paces, np.median(paces))
+    count = min(_STEP_NEIGHBOURS, len(seeds) // 4)
+    mean_steps = 2 * index.query(landmarks, count + 1)[0][:, -1] / count
+    return landmarks, np.maximum(mean_steps, np.median(mean_steps))
 
 
-def _without_whiskers(links: np.ndarray, size: int) -> np.ndarray:
+def _without_spurs(links: np.ndarray, size: int) -> np.ndarray:
     """Drop the short dead ends that leave a junction."""
-    for longest in range(1, _WHISKER + 1):
+    for longest in range(1, _LONGEST_SPUR + 1):
         degrees = np.bincount(links.ravel(), minlength=size)
         is_plain = degrees < 3
         labels = component_labels(links[is_plain[links].all(axis=1)], size)
-        is_whisker = (np.bincount(labels) <= longest) & (np.bincount(labels, degrees == 1) == 1)
-        links = links[~is_whisker[labels][links].any(axis=1)]
+        is_spur = (np.bincount(labels) <= longest) & (np.bincount(labels, degrees == 1) == 1)
+        links = links[~is_spur[labels][links].any(axis=1)]
     return links
 
 

@@ -3,7 +3,6 @@
 from dataclasses import replace
 
 import numpy as np
-from scipy.special import chdtri
 from torch import Tensor
 
 from gamla_core.fit.task import Task
@@ -11,15 +10,11 @@ from gamla_core.geometry import projection
 from gamla_core.model.manifold import Manifold
 from gamla_core.model.report import Report
 from gamla_core.pointcloud.dimension import principal_axes
+from gamla_core.pointcloud.noise_estimation import robust_noise
 
 
 def residual_lengths(manifold: Manifold, points: Tensor) -> np.ndarray:
     return (projection.project(manifold, points) - points).norm(dim=1).cpu().numpy()
-
-
-def noise_of(residuals: np.ndarray, directions: int) -> float:
-    """The standard deviation in each of so many directions that gives the median of these lengths."""
-    return float(np.median(residuals) / chdtri(directions, 0.5) ** 0.5)
 
 
 def held_out_report(task: Task, manifold: Manifold, residuals: np.ndarray, limit: float) -> Report:
@@ -35,7 +30,7 @@ def held_out_report(task: Task, manifold: Manifold, residuals: np.ndarray, limit
         maximum=float(lengths.max()),
         inlier_rms=float(np.sqrt(np.square(inliers).mean())),
         inlier_p95=float(np.quantile(inliers, 0.95)),
-        noise=noise_of(inliers, manifold.ambient_dim - manifold.dim),
+        noise=robust_noise(inliers, manifold.ambient_dim - manifold.dim),
         coverage=len(inliers) / len(lengths),
         seconds=0.0,
         device=manifold.device.type,

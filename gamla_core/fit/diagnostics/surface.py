@@ -9,7 +9,7 @@ from torch import Tensor
 
 from gamla_core.fit.diagnostics.findings import Finding, coverage_findings, with_findings
 from gamla_core.fit.diagnostics.held_out import held_out_report, residual_lengths
-from gamla_core.fit.surface.meshing import THIN_PLACES_ALLOWED, thin_places
+from gamla_core.fit.surface import meshing
 from gamla_core.fit.task import Task
 from gamla_core.geometry import differential, projection
 from gamla_core.geometry.flags import is_sharp, outlier_distance
@@ -111,6 +111,13 @@ def _misfit_findings(
 def _chart_findings(report: Report) -> Iterator[Finding]:
     remedy = "recipe='auto'" if report.recipe == "paper" else "charts='auto'"
     stretch = report.stretch or 0
+    if report.pieces >= meshing.MOST_COMPONENTS and report.coverage < 1:
+        yield Finding(
+            "too_many_pieces",
+            "doubtful",
+            f"A surface can have at most {report.pieces} pieces, so the smallest were left out: crop the points, "
+            "and fit each part by itself.",
+        )
     if report.folds:
         text = f"The charts fold at {report.folds} cells, where coordinates are not unique: try {remedy}."
         yield Finding("folded", "doubtful", text)
@@ -147,9 +154,9 @@ def _shape_findings(report: Report) -> Iterator[Finding]:
 
 
 def _is_unresolved(manifold: Manifold, control_mesh: ControlMesh) -> bool:
-    """Whether the control mesh is crowded by thin parts, or often faces another way than R."""
+    """Whether the control mesh has many thin places, or often faces another way than R."""
     vertices, faces = control_mesh.vertices, control_mesh.cells
     slopes = manifold.equation.linearize(manifold.tensor(vertices[faces].mean(axis=1)))[1][:, 0].cpu().numpy()
     agreement = dot(unit(slopes), unit(area_vectors(vertices, faces)))
     turned = ((agreement if control_mesh.orientable else np.abs(agreement)) < 0).sum()
-    return bool(max(turned, thin_places(vertices, faces, control_mesh.spacing)) > THIN_PLACES_ALLOWED)
+    return bool(max(turned, meshing.thin_places(vertices, faces, control_mesh.spacing)) > meshing.THIN_PLACES_ALLOWED)

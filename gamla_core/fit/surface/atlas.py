@@ -1,4 +1,4 @@
-"""Cut a mesh into few large charts that lie flat, and set them side by side."""
+"""Cut a mesh into few large charts by halving it until each part lies flat, and set them side by side."""
 
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -54,8 +54,8 @@ class _Sheet:
         sources, faces = self.topology.split(cut)
         return _Sheet(self.members, self.sources[sources], self.vertices[sources], Topology(faces))
 
-    def opened_between(self, sources: np.ndarray, targets: np.ndarray, tolls: np.ndarray | float = 1.0) -> "_Sheet":
-        path = shortest_path(self.vertices, self.topology, sources, targets, tolls)
+    def opened_between(self, sources: np.ndarray, targets: np.ndarray, costs: np.ndarray | float = 1.0) -> "_Sheet":
+        path = shortest_path(self.vertices, self.topology, sources, targets, costs)
         return self.opened(joins_along(self.topology, path))
 
     @cached_property
@@ -78,7 +78,7 @@ class _Sheet:
     def long_loops(self) -> list[np.ndarray]:
         return sorted(self.topology.loops, key=lambda loop: -arc_lengths(self.vertices[np.r_[loop, loop[0]]])[-1])
 
-    def is_sound(self, room: _Room) -> bool:
+    def is_injective(self, room: _Room) -> bool:
         return self.scales.min() > 0 and not self.flattener.collides(self.flat, *room)
 
     @property
@@ -86,7 +86,7 @@ class _Sheet:
         return self.stretch > _MOST_STRETCH or np.quantile(self.scales[:, 1], 0.005) < _TIGHTEST
 
     def is_good(self, room: _Room) -> bool:
-        return not self.is_strained and self.is_sound(room)
+        return not self.is_strained and self.is_injective(room)
 
     def slit(self) -> "_Sheet":
         """Opened from the boundary to the place that is squeezed most."""
@@ -119,14 +119,14 @@ def build_atlas(
         members, is_component = pending.pop()
         sheet = _Sheet.of(vertices, faces, members)
         # A straight seam moves vertices, which those of a crease may not.
-        opened = _open_gently(sheet, room, seam if is_component and not on_crease[sheet.sources].any() else None)
+        opened = _as_one_chart(sheet, room, seam if is_component and not on_crease[sheet.sources].any() else None)
         if not whole and np.ptp(regions[members]) and (opened is None or opened.stretch > _DEVELOPABLE):
             pending += [(part, False) for part in _groups(members, regions[members])]
         elif opened is not None:
             vertices[opened.sources] = opened.vertices
             sheets.append((opened, opened.flat))
         elif whole or len(members) == 1:
-            sheets.append(_open_at_any_cost(sheet, room))
+            sheets.append(_forced_into_one_chart(sheet, room))
         else:
             side = halves(sheet.vertices, sheet.topology)
             for half in (members[side], members[~side]):
@@ -143,7 +143,7 @@ def reflattened(control_mesh: ControlMesh, vertices: np.ndarray) -> ControlMesh:
         members = np.flatnonzero(control_mesh.charts == chart)
         used, own = compact(control_mesh.corners[members])
         sheet = _Sheet(members, control_mesh.sources[used], vertices[control_mesh.sources[used]], Topology(own))
-        if not sheet.is_sound(_Room(_CLEARANCE * control_mesh.spacing, True)):
+        if not sheet.is_injective(_Room(_CLEARANCE * control_mesh.spacing, True)):
             return replace(control_mesh, vertices=vertices)
         sheets.append((sheet, sheet.flat))
     return _assemble(vertices, sheets, control_mesh.spacing, SPLINE_GUTTER)
@@ -154,7 +154,7 @@ def _groups(members: np.ndarray, labels: np.ndarray) -> list[np.ndarray]:
     return np.split(members[order], np.flatnonzero(np.diff(labels[order])) + 1)
 
 
-def _open_gently(sheet: _Sheet, room: _Room, seam: float | None) -> _Sheet | None:
+def _as_one_chart(sheet: _Sheet, room: _Room, seam: float | None) -> _Sheet | None:
     """The sheet as one good chart, with at most a few cuts; None if it has to be divided."""
     topology = sheet.topology
     if not topology.loops or topology.genus > 0:
@@ -200,15 +200,15 @@ def _with_straight_seam(tube: _Sheet, unrolled: _Sheet, seam: float) -> _Sheet:
     vertices = tube.vertices.copy()
     vertices[near[shortest_last]] = (tube.vertices[near] + moves)[shortest_last]
     offset[near] = 0
-    tolls = 1e-3 + np.abs(offset[edges]).sum(axis=1)
-    return replace(tube, vertices=vertices).opened_between(tube.long_loops[0], tube.long_loops[1], tolls)
+    costs = 1e-3 + np.abs(offset[edges]).sum(axis=1)
+    return replace(tube, vertices=vertices).opened_between(tube.long_loops[0], tube.long_loops[1], costs)
 
 
-def _open_at_any_cost(sheet: _Sheet, room: _Room) -> tuple[_Sheet, np.ndarray]:
+def _forced_into_one_chart(sheet: _Sheet, room: _Room) -> tuple[_Sheet, np.ndarray]:
     tries = [sheet.opened(cut_to_disc(sheet.vertices, sheet.topology))]
     for _ in range(_SLITS_FOR_ONE_CHART):
         tries.append(tries[-1].slit())
-    best = min((each for each in tries if each.is_sound(room)), key=lambda each: each.stretch, default=None)
+    best = min((each for each in tries if each.is_injective(room)), key=lambda each: each.stretch, default=None)
     if best is not None:
         return best, best.flat
     round_chart = tries[-1].flattener.in_disc()

@@ -104,8 +104,8 @@ def extend_boundary(
     ] * outward
     allowed = 1.2 * _bare_radii(topology, gaps)[topology.boundary].max(axis=1)
     for _ in range(6):
-        adrift = cloud.tree.query((vertices + moves)[topology.boundary].mean(axis=1))[0] > allowed
-        moves[topology.boundary[adrift]] *= 0.5
+        off_data = cloud.tree.query((vertices + moves)[topology.boundary].mean(axis=1))[0] > allowed
+        moves[topology.boundary[off_data]] *= 0.5
         squashed = dot(area_vectors(vertices + moves, faces), face_normals) < 0.3 * length(
             area_vectors(vertices, faces)
         )

@@ -14,26 +14,33 @@ from gamla_core.pointcloud.local_fits import gather, principal_frames
 from gamla_core.pointcloud.noise_estimation import Scales
 from gamla_core.pointcloud.samples import Samples
 from gamla_core.pointcloud.smoothing import smooth
+from gamla_core.pointcloud.thinning import even_sample
 
 POINTS_PER_PATCH = 7
 _MOST_PATCHES = 60_000
 _FEWEST_PATCHES = 2_200
 _PLANE_NEIGHBOURS = 12
 _DENSEST = 1.7
-_VOXELS = 96
 _LINE_LIKE = 0.05
 _MOST_HALVINGS = 8
 _FEWEST_THINNED = 600
-_FEWEST_RESOLVING = 40
+_AMPLE_NEIGHBOURS = 400
 
 
 @dataclass(frozen=True, eq=False)
 class Cloud:
-    """Shuffled points with unoriented normals; `gaps` is the side of the square of surface that each stands for."""
+    """Shuffled points with unoriented normals.
+
+    gaps: the side of the square of surface that each point stands for.
+    measured: the same points as they were given, before any smoothing.
+    is_provisional: they were smoothed with only part of the data, which is enough for the control mesh.
+    """
 
     points: np.ndarray
     normals: np.ndarray
     gaps: np.ndarray
+    measured: Samples | None = None
+    is_provisional: bool = False
 
     @cached_property
     def tree(self) -> cKDTree:
@@ -46,66 +53,54 @@ class Cloud:
     def first(self, count: int) -> "Cloud":
         if count >= len(self.points):
             return self
-        return Cloud(self.points[:count], self.normals[:count], self.gaps[:count] * (len(self.points) / count) ** 0.5)
+        gaps, measured = self.gaps[:count] * (len(self.points) / count) ** 0.5, self.measured and self.measured[:count]
+        return Cloud(self.points[:count], self.normals[:count], gaps, measured, self.is_provisional)
 
 
 def is_noisy(scales: Scales) -> bool:
-    """Whether noise rather than detail limits the fit, so that points need averaging before they are used."""
+    """Whether noise rather than detail limits the fit, so that R's own patches would not average enough points."""
     return scales.neighbours > 40 and not (scales.wall and scales.noise < 0.5 * scales.spacing)
-
-
-def is_plain(scales: Scales) -> bool:
-    """Whether the surface is so smooth that a rough cloud will do until a trend or wider fits replace it."""
-    return scales.neighbours > 300 and not scales.wall
 
 
 def build_cloud(samples: Samples, scales: Scales, rng: np.random.Generator) -> Cloud:
     """`samples` are shuffled. Noise leaves less detail to resolve, so fewer of them are kept."""
     each = max(POINTS_PER_PATCH, scales.neighbours / 10 if is_noisy(scales) and not scales.wall else 0)
     patches = np.clip(len(samples) / each, _FEWEST_PATCHES, _MOST_PATCHES)
-    chosen = even_sample(samples, int(patches * POINTS_PER_PATCH), rng)
+    is_chosen = even_sample(samples.points, int(patches * POINTS_PER_PATCH), rng)
+    chosen = samples[is_chosen]
     if not is_noisy(scales):
-        return _measured(chosen, None, rng)
-    points, normals = _denoised(samples.points, chosen.points, scales, rng)
-    return _measured(replace(chosen, points=points), normals, rng)
+        return _with_areas(chosen, chosen.points, None, rng)
+    # Smoothing takes most of the time on a large cloud, and a trend may yet replace it.
+    step = 1 if scales.wall else max(1, min(scales.neighbours // _AMPLE_NEIGHBOURS, len(samples) // len(chosen)))
+    used = torch.cat([chosen.points, samples.points[~is_chosen]])[: len(samples) // step]
+    smoothed = smooth(used, 2, scales=scales.thinned(step), effort="half" if step == 1 else "rough", trim=step == 1)
+    points, normals = (part[: len(chosen)] for part in smoothed)
+    return replace(_with_areas(chosen, points, normals, rng), is_provisional=step > 1)
 
 
-def _denoised(points: Tensor, chosen: Tensor, scales: Scales, rng: np.random.Generator) -> tuple[Tensor, Tensor]:
-    """The chosen points moved onto local fits of all, and their normals."""
-    rough, step = is_plain(scales), 1
-    if rough:
-        # A rough cloud needs no more than a few hundred points to each local fit.
-        step = max(1, min(scales.neighbours // 400, len(points) // len(chosen)))
-    resolving = max(scales.resolving // step, min(scales.resolving, _FEWEST_RESOLVING))
-    fewer = replace(
-        scales, spacing=scales.spacing * step**0.5, neighbours=scales.neighbours // step, resolving=resolving
-    )
-    smoothed = smooth(points[::step], 2, queries=chosen, scales=fewer, rough=rough, seed=int(rng.integers(2**31)))
-    return smoothed.points, smoothed.normals
-
-
-def _measured(chosen: Samples, normals: Tensor | None, rng: np.random.Generator) -> Cloud:
-    """With each point's plane and share of the area, and thinned where they crowd."""
-    distances, near, variances, planes = _planes(chosen.points)
+def _with_areas(measured: Samples, points: Tensor, normals: Tensor | None, rng: np.random.Generator) -> Cloud:
+    """With each point's plane and share of the area, by its nearest neighbours, and thinned where they are dense."""
+    distances, near, variances, planes = _planes(points)
     for _ in range(_MOST_HALVINGS):
         # Along a scan line, neighbours show no plane. Thin there until they reach the next line.
         in_line = (variances[:, 1] < _LINE_LIKE * variances[:, 0]).double()[near].mean(1) > 0.3
-        if in_line.double().mean() < 0.02 or len(chosen) < _FEWEST_THINNED:
+        if in_line.double().mean() < 0.02 or len(points) < _FEWEST_THINNED:
             break
-        kept = ~in_line | torch.from_numpy(rng.random(len(chosen)) < 0.5).to(in_line)
-        chosen, normals = chosen[kept], None
-        distances, near, variances, planes = _planes(chosen.points)
+        kept = ~in_line | torch.from_numpy(rng.random(len(points)) < 0.5).to(in_line)
+        measured, points, normals = measured[kept], points[kept], None
+        distances, near, variances, planes = _planes(points)
     normals = planes if normals is None else normals
     areas = (distances[:, -1].square() * (np.pi / (near.shape[1] - 1)))[near].mean(1).cpu().numpy()
     # A few far-flung points must not set the scale for all.
     areas = np.minimum(areas, np.quantile(areas, 0.995))
     chance = np.minimum(1, _DENSEST * areas / areas.mean())
     even = rng.random(len(areas)) < chance
-    return Cloud(chosen.points.cpu().numpy()[even], normals.cpu().numpy()[even], np.sqrt(areas[even] / chance[even]))
+    gaps = np.sqrt(areas[even] / chance[even])
+    return Cloud(points.cpu().numpy()[even], normals.cpu().numpy()[even], gaps, measured[torch.from_numpy(even)])
 
 
 def _planes(points: Tensor) -> tuple[Tensor, Tensor, Tensor, Tensor]:
-    """Distances and indices of each point's neighbours, their variances, widest first, and their normal."""
+    """Local PCA (Hoppe and others, 1992): neighbours' distances and indices, their variances, and the normal."""
 
     def fit(distances: Tensor, near: Tensor) -> tuple[Tensor, Tensor]:
         weights = 1.1 - (distances / distances[:, -1:].clamp(min=1e-300)).square()
@@ -115,20 +110,3 @@ def _planes(points: Tensor) -> tuple[Tensor, Tensor, Tensor, Tensor]:
     distances, near = NeighbourIndex(points).query(points, _PLANE_NEIGHBOURS)
     variances, normals = in_blocks(fit, distances, near, size=8_192)
     return distances, near, variances, normals
-
-
-def even_sample(samples: Samples, count: int, rng: np.random.Generator) -> Samples:
-    """About `count` of the points, in order, leaving out the most where they lie densest."""
-    points = samples.points
-    if len(points) <= count:
-        return samples
-    low, high = points.min(0).values, points.max(0).values
-    # Voxels hold a few kept points each, whatever the shape; finer ones would favour the fringe of the noise.
-    across = int(np.clip(count**0.5 / 4, 8, _VOXELS))
-    voxels = ((points - low) * ((across - 1) / (high - low).max())).long()
-    voxel = (voxels * across ** torch.arange(3, device=points.device)).sum(1).cpu().numpy()
-    counts = np.bincount(voxel)
-    filled = np.sort(counts[counts > 0])
-    kept_at_cap = np.cumsum(filled) + filled * np.arange(len(filled))[::-1]
-    cap = np.interp(count, np.r_[0, kept_at_cap], np.r_[0, filled])
-    return samples[torch.from_numpy(rng.random(len(points)) * counts[voxel] < cap).to(points.device)]

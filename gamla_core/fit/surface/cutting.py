@@ -8,17 +8,21 @@ from gamla_core.meshes.topology import Topology, joins_along, link_matrix, neigh
 
 
 def shortest_path(
-    vertices: np.ndarray, topology: Topology, sources: np.ndarray, targets: np.ndarray, tolls: np.ndarray | float = 1.0
+    vertices: np.ndarray, topology: Topology, sources: np.ndarray, targets: np.ndarray, costs: np.ndarray | float = 1.0
 ) -> np.ndarray:
-    """(E, 2) edges of the cheapest way from any source to any target; `tolls` multiply the edges' lengths."""
-    graph = link_matrix(topology.edges, len(vertices), edge_lengths(vertices, topology.edges) * tolls + 1e-12)
+    """(E, 2) edges of Dijkstra's path from any source to any target; `costs` multiply the edges' lengths."""
+    graph = link_matrix(topology.edges, len(vertices), edge_lengths(vertices, topology.edges) * costs + 1e-12)
     distances, previous, _ = dijkstra(graph, indices=sources, min_only=True, return_predecessors=True)
     path = way_back(previous, targets[distances[targets].argmin()])
     return np.array([path[:-1], path[1:]], dtype=np.int64).T
 
 
 def cut_to_disc(vertices: np.ndarray, topology: Topology) -> np.ndarray:
-    """Open every handle and join every boundary, by short paths: the loops that a tree and its co-tree leave over."""
+    """Open every handle and join every boundary, by short paths.
+
+    The cut is what a tree-cotree decomposition (Eppstein, 2003) leaves over; a tree of shortest paths makes its loops
+    short (Erickson and Whittlesey, 2005).
+    """
     edges, size = topology.edges, len(vertices)
     lengths = edge_lengths(vertices, edges) + 1e-12
     # Boundaries cost nothing to follow, as they are open already.
@@ -43,7 +47,7 @@ def cut_to_disc(vertices: np.ndarray, topology: Topology) -> np.ndarray:
 
 
 def halves(vertices: np.ndarray, topology: Topology) -> np.ndarray:
-    """(F,) which of two parts each face falls in: those nearer to either end of the mesh."""
+    """(F,) which of two parts each face falls in: the geodesic Voronoi cells of the mesh's two farthest faces."""
     faces, pairs = topology.faces, topology.joined_faces
     middles, normals = vertices[faces].mean(axis=1), unit(area_vectors(vertices, faces))
     steps = edge_lengths(middles, pairs) + 1e-12

@@ -1,29 +1,39 @@
-"""Round one: solve the decoder's weights, chart by chart."""
+"""The decoder: a bicubic spline that carries each chart onto R = 0."""
+
+from dataclasses import replace
 
 import numpy as np
 import torch
 
 from gamla_core.fit.splines import blank_spline, solve_spline
 from gamla_core.fit.surface.packing import DECODER_CELL
+from gamla_core.geometry.newton import project_to_level
 from gamla_core.model.control_mesh import ControlMesh
-from gamla_core.model.spline import Spline
+from gamla_core.model.protocols import Equation
+from gamla_core.model.spline import Spline, SplineAtlas
 
-_STIFFNESS = 2e-3
+_STIFFNESS = 2e-4
 
 
-def fit_decoder(control_mesh: ControlMesh, device: torch.device) -> Spline:
-    """The spline that carries each chart onto the control mesh; the equation carries what is finer."""
+def fit_decoder(control_mesh: ControlMesh, equation: Equation, device: torch.device) -> SplineAtlas:
+    """The spline through the control mesh's vertices and face centres, once those are on R = 0.
+
+    The atlas holds the control mesh with its vertices so moved. R still carries whatever is finer than the cells.
+    """
+
+    def projected(points: np.ndarray) -> np.ndarray:
+        return (
+            project_to_level(equation, torch.from_numpy(points).to(device), control_mesh.spacing).points.cpu().numpy()
+        )
+
+    vertices = projected(control_mesh.vertices)
+    places = np.r_[control_mesh.coordinates, control_mesh.coordinates[control_mesh.corners].mean(axis=1)]
+    targets = np.r_[vertices[control_mesh.sources], projected(vertices[control_mesh.cells].mean(axis=1))]
+    charts = np.r_[control_mesh.coordinate_charts, control_mesh.charts]
     step = DECODER_CELL * control_mesh.spacing
     whole = blank_spline(control_mesh.coordinates, step, 3, margin=2)
-    for chart in range(control_mesh.charts.max() + 1):
-        own, cells = control_mesh.coordinate_charts == chart, control_mesh.charts == chart
-        coordinates = np.r_[
-            control_mesh.coordinates[own], control_mesh.coordinates[control_mesh.corners[cells]].mean(axis=1)
-        ]
-        points = np.r_[
-            control_mesh.vertices[control_mesh.sources[own]],
-            control_mesh.vertices[control_mesh.cells[cells]].mean(axis=1),
-        ]
+    for chart in range(charts.max() + 1):
+        coordinates, points = places[charts == chart], targets[charts == chart]
         first = np.floor((coordinates.min(axis=0) - whole.origin.numpy()) / step + 1e-9).astype(int)
         last = np.floor((coordinates.max(axis=0) - whole.origin.numpy()) / step).astype(int) + 4
         first, last = np.maximum(first - 1, 0), last + 1
@@ -31,4 +41,5 @@ def fit_decoder(control_mesh: ControlMesh, device: torch.device) -> Spline:
         block[:] = solve_spline(
             Spline(block, whole.origin + torch.from_numpy(first * step), step), coordinates, points, _STIFFNESS
         )
-    return Spline(whole.weights.to(device), whole.origin.to(device), step)
+    decoder = Spline(whole.weights.to(device), whole.origin.to(device), step)
+    return SplineAtlas(decoder, replace(control_mesh, vertices=vertices))

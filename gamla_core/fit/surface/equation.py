@@ -1,4 +1,7 @@
-"""Round two: with the charts frozen, solve every patch of R."""
+"""Round two: R as a partition of unity of least-squares patches (after Ohtake and others, 2003).
+
+Each patch is a ridge regression of its neighbours' heights, and one ridge for all is chosen by leave-one-out error.
+"""
 
 from dataclasses import dataclass
 from functools import partial

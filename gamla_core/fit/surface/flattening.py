@@ -61,7 +61,7 @@ class Flattener:
         return np.c_[turn + shear, turn - shear]
 
     def rigid(self) -> np.ndarray:
-        """As-rigid-as-possible steps from a conformal start, stiffening any faces that fold."""
+        """ARAP by local and global steps (Liu and others, 2008) from a conformal start, stiffening faces that fold."""
         if (w := self._in_own_plane()) is not None:
             return w
         w, stiffness = self._conformal(), np.full(len(self.areas), _SHEAR_WEIGHT)
@@ -90,6 +90,7 @@ class Flattener:
         return (self._shear.conj().T * (self.areas * weights)) @ self._shear
 
     def _conformal(self) -> np.ndarray:
+        """The least-squares conformal map, LSCM (Lévy and others, 2002), pinned at two far-apart boundary points."""
         boundary = self.topology.boundary[:, 0]
         first = boundary[length(self.vertices[boundary] - self.vertices[boundary[0]]).argmax()]
         second = boundary[length(self.vertices[boundary] - self.vertices[first]).argmax()]
@@ -100,7 +101,7 @@ class Flattener:
         return solve(pins.astype(complex))
 
     def in_disc(self) -> np.ndarray:
-        """Tutte's map of a disc onto a round one, which cannot fold, reweighted to even out the squeeze."""
+        """Tutte's embedding (1963) in a round disc, which cannot fold, reweighted to even out the squeeze."""
         (loop,), edges, size = self.topology.loops, self.topology.edges, len(self.vertices)
         arcs = np.cumsum(edge_lengths(self.vertices, np.c_[np.roll(loop, 1), loop]))
         w = np.zeros(size, dtype=complex)

@@ -6,6 +6,7 @@ from scipy.spatial import cKDTree
 from gamla_core.fit.surface.cloud import Cloud
 from gamla_core.meshes.measures import dot, tangential, unit
 from gamla_core.meshes.topology import mean_by
+from gamla_core.pointcloud.thinning import poisson_disc
 
 # Thinning at this share of the spacing leaves about one point a lattice cell.
 _EXCLUSION = 0.7
@@ -26,10 +27,9 @@ def same_sheet(offsets: np.ndarray, normals: np.ndarray, other_normals: np.ndarr
 
 
 def choose_landmarks(cloud: Cloud, spacing: float) -> tuple[np.ndarray, np.ndarray]:
-    """Positions on the surface, and for each the nearest point of the cloud."""
+    """A Poisson-disc sample after Lloyd's relaxation (1982) in the tangent planes, and each one's nearest point."""
     points, normals = cloud.points, cloud.normals
-    pairs = cloud.tree.query_pairs(_EXCLUSION * spacing, output_type="ndarray")
-    nearest = _independent(pairs, len(points))
+    nearest = poisson_disc(cloud.tree, _EXCLUSION * spacing)
     landmarks = points[nearest]
     for _ in range(_RELAXATIONS):
         owner = cKDTree(landmarks, balanced_tree=False).query(points, workers=2)[1]
@@ -37,21 +37,5 @@ def choose_landmarks(cloud: Cloud, spacing: float) -> tuple[np.ndarray, np.ndarr
         moved = landmarks + mean_by(owner, pull, len(landmarks))
         nearest = cloud.tree.query(moved)[1]
         landmarks = points[nearest] + tangential(moved - points[nearest], normals[nearest])
-    close = cKDTree(landmarks).query_pairs(0.2 * spacing, output_type="ndarray")
-    apart = _independent(close, len(landmarks))
+    apart = poisson_disc(cKDTree(landmarks), 0.2 * spacing)
     return landmarks[apart], nearest[apart]
-
-
-def _independent(pairs: np.ndarray, size: int) -> np.ndarray:
-    """Take points in order, skipping those paired with one already taken. Pairs are (earlier, later)."""
-    undecided, taken = np.ones(size, dtype=bool), np.zeros(size, dtype=bool)
-    earlier, later = pairs.T
-    while undecided.any():
-        winners = undecided.copy()
-        winners[later] = False
-        taken |= winners
-        undecided &= ~winners
-        undecided[later[winners[earlier]]] = False
-        live = undecided[earlier] & undecided[later]
-        earlier, later = earlier[live], later[live]
-    return np.flatnonzero(taken)

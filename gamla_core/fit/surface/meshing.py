@@ -19,10 +19,10 @@ _AMPLE_VERTICES = 1_500
 _LONGEST_EDGE = 2.0
 _FEWEST_FACES = 6
 _SMALL_COMPONENT = 60
-_MOST_COMPONENTS = 200
 _FEWEST_POINTS_A_VERTEX = 3
 _FINER = 1.75
 THIN_PLACES_ALLOWED = 15
+MOST_COMPONENTS = 500
 
 
 class Mesh(NamedTuple):
@@ -32,7 +32,7 @@ class Mesh(NamedTuple):
 
 
 def build_mesh(cloud: Cloud, noise: float) -> Mesh:
-    """Outward-wound triangles. Where thin parts crowd them, a finer mesh is tried too."""
+    """Outward-wound triangles. Where thin parts come too close for them, a finer mesh is tried too."""
     some = cloud.first(_MOST_VERTICES * POINTS_PER_PATCH)
     count = max(len(some.points) / POINTS_PER_PATCH, min(len(some.points) / _FEWEST_POINTS_A_VERTEX, _AMPLE_VERTICES))
     mesh = _mesh(some, count, noise)
@@ -65,7 +65,7 @@ def _mesh(cloud: Cloud, count: float, noise: float) -> Mesh | None:
     reach = np.maximum(spacing, 1.7 * gaps)
     faces = triangulate(vertices, cloud.normals[nearest], reach)
     faces = carve(vertices, faces, gaps, cloud) if len(faces) else faces
-    faces = _without_crumbs(vertices, faces, spacing) if len(faces) else faces
+    faces = _without_small_components(vertices, faces, spacing) if len(faces) else faces
     if not len(faces):
         return None
     used, faces = compact(faces)
@@ -75,11 +75,11 @@ def _mesh(cloud: Cloud, count: float, noise: float) -> Mesh | None:
     return Mesh(*split_long_edges(vertices, flip_to_delaunay(vertices, faces), _LONGEST_EDGE * spacing), spacing)
 
 
-def _without_crumbs(vertices: np.ndarray, faces: np.ndarray, spacing: float) -> np.ndarray:
-    """Drop components too small to chart, and small ones that only double a larger component."""
+def _without_small_components(vertices: np.ndarray, faces: np.ndarray, spacing: float) -> np.ndarray:
+    """Drop components too small to chart, small ones that only double a larger one, and all beyond the limit."""
     components = Topology(faces).components
     sizes = np.bincount(components)
-    kept = (sizes >= _FEWEST_FACES) & (np.argsort(np.argsort(-sizes, kind="stable")) < _MOST_COMPONENTS)
+    kept = (sizes >= _FEWEST_FACES) & (np.argsort(np.argsort(-sizes, kind="stable")) < MOST_COMPONENTS)
     small = sizes[components] < min(_SMALL_COMPONENT, sizes.max())
     if small.any():
         apart = cKDTree(vertices[np.unique(faces[~small])]).query(vertices[faces[small]].mean(axis=1))[0]

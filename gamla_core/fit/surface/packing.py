@@ -1,4 +1,7 @@
-"""Turn charts square to their axes and shelve them side by side. Coordinates are complex numbers."""
+"""Turn charts square to their axes and pack them on shelves, first fit by decreasing height.
+
+Coordinates are complex numbers.
+"""
 
 import numpy as np
 from scipy.spatial import ConvexHull
@@ -11,7 +14,7 @@ SPLINE_GUTTER = 6 * DECODER_CELL
 
 
 def pack(flats: list[np.ndarray], places: list[np.ndarray], gutter: float) -> list[np.ndarray]:
-    """`places` holds each chart's vertices in space; they settle which way up it goes."""
+    """`places` holds each chart's vertices in space; they decide which way up it goes."""
     flats = [_squared(flat, place) for flat, place in zip(flats, places, strict=True)]
     boxes = np.array([as_pairs(flat).max(axis=0) for flat in flats]) + gutter
     width = max(boxes[:, 0].max(), 1.25 * np.sqrt(boxes.prod(axis=1).sum()))

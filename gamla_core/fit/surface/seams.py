@@ -1,4 +1,4 @@
-"""Take the zigzag out of the seams between charts."""
+"""Take the zigzag out of the seams between charts, by Laplacian smoothing along them."""
 
 from dataclasses import replace
 

@@ -1,7 +1,8 @@
 """A manifold triangle mesh through unoriented landmarks.
 
-Each landmark triangulates its own tangent plane. Triangles on which all three corners agree are kept, and the gaps
-between them are closed. Nothing here needs a side, so one-sided surfaces pass through too.
+Local Delaunay triangulation (Gopi, Krishnan and Silva, 2000): each landmark triangulates its own tangent plane.
+Triangles on which all three corners agree are kept, and the gaps between them are closed. Nothing here needs an
+orientation, so one-sided surfaces pass through too.
 """
 
 import numpy as np
@@ -27,7 +28,7 @@ def triangulate(landmarks: np.ndarray, normals: np.ndarray, reach: np.ndarray) -
     if not len(faces):
         return faces
     faces = _wind(landmarks, normals, faces)
-    faces = _without_specks(faces[vertex_manifold_faces(faces)])
+    faces = _without_fragments(faces[vertex_manifold_faces(faces)])
     if not len(faces):
         return faces
     patches = close_gaps(landmarks, faces, Topology(faces).loops, _LONGEST_CHORD * reach, _WIDEST_NOTCH)
@@ -60,13 +61,14 @@ def _stars(
     left = np.where((turns > slack) & usable[:, None], rise, np.inf)
     right = np.where((turns < -slack) & usable[:, None], rise, -np.inf).max(axis=2)
     lowest = left.min(axis=2)
-    radius = np.sqrt(squares * (0.25 + lowest**2))
+    # Where no third point closes a circle, as for a neighbour straight above, there is no radius.
+    radius = np.sqrt(np.multiply(squares, 0.25 + lowest**2, out=np.full_like(lowest, np.inf), where=lowest < np.inf))
     row, column = np.nonzero(usable & (right <= lowest) & (radius < _WIDEST_CIRCLE * reach[own, None]))
     return np.c_[own[row], near[row, column], near[row, left.argmin(axis=2)[row, column]]]
 
 
 def _wind(landmarks: np.ndarray, normals: np.ndarray, faces: np.ndarray) -> np.ndarray:
-    """Wind the faces alike, and drop those at which that fails by accident."""
+    """Orient the faces along a spanning tree of the flattest joins, and drop those at which that fails by accident."""
     topology = Topology(faces)
     face_normals = unit(area_vectors(landmarks, faces))
     tilt = 1 - np.abs(dot(face_normals[:, None], normals[faces])).min(axis=1)
@@ -80,6 +82,6 @@ def _wind(landmarks: np.ndarray, normals: np.ndarray, faces: np.ndarray) -> np.n
     return np.delete(wound.faces, twisted[~one_sided[component]].ravel(), axis=0)
 
 
-def _without_specks(faces: np.ndarray) -> np.ndarray:
+def _without_fragments(faces: np.ndarray) -> np.ndarray:
     components = Topology(faces).components
     return faces[np.bincount(components)[components] >= 4]
