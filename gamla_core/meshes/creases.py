@@ -1,6 +1,7 @@
 """The sharp edges of a triangle mesh, and its normals on either side of them."""
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
@@ -91,7 +92,7 @@ class CreasedMesh:
         spread = weights[..., None] * unit(area_vectors(vertices, faces))[:, None]
         return cls(vertices, sources, unit(sum_by(wedges.ravel(), spread.reshape(-1, 3), len(sources))), wedges)
 
-    @property
+    @cached_property
     def faces(self) -> np.ndarray:
         return self.sources[self.wedges]
 

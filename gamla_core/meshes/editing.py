@@ -7,7 +7,7 @@ from collections.abc import Iterable
 import numpy as np
 
 from gamla_core.meshes.measures import angle_gaps, area_vectors, corner_angles, dot, edge_lengths, unit
-from gamla_core.meshes.topology import Topology, edge_keys
+from gamla_core.meshes.topology import Topology, among, edge_keys
 
 
 def joined(parts: Iterable[tuple[np.ndarray, np.ndarray]]) -> tuple[np.ndarray, np.ndarray]:
@@ -72,7 +72,7 @@ def flip_edges(
     first, second = flipped_faces(faces, joins)
     made = first[:, 1:] if sources is None else sources[first[:, 1:]]
     keys = edge_keys(made)
-    chosen = np.flatnonzero(~np.isin(keys, edge_keys(taken)) & (made[:, 0] != made[:, 1]))
+    chosen = np.flatnonzero(~among(made, taken) & (made[:, 0] != made[:, 1]))
     # No face may flip twice, and no edge be made twice.
     claims = np.c_[joins[chosen] // 3, len(faces) + keys[chosen]]
     _, earliest, claim = np.unique(claims, return_index=True, return_inverse=True)

@@ -9,7 +9,6 @@ from scipy.spatial import cKDTree
 from gamla_core.meshes.measures import along_segments, dot, length
 
 _CANDIDATES = 8
-_MOST_PIECES = 25_000
 _LOCATED_TOGETHER = 8_192
 
 
@@ -65,10 +64,9 @@ def triangle_search(vertices: np.ndarray, cells: np.ndarray) -> Callable[[np.nda
     def in_space(points: np.ndarray) -> np.ndarray:
         return np.c_[points, np.zeros((len(points), 3 - points.shape[1]))]
 
-    corners, owners = _in_short_pieces(in_space(vertices)[cells])
-    ends, pieces, tree = corners.reshape(-1, 3), np.arange(3 * len(corners)).reshape(-1, 3), igl.AABB()
-    tree.init(ends, pieces)
-    return lambda points: owners[tree.squared_distance(ends, pieces, in_space(points))[1]]
+    vertices, cells, tree = in_space(vertices), np.ascontiguousarray(cells, np.int64), igl.AABB()
+    tree.init(vertices, cells)
+    return lambda points: tree.squared_distance(vertices, cells, in_space(points))[1]
 
 
 def winding_search(vertices: np.ndarray, faces: np.ndarray) -> Callable[[np.ndarray], np.ndarray]:
@@ -78,20 +76,6 @@ def winding_search(vertices: np.ndarray, faces: np.ndarray) -> Callable[[np.ndar
     tree = igl.FastWindingNumberBVH()
     tree.init(vertices, faces)
     return tree.winding_number
-
-
-def _in_short_pieces(corners: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Triangles (F, 3, 3) cut across, and each piece's owner. The boxes of a design's long slivers overlap badly."""
-    sides = length(np.roll(corners, 1, axis=1) - np.roll(corners, -1, axis=1))
-    extra = sides.max(axis=1) - 4 * sides.min(axis=1)
-    counts = 1 + (extra.clip(min=0) / max(extra.clip(min=0).sum() / _MOST_PIECES, np.ptp(corners) / 40)).astype(int)
-    owners = np.repeat(np.arange(len(corners)), counts)
-    tip, left, right = (corners[owners, (sides.argmin(axis=1)[owners] + turn) % 3] for turn in range(3))
-    step = np.arange(len(owners)) - np.repeat(np.cumsum(counts) - counts, counts)
-    (a, b), (c, d) = (
-        [tip + (at / counts[owners])[:, None] * (end - tip) for end in (left, right)] for at in (step, step + 1)
-    )
-    return np.r_[np.stack([a, c, d], axis=1), np.stack([a, d, b], axis=1)[step > 0]], np.r_[owners, owners[step > 0]]
 
 
 def nearest_in_cells(points: np.ndarray, corners: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

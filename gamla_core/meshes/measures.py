@@ -41,13 +41,13 @@ def arc_lengths(path: np.ndarray) -> np.ndarray:
 
 
 def edge_lengths(vertices: np.ndarray, edges: np.ndarray) -> np.ndarray:
-    return length(vertices[edges[:, 1]] - vertices[edges[:, 0]])
+    return length(vertices.take(edges[:, 1], axis=0) - vertices.take(edges[:, 0], axis=0))
 
 
 def area_vectors(vertices: np.ndarray, faces: np.ndarray) -> np.ndarray:
     """(F, 3) normals of triangles or quads, each as long as its face is large."""
-    first, second = vertices[faces[:, 2]] - vertices[faces[:, 0]], vertices[faces[:, -1]] - vertices[faces[:, 1]]
-    return np.cross(first, second) / 2
+    corners = vertices.take(faces.T, axis=0)
+    return np.cross(corners[2] - corners[0], corners[-1] - corners[1]) / 2
 
 
 def face_areas(vertices: np.ndarray, faces: np.ndarray) -> np.ndarray:
@@ -67,7 +67,7 @@ def vertex_normals(vertices: np.ndarray, faces: np.ndarray) -> np.ndarray:
 
 def corner_angles(vertices: np.ndarray, faces: np.ndarray) -> np.ndarray:
     """(F, k) in radians."""
-    sides = unit(vertices[np.roll(faces, -1, axis=1)] - vertices[faces])
+    sides = unit(vertices.take(np.roll(faces, -1, axis=1), axis=0) - vertices.take(faces, axis=0))
     return np.arccos(np.clip(-dot(sides, np.roll(sides, 1, axis=1)), -1, 1))
 
 

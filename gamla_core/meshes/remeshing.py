@@ -33,7 +33,7 @@ def remesh(mesh: CreasedMesh, spacing: float) -> CreasedMesh:
     for level in range(max(0, int(np.log2(widest / (_LONGEST * spacing)))), -1, -1):
         longest = _LONGEST * spacing * 2**level
         mesh = _flipped(_split_long(mesh, longest, surface), 2)
-        mesh = _collapsed(mesh, spacing, longest, _LEAN, rng, enough=0.05 if level else 0.01)
+        mesh = _collapsed(mesh, spacing, longest, _LEAN, rng, enough=0.05 if level else 0.02)
     for lean in _LEAN * np.array([1.5, 2.2, 3.3]):
         if len(mesh.vertices) > _MOST_VERTICES * usual:
             mesh = _collapsed(mesh, spacing, _LONGEST * spacing, lean, rng, enough=0.02)
@@ -128,11 +128,11 @@ def _is_feature(mesh: CreasedMesh, topology: Topology) -> np.ndarray:
 
 def _uprightness(mesh: CreasedMesh, wedges: np.ndarray) -> np.ndarray:
     """(F,) the cosine between each face's normal and the worst of its corners'; -1 for a face with no width."""
-    corners = mesh.vertices[mesh.sources[wedges]]
-    first, second = corners[:, 1] - corners[:, 0], corners[:, 2] - corners[:, 0]
-    vectors = np.cross(first, second)
-    cosines = np.einsum("fi,fki->kf", unit(vectors), mesh.normals[wedges])
-    return np.where(length(vectors) > 1e-5 * (dot(first, first) + dot(second, second)), np.minimum.reduce(cosines), -1)
+    faces = mesh.sources.take(wedges)
+    vectors, sides = area_vectors(mesh.vertices, faces), edge_lengths(mesh.vertices, faces)
+    areas = length(vectors)
+    cosines = np.minimum.reduce([dot(vectors, mesh.normals.take(corner, axis=0)) for corner in wedges.T])
+    return np.where(areas > 1e-5 * sides**2, cosines / (areas + 1e-300), -1)
 
 
 def _flipped(mesh: CreasedMesh, passes: int) -> CreasedMesh:

@@ -25,6 +25,12 @@ def edge_keys(edges: np.ndarray) -> np.ndarray:
     return np.minimum(start, end) << 31 | np.maximum(start, end)
 
 
+def among(edges: np.ndarray, others: np.ndarray) -> np.ndarray:
+    """(E,) whether each of the edges is one of the others, in either direction."""
+    keys, known = edge_keys(edges), np.r_[np.sort(edge_keys(others), kind="stable"), -1]
+    return known[np.searchsorted(known[:-1], keys)] == keys
+
+
 def component_labels(pairs: np.ndarray, size: int) -> np.ndarray:
     links = sparse.coo_array((np.ones(len(pairs), dtype=bool), (pairs[:, 0], pairs[:, 1])), shape=(size, size))
     return connected_components(links, directed=False)[1].astype(np.int64)
@@ -103,7 +109,7 @@ class Topology:
     def edges(self) -> np.ndarray:
         """(E, 2), each directed as the first side that uses it."""
         order, first = self._grouped
-        return self.sides[order[first]]
+        return self.sides.take(order[first], axis=0)
 
     @cached_property
     def side_edge(self) -> np.ndarray:
@@ -208,7 +214,7 @@ class Topology:
 
 def joins_along(topology: Topology, edges: np.ndarray) -> np.ndarray:
     """(J,) the cut that opens the given (E, 2) edges."""
-    return np.isin(edge_keys(topology.sides[topology.joins[:, 0]]), edge_keys(edges))
+    return among(topology.sides[topology.joins[:, 0]], edges)
 
 
 def reverse_faces(faces: np.ndarray, which: np.ndarray) -> np.ndarray:
