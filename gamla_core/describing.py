@@ -9,7 +9,7 @@ from gamla_core.anomalies.attribution import causes, has_causes
 from gamla_core.anomalies.expectation import expected_points
 from gamla_core.dataset import Columns
 from gamla_core.geometry import curves, differential, projection
-from gamla_core.geometry.flags import is_sharp, outlier_distance
+from gamla_core.geometry.flags import crease_distances, is_sharp, outlier_distance
 from gamla_core.meshes.measures import stretches
 from gamla_core.model.control_mesh import ControlMesh
 from gamla_core.model.manifold import Manifold
@@ -69,7 +69,13 @@ def _on_surface(manifold: Manifold, at: projection.ClosestPoints, coordinates: T
     curvatures, directions = (part.cpu().numpy() for part in differential.principal_curvatures(manifold.equation, at))
     k1, k2 = curvatures.T / manifold.frame.scale
     names = (f"d{which}{axis}" for which in "12" for axis in "xyz")
+    creases = (
+        {"crease_distance": crease_distances(manifold, at.feet) * manifold.frame.scale}
+        if len(manifold.mesh.creases)
+        else {}
+    )
     return {
+        **creases,
         "stretch": stretches(differential.chart_scales(manifold, coordinates)),
         "sharp": is_sharp(manifold, curvatures),
         **dict(zip(("nx", "ny", "nz"), at.normals.cpu().numpy().T, strict=True)),

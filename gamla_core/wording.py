@@ -15,6 +15,7 @@ REPORT_HELP = {
     "Folds": "Cells of the chart that are turned over.",
     "Genus": "The number of handles.",
     "Rims": "Outer edges and holes.",
+    "Creases": "The whole length of the sharp edges.",
     "Strays": "Rows that lie on no surface, and were left out.",
 }
 
@@ -64,6 +65,7 @@ def report_figures(report: Report, dim: int, unit: str | None = None) -> dict[st
         "Closed pieces": report.closed,
         "Genus": report.genus,
         "Rims": report.rims,
+        "Creases": length(report.creases, unit) if report.creases else None,
         "Sides": 1 if report.sided is False and dim == 2 else None,
         "Strays": f"{report.strays:,}" if report.strays else None,
         "Time": f"{report.seconds:.1f} s on {report.device}",

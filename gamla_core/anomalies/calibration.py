@@ -34,7 +34,9 @@ def calibrated(manifold: Manifold, held: Tensor, sample: Tensor) -> Manifold:
         kept = residuals <= max(
             outlier_distance(control_mesh, manifold.report.inlier_p95 / manifold.frame.scale), residuals.min()
         )
-        scores = np.sort(np.maximum(residuals[kept], _ROUNDING / 1_000)) * manifold.frame.scale
+        # A mesh has no residuals at all, but its own vertices are still normal once they were welded or rounded.
+        least = _ROUNDING / 1_000 if manifold.equation.resolution(control_mesh.spacing) else 50 * _ROUNDING
+        scores = np.sort(np.maximum(residuals[kept], least)) * manifold.frame.scale
         known = None if manifold.is_shape else projection.project(manifold, sample[:MOST_COMPARED]).cpu().numpy()
         return replace(manifold, baseline=Baseline(scores, _ranges(control_mesh.coordinates), feet=known))
     assert isinstance(manifold.chart, Autoencoder)

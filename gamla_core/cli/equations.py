@@ -1,4 +1,4 @@
-"""The equation R and its level sets."""
+"""The equation R, its level sets and its creases."""
 
 from pathlib import Path
 from typing import Annotated
@@ -37,6 +37,16 @@ def levels(
         mesh = level_sets(gc.load(model), level or [0.0], extend, on_step)
     say(*mesh.notes)
     write(output, mesh)
+
+
+@commands.command()
+def creases(model: ModelFile, output: Annotated[Path, output_option("OBJ or PLY.")]) -> None:
+    """Write a surface's sharp edges as lines."""
+    check_output(output, [".obj", ".ply"])
+    lines = gc.load(model).creases()
+    if not len(lines.faces):
+        raise gc.InputError("This surface is smooth, so there are no creases to write.")
+    write(output, lines)
 
 
 @commands.command()

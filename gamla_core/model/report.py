@@ -24,6 +24,7 @@ class Report:
     rounded_share: share of the surface at sharp edges that the model has rounded.
     explained, linear_explained: share of the held-out rows' variance that the model keeps, and that PCA would.
     closed, length: a curve's closed pieces, and its whole length.
+    creases: the whole length of a surface's sharp edges.
     dim_estimated: whether the dimension was taken from the data.
     """
 
@@ -54,5 +55,6 @@ class Report:
     linear_explained: float | None = None
     closed: int | None = None
     length: float | None = None
+    creases: float | None = None
     dim_estimated: bool = False
     codes: tuple[str, ...] = ()

@@ -8,12 +8,12 @@ import numpy as np
 from gamla_core.dataset import Dataset
 from gamla_core.errors import InputError
 from gamla_core.numerics import limits
-from gamla_core.samples import collections, shapes
+from gamla_core.samples import collections, parts, shapes
 
 
 @dataclass(frozen=True)
 class Sample:
-    """count, noise: the defaults; None where the rows are real, and so cannot be chosen."""
+    """count, noise: the defaults; None where the rows are fixed."""
 
     title: str
     about: str
@@ -25,6 +25,9 @@ class Sample:
 SAMPLES = {
     "bunny": Sample(
         "Stanford Bunny", "A closed scan with thin ears. Stanford Computer Graphics Laboratory.", shapes.bunny, 50_000
+    ),
+    "bracket": Sample(
+        "Machined bracket", "A generated CAD mesh with sharp edges, a fillet and five holes.", parts.bracket, None, None
     ),
     "swiss-roll": Sample("Swiss roll", "A rolled sheet that unrolls with no stretch.", shapes.swiss_roll),
     "quadric": Sample("Quadric", "The surface z = -0.2 x + 0.5 x² + 0.2 x y.", shapes.quadric),

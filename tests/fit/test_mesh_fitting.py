@@ -8,6 +8,7 @@ from solids import dataset, fitted_flange, flange, total_length
 from trimesh.creation import box, icosphere
 
 import gamla_core as gc
+from gamla_core import cli
 from gamla_core.fit import mesh as mesh_recipe
 
 
@@ -33,6 +34,21 @@ def test_creases_are_listed_with_their_angles():
     creases = fitted_flange().creases()
     assert total_length(creases.vertices, creases.faces) == pytest.approx(12.04 + 2 * np.pi * 0.68, rel=2e-3)
     assert creases.fields["angle"] == pytest.approx(90, abs=1)
+
+
+def test_rows_know_their_distance_from_a_crease():
+    table = fitted_flange().describe([[0.25, 0, 0.41], [0.6, 0.4, 0.01]])
+    assert table["crease_distance"].to_numpy() == pytest.approx([0.05, 0.1], abs=1e-3)
+    assert (fitted_flange().predict(flange().vertices.astype(np.float32)) == 1).all()
+
+
+def test_the_command_writes_the_creases_as_lines(tmp_path):
+    fitted_flange().save(tmp_path / "flange.gamla")
+    with pytest.raises(SystemExit, match="0"):
+        cli.main(["creases", str(tmp_path / "flange.gamla"), "-o", str(tmp_path / "creases.obj")])
+    rows = [line.split() for line in (tmp_path / "creases.obj").read_text().splitlines()]
+    vertices, lines = (np.array([row[1:] for row in rows if row[0] == key], float) for key in "vl")
+    assert total_length(vertices, lines.astype(int) - 1) == pytest.approx(fitted_flange().report_.creases)
 
 
 def test_normals_are_sharp_and_curvature_belongs_to_the_face():

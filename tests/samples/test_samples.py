@@ -1,5 +1,6 @@
 import numpy as np
 import pytest
+import trimesh
 
 from gamla_core import samples
 from gamla_core.errors import InputError
@@ -39,3 +40,9 @@ def test_real_rows_cannot_be_resized():
 
 def test_angle_errors_ignore_the_side():
     assert angle_errors(np.array([[0, 0, -1.0], [1, 0, 1]]), np.array([[0, 0, 1.0]] * 2)) == pytest.approx([0, 45])
+
+
+def test_the_bracket_is_a_solid_with_five_holes():
+    data = samples.make("bracket")
+    mesh = trimesh.Trimesh(data.points, data.faces)
+    assert mesh.is_volume and mesh.euler_number == -8
