@@ -8,8 +8,10 @@ python -m benchmarks.denoise cyclegan            error and coverage on the shape
 import itertools
 import time
 from collections.abc import Callable, Iterator
+from contextlib import nullcontext
 from functools import partial
 from pathlib import Path
+from unittest.mock import patch
 
 import numpy as np
 import open3d as o3d
@@ -133,13 +135,14 @@ def published_shape(name: str, t: np.ndarray, u: np.ndarray) -> np.ndarray:
 
 
 @commands.command()
-def cyclegan(seed: int = 0, steps: int | None = None) -> None:
+def cyclegan(seed: int = 0, steps: int | None = None, discriminators: bool = True) -> None:
     """10,000 points with noise 0.01. Coverage is the share of the shape within 0.03 of 100,000 generated points."""
     rng = np.random.default_rng(seed)
     print(f"{'shape':<7} {'generated':>9} {'above 0.03':>10} {'coverage':>8} {'denoised':>8} {'seconds':>7}")
     for name in ("circle", "spiral", "torus"):
         clean = published_shape(name, *rng.random((2, 10_000)))
-        result = denoising.run(clean + 0.01 * rng.normal(size=clean.shape), "cyclegan", steps=steps)
+        with nullcontext() if discriminators else patch("gamla_core.denoising.cyclegan._adversarial", _no_loss):
+            result = denoising.run(clean + 0.01 * rng.normal(size=clean.shape), "cyclegan", steps=steps)
         assert result.generator is not None
         made = result.generator.sample(100_000)
         both = np.r_[made[:10_000], result.points]
@@ -152,6 +155,11 @@ def cyclegan(seed: int = 0, steps: int | None = None) -> None:
         covered = (cKDTree(made).query(published_shape(name, *rng.random((2, 10_000))))[0] < 0.03).mean()
         figures = f"{generated.mean():9.2e} {(generated > 0.03).mean():10.2%} {covered:8.2%} {denoised.mean():8.2e}"
         print(f"{name:<7} {figures} {result.seconds:7.0f}", flush=True)
+
+
+def _no_loss(judge, real, shown, made):
+    """Zero, in a form that the training loop can still differentiate by the discriminator's weights."""
+    return 0 * judge(real[:1]).sum()
 
 
 if __name__ == "__main__":

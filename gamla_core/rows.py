@@ -28,6 +28,9 @@ def as_dataset(X: Rows) -> Dataset:
         return Dataset(values.reshape(len(values), -1), image_shape=values.shape[1:], kind="images")
     if values.ndim != 2:
         raise InputError(f"The points must have shape (N, n), one a row, but have {values.shape}.")
+    if values.shape[1] == 1:
+        # In the words that scikit-learn's checks look for.
+        raise InputError("The array has n_features=1, but a manifold needs two columns or more.")
     return Dataset(values)
 
 

@@ -10,6 +10,7 @@ from gamla_core.cli.options import Seed, number_option
 from gamla_core.errors import InputError
 from gamla_core.numerics import limits
 from gamla_core.progress import Step
+from gamla_core.wording import counted
 
 commands = typer.Typer()
 
@@ -78,6 +79,6 @@ def cluster(
     for name, (with_fitting, without) in result.scores().iterrows():
         figures[f"ARI against '{name}'"] = f"{with_fitting:.3f} ({without:.3f} without fitting)"
     for number, row in result.summary().iterrows():
-        figures[f"Cluster {number}"] = f"{row['cells']:,} cells; {row['markers'] or 'no marker genes'}"
+        figures[f"Cluster {number}"] = f"{counted(row['cells'], 'cell')}; {row['markers'] or 'no marker genes'}"
     print_figures(figures)
     say(*result.notes)

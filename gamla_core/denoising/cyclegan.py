@@ -1,5 +1,6 @@
-"""Manifold fitting with CycleGAN (Yao, Su and Yau, 2024), started from a chart so that it trains in a minute.
+"""A chart-supervised form of manifold fitting with CycleGAN (Yao, Su and Yau, 2024).
 
+The generators are taught a fitted model's chart and stay tied to it, which is why they train in a minute.
 G_Z decodes codes onto the manifold and G_Y encodes points. Codes are drawn from the chart's own outline within the unit
 cube: the whole cube cannot be laid evenly on a shape such as a torus. D_Z and D_Y judge codes and points, and the
 contraction F_M takes the noise off what D_Y learns from.

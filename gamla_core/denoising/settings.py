@@ -11,7 +11,7 @@ METHODS = {
     "ysl23": "Local contraction (Yao, Su, Li and Yau, 2023): the mean of a cylinder across the manifold.",
     "yx19": "The zero set of averaged normal projectors (Yao and Xia, 2019).",
     "cf18": "The forerunner of yx19 (Fefferman and others, 2018).",
-    "cyclegan": "Two generators and two discriminators (Yao, Su and Yau, 2024). Also generates and interpolates.",
+    "cyclegan": "A chart-supervised CycleGAN (after Yao, Su and Yau, 2024). Also generates and interpolates.",
 }
 STEPS = 12_000
 USERS = {"noise": ("ysl23", "cyclegan"), "taper": ("ysl23",), "radius": ("yx19", "cf18"), "steps": ("cyclegan",)}

@@ -1,19 +1,19 @@
 """A deviation map, on the surface and unrolled."""
 
-from typing import Any
-
 import numpy as np
 import pandas as pd
 import plotly.graph_objects as go
 
 from gamla_core.deliverables import Deviation
+from gamla_core.deliverables.labels import label_offsets
 from gamla_core.deliverables.maps import MOST_MARKED, Stops, color_stops
-from gamla_core.figures.coloring import INK, MUTED, Coloring
+from gamla_core.figures.coloring import MUTED, Coloring
 from gamla_core.figures.plots import histogram
 from gamla_core.figures.scene import Scene
 from gamla_core.wording import decimals_for, titled
 
-_GOLDEN_ANGLE = 2.4
+# About how many pixels the longer side of a chart takes in a small view.
+_CHART_PIXELS = 300
 
 
 def deviation_scenes(deviation: Deviation, tolerance: float, regions: pd.DataFrame) -> tuple[Scene, Scene]:
@@ -22,7 +22,6 @@ def deviation_scenes(deviation: Deviation, tolerance: float, regions: pd.DataFra
     stops = color_stops(deviation, tolerance)
     title, reach = titled("deviation", unit), stops[-1][0]
     worst = regions.head(MOST_MARKED)
-    labels = [str(number) for number in worst["region"]]
 
     space = Scene(shape.vertices, deviation.scan.column_names, unit)
     colors = Coloring(shape.fields["deviation"], title, "signed", (-reach, reach))
@@ -30,7 +29,6 @@ def deviation_scenes(deviation: Deviation, tolerance: float, regions: pd.DataFra
     space.figure.data[trace].update(colorscale=colorscale(stops))
     # A flat surface within tolerance is too pale to see on a light page without its outline.
     space.segments(deviation.outline.vertices, deviation.outline.faces, MUTED)
-    space.markers(worst[["x", "y", "z"]].to_numpy(), labels, size=3)
 
     chart = Scene(deviation.surface.fields["z"], ("z1", "z2"), unit)
     (x0, y0), pixel = raster.origin + raster.pixel / 2, raster.pixel
@@ -43,11 +41,13 @@ def deviation_scenes(deviation: Deviation, tolerance: float, regions: pd.DataFra
         hovertemplate="z1 %{x:.4g}<br>z2 %{y:.4g}<br>deviation %{z:.3g}<extra></extra>",
     )
     chart.segments(deviation.outline.fields["z"], deviation.outline.faces, MUTED)
-    look: dict[str, Any] = {"font": {"color": "white"}, "bgcolor": INK, "bordercolor": MUTED, "arrowcolor": MUTED}
-    for place, (label, (x, y)) in enumerate(zip(labels, worst[["z1", "z2"]].to_numpy(), strict=True)):
-        # Each label points another way, so that those of close regions do not cover each other.
-        away = 30 * np.exp(1j * (_GOLDEN_ANGLE * place - 1))
-        chart.figure.add_annotation(x=x, y=y, text=label, ax=away.real, ay=away.imag, arrowwidth=1.5, **look)
+    in_space, in_chart = worst[["x", "y", "z"]].to_numpy(), worst[["z1", "z2"]].to_numpy()
+    # Regions that are close in space are close in the chart too, so one layout of the labels serves both.
+    offsets = label_offsets(in_chart * [1, -1] * _CHART_PIXELS / np.ptp(deviation.surface.fields["z"], axis=0).max())
+    for row, (number, depth) in enumerate(zip(worst["region"], worst["depth"], strict=True)):
+        color = stops[0 if depth < 0 else -1][1]
+        space.callout(in_space[row], str(number), offsets[row], color)
+        chart.callout(in_chart[row], str(number), offsets[row], color)
     return space, chart
 
 

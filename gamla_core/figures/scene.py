@@ -120,6 +120,15 @@ class Scene:
             hoverinfo="skip",
         )
 
+    def callout(self, point: np.ndarray, text: str, offset: np.ndarray, color: str) -> None:
+        """A label on `color`, `offset` pixels to the right of and below a point, with a line to it."""
+        place = {axis: float(values[0]) for axis, values in self.coordinates(point[None]).items()}
+        look = {"font": {"color": "white"}, "bgcolor": color, "bordercolor": MUTED, "arrowcolor": MUTED}
+        holder = self.figure.layout.scene if self._solid else self.figure.layout
+        holder.annotations += (
+            place | look | {"text": plain(text), "ax": offset[0], "ay": offset[1], "arrowwidth": 1.5},
+        )
+
     def path(
         self, points: np.ndarray, color: str = HIGHLIGHT, *, name: str = "", width: float = 3, dash: str = "solid"
     ) -> int:

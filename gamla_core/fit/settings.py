@@ -79,7 +79,7 @@ def check_settings(settings: Mapping[str, Any]) -> None:
 def asked_dimension(dim: int | None, recipe: str, layers: Sequence[int] | None, ambient_dim: int) -> int | None:
     """The dimension that `dim` or `layers` asks for, once they agree with each other and with the data's width."""
     if ambient_dim < 2:
-        raise InputError(f"A manifold needs two columns or more, but the data has n_features = {ambient_dim}.")
+        raise InputError(f"A manifold needs two columns or more, but the data has {ambient_dim}.")
     if layers is not None:
         if recipe != "paper":
             raise InputError("layers is a setting of recipe='paper': choose that recipe, or leave layers out.")

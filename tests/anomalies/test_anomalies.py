@@ -1,4 +1,6 @@
 from copy import copy
+from functools import cache
+from unittest.mock import patch
 
 import numpy as np
 import pandas as pd
@@ -8,6 +10,8 @@ from table_models import blobs, bowl, circle, fitted_blobs, fitted_bowl, phenoty
 import gamla_core as gc
 from gamla_core import samples
 from gamla_core.anomalies import scoring
+from gamla_core.fit import autoencoder
+from gamla_core.fit.preparation import frame_for
 from gamla_core.model.baseline import Baseline
 
 KNOCKOUTS = samples.make("knockouts", 1_000, seed=3)
@@ -80,3 +84,73 @@ def test_beside_a_shape_the_types_are_its_two_sides():
 def test_nothing_to_explain_is_no_error():
     found = phenotypes().explain(pd.DataFrame(np.nan, range(2), KNOCKOUTS.names))
     assert (found.summary(0.01)["Incomplete rows"], len(found.types), found.ids()) == ("2", 0, [])
+
+
+def assays(count, seed):
+    """Five independent columns and a ratio of two. The first is skewed, so a few normal rows lie far out in it."""
+    rng = np.random.default_rng(seed)
+    hormone, (age, total, uptake, other) = rng.lognormal(0, 0.9, count), rng.normal(1, 0.15, (4, count))
+    ratio = total / uptake * rng.normal(1, 0.005, count)
+    return pd.DataFrame(
+        {"hormone": hormone, "age": age, "total": total, "uptake": uptake, "other": other, "ratio": ratio}
+    )
+
+
+def growth(count, seed):
+    """A curve in four columns."""
+    rng = np.random.default_rng(seed)
+    day = rng.uniform(0, 3, count)
+    columns = {"day": day, "mass": np.exp(day), "rhythm": np.sin(2 * day), "area": day**2}
+    return pd.DataFrame(columns) * rng.normal(1, 0.01, (count, 4))
+
+
+@cache
+def model_of(table, dim):
+    with patch.object(autoencoder, "_STEPS_A_ROW", 1):
+        return gc.Gamla(dim, standardize=True).fit(table(1_000, 0))
+
+
+@pytest.mark.parametrize(("table", "dim"), [(assays, 5), (growth, 1)])
+@pytest.mark.parametrize("spreads", [-8, 8])
+def test_an_extreme_value_is_the_first_cause_in_any_column(table, dim, spreads):
+    model, usual, rows = model_of(table, dim), table(1_000, 0), table(40, 1)
+    for column, values in usual.items():
+        faulty = rows.assign(**{column: values.mean() + spreads * values.std()})
+        causes = model.explain(faulty).table["cause"]
+        assert (causes == column).mean() >= 0.9, column
+        assert model.describe(faulty)["cause"].tolist() == causes.tolist()
+
+
+def test_a_row_in_a_sparse_place_is_not_its_own_expected_row():
+    model, rows = copy(model_of(assays, 5)).set_params(false_alarm_rate=0.05), assays(600, 2)
+    found = model.explain(rows).table.query("anomaly")
+    excess = found["cause_excess"].abs() / rows.std()[found["cause"]].to_numpy()
+    assert len(found) > 15 and (excess > 0.1).mean() > 0.9
+
+
+def test_columns_of_float32_rounding_hide_no_fault():
+    def with_rounding(data, seed):
+        constants = np.float32([0.1, 37.2, 1013.25, 3e9])
+        bits = np.random.default_rng(seed).integers(0, 2, (len(data), 4))
+        return np.c_[data.points, constants + bits * np.spacing(constants)]
+
+    rows = with_rounding(samples.make("controls", 600), 0)
+    with patch.object(autoencoder, "_STEPS_A_ROW", 1):
+        model = gc.Gamla(standardize=True).fit(rows)
+    # 15 times the noise, and well within the column's range.
+    faulty = with_rounding(samples.make("controls", 100, seed=1), 1) + 15 * 0.125 * rows.std(axis=0) * np.eye(13)[3]
+    assert model.dim_ == 3
+    assert (model.predict(faulty) == -1).mean() > 0.9
+
+
+def test_clock_times_are_not_taken_for_rounding():
+    rows = np.c_[1.7e9 + np.linspace(0, 200, 500), np.arange(500)]
+    assert frame_for(rows, True).spread == pytest.approx(rows.std(axis=0))
+
+
+def test_measurements_are_standardized_by_default_and_bare_tables_are_not():
+    data = samples.make("controls", 60)
+    with patch.object(autoencoder, "_STEPS_A_ROW", 1):
+        fits = [gc.Gamla(3).fit(data), gc.Gamla(3).fit(data.points), gc.Gamla(3, standardize=False).fit(data)]
+    assert [model.standardized_ for model in fits] == [True, False, False]
+    assert fits[0].manifold_.frame.spread == pytest.approx(data.points.std(axis=0))

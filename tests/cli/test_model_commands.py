@@ -1,3 +1,5 @@
+import io
+import re
 import runpy
 import subprocess
 import sys
@@ -5,6 +7,7 @@ import sys
 import numpy as np
 import pandas as pd
 import pytest
+import typer
 from PIL import Image
 
 import gamla_core as gc
@@ -130,3 +133,42 @@ def test_bad_input_gets_one_sentence_and_changes_nothing(gamla, tmp_path, conten
 def test_apply_does_not_replace_its_input(gamla, model_file):
     gc.write("scan.csv", samples.make("sphere", 20))
     assert "also the input" in gamla("apply", model_file("sphere"), "scan.csv", "-o", "./scan.csv", fails=True)
+
+
+def test_every_numeric_option_refuses_what_is_out_of_range(gamla):
+    checked = 0
+    for name, command in typer.main.get_command(cli.build()).commands.items():
+        # Only the library can check a scale, which may be infinite, and row numbers.
+        assert set(re.findall(r"(--[\w-]+) <(?:int|float)", gamla(name, "--help"))) <= {"--scale", "--between"}
+        for flag in (option.opts[0] for option in command.params if option.metavar == "N"):
+            for value in ("nan", "-inf", "1e40"):
+                (line,) = gamla(name, f"{flag}={value}", fails=True).splitlines()
+                assert line.startswith(f"Error: {flag}=") and " from " in line
+            checked += 1
+    assert checked > 30
+
+
+def test_a_count_may_have_an_exponent(gamla):
+    assert "1 row " in gamla("sample", "circle", "--count", "1e0")
+
+
+def test_a_narrow_code_page_loses_no_file(model_file, tmp_path, monkeypatch):
+    console = io.TextIOWrapper(io.BytesIO(), encoding="cp1252")
+    monkeypatch.setattr(sys, "stdout", console)
+    with pytest.raises(SystemExit, match="0"):
+        cli.main(["equation", str(model_file("sphere")), "-o", str(tmp_path / "曲面.py")])
+    assert "equation" in runpy.run_path(str(tmp_path / "曲面.py"))
+    assert rb"\u66f2\u9762.py" in console.buffer.getvalue()
+
+
+def test_notes_cannot_move_the_cursor(gamla, tmp_path):
+    (tmp_path / "scan.csv").write_text("x,y,z,label\n0,0,0,a\x1b[2J\n1,0,0,b\n0,1,0,b\n")
+    printed = gamla("export", "scan.csv", "-o", "scan.ply")
+    assert "[2J" in printed and "\x1b" not in printed
+
+
+def test_a_studys_table_holds_its_settings(gamla, tmp_path):
+    gamla("sample", "controls", "--count", 80)
+    gamla("study", "noise", "controls.csv", "--levels", "0.1", "--dim", 2, "--steps", 5, "--seed", 4, "-o", "runs.csv")
+    settings = {"depth": 3, "width": 18, "dim": 2, "steps": 5, "standardized": True, "seed": 4}
+    assert pd.read_csv(tmp_path / "runs.csv")[list(settings)].drop_duplicates().to_dict("records") == [settings]
