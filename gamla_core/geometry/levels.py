@@ -9,6 +9,7 @@ from gamla_core.geometry.base_mesh import BaseMesh
 from gamla_core.geometry.newton import project_to_level
 from gamla_core.meshes.editing import split_long_edges
 from gamla_core.meshes.measures import boundary_conormals, face_areas, length, unit
+from gamla_core.meshes.offsetting import offset
 from gamla_core.meshes.topology import Topology, compact, neighbour_mean
 from gamla_core.model.manifold import Manifold
 from gamla_core.numerics import limits
@@ -32,15 +33,19 @@ def level_set(manifold: Manifold, level: float, extend: float = 0.0) -> Shape:
     level, extend, spacing = level / scale, extend / scale, control_mesh.spacing
     base_mesh = BaseMesh.of(manifold, control_mesh, by_chart=False, fill_holes=extend > 0)
     values, faces = np.c_[base_mesh.vertices, np.arange(len(base_mesh.values)) >= base_mesh.measured], base_mesh.faces
-    if len(faces) < _FEWEST_FACES / 2:
+    if len(faces) < _FEWEST_FACES / 2 and not len(base_mesh.creases):
         values, faces = split_long_edges(values, faces, 1.5 * spacing * (len(faces) / _FEWEST_FACES) ** 0.5)
-    measured = len(faces)
-    if extend > 0:
+    is_grown = extend > 0 and len(Topology(faces).boundary) > 0
+    if is_grown:
         values, faces = _grown(manifold, values, faces, extend, spacing)
     base = _projected(manifold, values[:, :3], spacing)
-    vertices = _lifted(manifold, base, faces, level, spacing)
+    if level and len(base_mesh.creases):
+        sources, vertices, faces = offset(base, faces, base_mesh.creases, level, spacing)
+        base, values = base[sources], values[sources]
+    else:
+        vertices = _lifted(manifold, base, faces, level, spacing)
     # Far from the data the triangles grow, so that their number stays bounded.
-    longest = max(2.1 * spacing, abs(level) / 4, 2.1 * extend / _MOST_RINGS * (len(faces) > measured))
+    longest = max(2.1 * spacing, abs(level) / 4, 2.1 * extend / _MOST_RINGS * is_grown)
     values, faces = split_long_edges(np.c_[vertices, base, values[:, 3]], faces, longest)
     base, extrapolated = values[:, 3:6], values[:, 6] > 0
     vertices = _projected(manifold, values[:, :3], spacing, level)
@@ -102,8 +107,6 @@ def _grown(
     """Add rings of triangles along R = 0 beyond every boundary."""
     topology = Topology(faces)
     ring, sides = compact(topology.boundary)
-    if not len(ring):
-        return values, faces
     if distance > (most := limits.MOST_EXTENSION * np.linalg.norm(np.ptp(values[:, :3], axis=0))):
         asked, most = (each * manifold.frame.scale for each in (distance, most))
         raise InputError(f"extend={asked:g} is more than twice the surface's size: give at most {0.995 * most:.3g}.")

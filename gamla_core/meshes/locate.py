@@ -1,7 +1,8 @@
 """The nearest point of a mesh of segments or triangles, in any dimension."""
 
+import weakref
 from collections.abc import Callable
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from scipy.spatial import cKDTree
@@ -52,6 +53,9 @@ class ExactLocator(Locator):
         self._vertices, self._cells = vertices, cells
         self._nearest_cells = triangle_search(vertices, cells)
 
+    def __reduce__(self) -> tuple[type, tuple[np.ndarray, np.ndarray]]:
+        return type(self), (self._vertices, self._cells)
+
     def _locate(self, points: np.ndarray) -> Location:
         cell = self._nearest_cells(points)
         return Location(cell, *nearest_in_cells(points, self._vertices[self._cells[cell]]))
@@ -66,7 +70,7 @@ def triangle_search(vertices: np.ndarray, cells: np.ndarray) -> Callable[[np.nda
 
     vertices, cells, tree = in_space(vertices), np.ascontiguousarray(cells, np.int64), igl.AABB()
     tree.init(vertices, cells)
-    return lambda points: tree.squared_distance(vertices, cells, in_space(points))[1]
+    return _searching(tree, lambda tree, points: tree.squared_distance(vertices, cells, in_space(points))[1])
 
 
 def winding_search(vertices: np.ndarray, faces: np.ndarray) -> Callable[[np.ndarray], np.ndarray]:
@@ -75,7 +79,18 @@ def winding_search(vertices: np.ndarray, faces: np.ndarray) -> Callable[[np.ndar
 
     tree = igl.FastWindingNumberBVH()
     tree.init(vertices, faces)
-    return tree.winding_number
+    return _searching(tree, igl.FastWindingNumberBVH.winding_number)
+
+
+def _searching(tree: Any, ask: Callable[[Any, np.ndarray], np.ndarray]) -> Callable[[np.ndarray], np.ndarray]:
+    """The tree is let go at exit at the latest: libigl's bindings print pages about any that is still held then."""
+    held = [tree]
+
+    def search(points: np.ndarray) -> np.ndarray:
+        return ask(held[0], points)
+
+    weakref.finalize(search, held.clear)
+    return search
 
 
 def nearest_in_cells(points: np.ndarray, corners: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

@@ -80,6 +80,10 @@ class MeshDistance(Equation):
     def _winding_numbers(self) -> Callable[[np.ndarray], np.ndarray]:
         return winding_search(self.vertices, self.faces)
 
+    def __getstate__(self) -> dict[str, np.ndarray]:
+        """Without the search trees, which cannot be pickled."""
+        return {name: value for name, value in vars(self).items() if not name.startswith("_")}
+
     def contact(self, points: np.ndarray) -> Contact:
         location = self._locate(points)
         cell, weights, feet = location.cell, location.weights, location.blend(self.vertices, self.faces)

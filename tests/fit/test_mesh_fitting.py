@@ -1,5 +1,7 @@
 """A mesh is used as a mesh."""
 
+import pickle
+
 import numpy as np
 import pytest
 import trimesh
@@ -85,6 +87,15 @@ def test_r_is_the_signed_distance_everywhere(coarsely):
     assert model.distance(points) == pytest.approx(true, abs=1e-9)
 
 
+@pytest.mark.parametrize("level", [-0.1, 0, 0.1])
+def test_level_sets_have_edges_inside_a_box_and_are_rounded_outside(coarsely, level):
+    shape = gc.Gamla().fit(dataset(box((2, 1, 0.5)))).level_set(level)
+    mesh = trimesh.Trimesh(shape.vertices, shape.faces, process=False)
+    steiner = 1 + 7 * level + 3.5 * np.pi * level**2 + 4 / 3 * np.pi * level**3
+    assert mesh.is_volume
+    assert mesh.volume == pytest.approx(steiner if level > 0 else np.prod(np.add((2, 1, 0.5), 2 * level)), rel=3e-3)
+
+
 def test_nothing_outside_a_sharp_wedge_is_called_inside(coarsely):
     wedge = trimesh.convex.convex_hull([(x, y, z) for x, z in ((0, 0), (1, 0.1), (1, -0.1)) for y in (0, 1)])
     points = np.random.default_rng(0).uniform(-1, 2, (5_000, 3)) - [0, 0, 0.5]
@@ -93,6 +104,7 @@ def test_nothing_outside_a_sharp_wedge_is_called_inside(coarsely):
     model = gc.Gamla().fit(dataset(wedge))
     exec(model.to_numpy(), module := {})
     assert np.array_equal(model.distance(points) < 0, inside)
+    assert np.array_equal(pickle.loads(pickle.dumps(model)).distance(points) < 0, inside)
     assert np.array_equal(module["equation"](points)[:, 0] < 0, inside)
 
 
