@@ -2,7 +2,7 @@
 
 from gamla_core.cells.clustering import cluster_cells
 from gamla_core.cells.counts import Counts
-from gamla_core.cells.files import read_counts, write_clusters
+from gamla_core.cells.files import layers, read_counts, write_clusters
 from gamla_core.cells.picture import with_tsne
 from gamla_core.cells.result import CellClusters, agreement
 from gamla_core.cells.sample import synthetic_cells
@@ -12,6 +12,7 @@ __all__ = [
     "Counts",
     "agreement",
     "cluster_cells",
+    "layers",
     "read_counts",
     "synthetic_cells",
     "with_tsne",

@@ -89,6 +89,7 @@ def cluster_cells(
         markers=marker_genes(log_expression(data.matrix), labels, data.genes),
         labels_without_fitting=plain,
         notes=_notes(data, labels, estimated=n_clusters is None),
+        settings={"clusters": int(n_clusters) if n_clusters else "estimated", "seed": str(random_state)},
     )
 
 

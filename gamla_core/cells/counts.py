@@ -9,6 +9,7 @@ import pandas as pd
 from scipy import sparse
 
 from gamla_core.errors import InputError
+from gamla_core.io import AmbiguousError
 
 _BLOCK_VALUES = 4_000_000
 
@@ -59,17 +60,26 @@ def from_anndata(data: Any, layer: str | None = None) -> Counts:
     offered = ["X"] * (data.X is not None) + ["raw"] * (data.raw is not None) + layers
     chosen = layer or ("counts" if "counts" in layers else "X")
     if chosen not in offered:
-        raise InputError(f"There is no layer '{chosen}'; the data has {', '.join(offered) or 'no matrix'}.")
+        raise AmbiguousError(
+            f"There is no layer '{chosen}'; the data has {', '.join(offered) or 'no matrix'}.", "layer", offered
+        )
     holder = data.raw if chosen == "raw" else data
     matrix = to_sparse(holder.X if chosen in ("X", "raw") else data.layers[chosen])
     others = ", ".join(name for name in offered if name != chosen)
     if others and (matrix.data < 0).any():
-        raise InputError(f"'{chosen}' has negative values, as scaled data does. Choose a layer with counts: {others}.")
+        question = f"'{chosen}' has negative values, as scaled data does. Choose a layer with counts: {others}."
+        raise AmbiguousError(question, "layer", [name for name in offered if name != chosen])
     annotations = {
         str(name): column.to_numpy() for name, column in data.obs.items() if not pd.api.types.is_float_dtype(column)
     }
     notes = (f"Read the layer '{chosen}'; the data also has {others}.",) if others else ()
     return Counts(matrix, as_names(data.obs_names), as_names(holder.var_names), annotations, notes)
+
+
+def which_are_cells(doubt: str, shape: tuple[int, int]) -> AmbiguousError:
+    """The shape is no guide, since there may be more cells than genes or fewer."""
+    question = f"{doubt} whether the cells are its {shape[0]:,} rows or its {shape[1]:,} columns. Say which."
+    return AmbiguousError(question, "cells", ("rows", "columns"))
 
 
 def to_sparse(values: Any) -> sparse.csr_array:

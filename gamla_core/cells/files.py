@@ -1,7 +1,6 @@
 """Count matrices in, and clusters out."""
 
 import os
-import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import replace
@@ -14,8 +13,7 @@ import numpy as np
 import pandas as pd
 
 from gamla_core import io
-from gamla_core.atomic import replacing
-from gamla_core.cells import tables, tenx
+from gamla_core.cells import h5ad, tables, tenx
 from gamla_core.cells.counts import Counts, as_counts, from_anndata
 from gamla_core.cells.result import CellClusters
 from gamla_core.dataset import listing
@@ -52,8 +50,7 @@ def read_counts(
         if path.is_dir() or name.endswith(tenx.MATRIX_ENDINGS):
             counts = tenx.read_matrix_market(path, cells)
         elif name.endswith(".h5ad"):
-            with _anndata() as anndata:
-                counts = from_anndata(anndata.read_h5ad(path), layer)
+            counts = from_anndata(h5ad.read(path), layer)
         elif name.endswith(".h5"):
             counts = tenx.read_hdf5(path)
         elif name.endswith(COUNT_FORMATS):
@@ -75,28 +72,41 @@ def check_result_format(path: Path) -> None:
         raise InputError(f"{path.name}: clusters can be written as {listing(RESULT_FORMATS, 'or')}.")
 
 
-def write_clusters(path: str | os.PathLike[str], result: CellClusters, source: Counts | str | os.PathLike[str]) -> None:
-    """A table of labels, the whole result (.npz), or an h5ad file: `source` with the results added.
+def layers(path: str | os.PathLike[str]) -> tuple[str, ...]:
+    """The values that `layer` can take; only an h5ad file has any."""
+    with _reading(Path(path)):
+        return h5ad.layers(path) if Path(path).suffix.lower() == ".h5ad" else ()
+
+
+def write_clusters(
+    path: str | os.PathLike[str], result: CellClusters, source: Counts | str | os.PathLike[str]
+) -> tuple[str, ...]:
+    """A table of labels, the whole result (.npz), or an h5ad file: `source` with the results added. Returns notes.
 
     `source` is the h5ad file that was read, all of which is then kept, or else the counts.
     """
     path = Path(path)
     check_result_format(path)
+    if path.suffix.lower() in io.TABLE_FORMATS:
+        # Other tools take a table of labels to have just these columns, so only Parquet records the settings.
+        return io.write(path, result.to_frame(), settings=result.settings if path.suffix.lower() == ".parquet" else {})
     if path.suffix.lower() == ".npz":
         result.save(path)
-    elif path.suffix.lower() == ".h5ad":
-        with _anndata() as anndata, replacing(path) as draft:
-            data = _from_counts(anndata, source) if isinstance(source, Counts) else anndata.read_h5ad(source)
-            _add_results(data, result)
-            data.write_h5ad(draft, convert_strings_to_categoricals=False)
+        return ()
+    if isinstance(source, Counts):
+        data = h5ad.from_counts(source)
     else:
-        io.write(path, result.to_frame())
+        with _reading(Path(source)):
+            data = h5ad.read(source)
+    with h5ad.library():
+        key = _add_results(data, result)
+    h5ad.write(path, data)
+    return () if key == "gamla" else (f"It holds earlier results, so these are under '{key}_cluster'.",)
 
 
 def write_counts(path: str | os.PathLike[str], counts: Counts) -> None:
     """Write the counts and their annotations as h5ad."""
-    with _anndata() as anndata, replacing(path) as draft:
-        _from_counts(anndata, counts).write_h5ad(draft)
+    h5ad.write(path, h5ad.from_counts(counts))
 
 
 @contextmanager
@@ -114,19 +124,6 @@ def _reading(path: Path) -> Iterator[None]:
         raise InputError(f"{path.name}: it is damaged, or not what its extension says ({cause}).") from error
 
 
-@contextmanager
-def _anndata() -> Iterator[Any]:
-    """anndata, set up so that it can write back whatever it reads: it cannot write pandas' Arrow strings."""
-    import anndata
-
-    with (
-        warnings.catch_warnings(action="ignore"),  # on old layouts and repeated names, which we report ourselves
-        pd.option_context("future.infer_string", False, "mode.string_storage", "python"),
-        anndata.settings.override(allow_write_nullable_strings=True),
-    ):
-        yield anndata
-
-
 def _annotated(counts: Counts, path: Path) -> Counts:
     with _reading(path):
         text = StringIO("\n".join(lines_of(path.read_bytes()).to_pylist()))
@@ -142,13 +139,7 @@ def _annotated(counts: Counts, path: Path) -> Counts:
     return replace(counts, annotations={**counts.annotations, **added}, notes=(*counts.notes, note))
 
 
-def _from_counts(anndata: Any, counts: Counts) -> Any:
-    # HDF5 reads a slash in a name as a folder.
-    columns = {name.replace("/", "_"): pd.Categorical(values) for name, values in counts.annotations.items()}
-    return anndata.AnnData(counts.matrix, pd.DataFrame(columns, counts.cells), pd.DataFrame(index=counts.genes))
-
-
-def _add_results(data: Any, result: CellClusters) -> None:
+def _add_results(data: Any, result: CellClusters) -> str:
     """Under "gamla", or "gamla2" and so on if an earlier run's results are there."""
     if data.n_obs != len(result.labels):
         raise InputError(f"The file has {data.n_obs:,} cells, but the clusters are of {len(result.labels):,}.")
@@ -158,6 +149,7 @@ def _add_results(data: Any, result: CellClusters) -> None:
     data.obsm[f"X_{key}_fitted"] = result.fitted
     if result.tsne:
         data.obsm[f"X_{key}_tsne"] = result.tsne["fitted"]
-    data.uns[key] = {"method": result.method, "n_clusters": result.n_clusters}
+    data.uns[key] = {"method": result.method, "n_clusters": result.n_clusters, **result.settings}
     if len(result.markers):
         data.uns[key]["markers"] = result.markers.astype({"gene": object})
+    return key

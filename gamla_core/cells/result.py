@@ -27,6 +27,7 @@ class CellClusters:
     markers: the genes most raised in each cluster.
     labels_without_fitting: what the same clusterers and choice give on unfitted cells, if `compare` was set.
     tsne: (cells, 2) pictures under "unfitted" and "fitted", once `with_tsne` has made them.
+    settings: what was asked for.
     """
 
     labels: np.ndarray
@@ -39,6 +40,7 @@ class CellClusters:
     labels_without_fitting: np.ndarray | None = None
     tsne: Mapping[str, np.ndarray] = field(default_factory=dict)
     notes: tuple[str, ...] = ()
+    settings: Mapping[str, int | str] = field(default_factory=dict)
 
     @property
     def n_clusters(self) -> int:
@@ -76,7 +78,7 @@ class CellClusters:
         """The fitted cells, ready for `Gamla.fit`."""
         names = tuple(f"PC{number}" for number in range(1, self.fitted.shape[1] + 1))
         attributes = {"cell": self.cells, "cluster": self.labels}
-        return Dataset(self.fitted, names, attributes, id_column="cell", label_column="cluster")
+        return Dataset(self.fitted, names, attributes, id_column="cell", label_column="cluster", settings=self.settings)
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write everything as NPZ, without pickles. Annotations become text."""
@@ -90,6 +92,7 @@ class CellClusters:
             "candidates": self.candidates.to_dict("list"),
             "markers": self.markers.to_dict("list"),
             "notes": self.notes,
+            "settings": dict(self.settings),
         }
         with replacing(path) as draft, draft.open("wb") as file:
             np.savez(file, allow_pickle=False, text=np.frombuffer(json.dumps(text).encode(), np.uint8), **arrays)
@@ -107,6 +110,7 @@ class CellClusters:
             markers=pd.DataFrame(text["markers"]),
             tsne=tsne,
             notes=tuple(text["notes"]),
+            settings=text.get("settings", {}),
             **arrays,
         )
 

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import pandas as pd
 
-from gamla_core.dataset import NORMAL_NAMES, Dataset
+from gamla_core.dataset import NORMAL_NAMES, Dataset, counted
 from gamla_core.deliverables import reference, tables
 from gamla_core.deliverables.raster import Raster, rasterize
 from gamla_core.deliverables.regions import Cells
@@ -36,7 +36,7 @@ _DRAWN_VERTICES = 12_000
 
 @dataclass(frozen=True, eq=False)
 class Deviation:
-    """A scan against a reference surface. Lengths are in the scan's unit, and positive on the side of the normals.
+    """A scan against a reference surface. Lengths are in the model's unit, and positive on the side of the normals.
 
     scan: the rows, with the columns of `Gamla.describe` and "deviation", which is NaN beyond the surface's edge.
     stiffness: of the reference; 0 if that is the fitted surface itself.
@@ -94,6 +94,10 @@ class Deviation:
         place = dict(zip("xyz", self.scan.points[rows].T, strict=True))
         place |= {name: self.scan.attributes[name][rows] for name in ("z1", "z2")}
         return pd.DataFrame({"region": table.index + 1, "depth": table["depth"], "area": table["area"], **place})
+
+    def region_table(self, tolerance: float | None = None) -> pd.DataFrame:
+        """`regions` for a file: with the unit, and the tolerance and stiffness that they were found at."""
+        return self.regions(tolerance).assign(unit=self.scan.unit or "", **self.settings(tolerance))
 
     def figures(self, tolerance: float | None = None) -> dict[str, str]:
         """The map in a few figures, by name."""
@@ -164,14 +168,14 @@ def describe_scan(
     """The slow half of `deviation_map`: the scan with its results, and whether the model was fitted to it."""
     require(model.manifold_, "deviation")
     scan = scan if isinstance(scan, Dataset) else Dataset(np.atleast_2d(np.asarray(scan, dtype=np.float64)))
-    scan = for_model(scan, model.manifold_)
+    own_notes, scan = scan.notes, for_model(scan, model.manifold_)
     if scan.points.shape[1] != 3:
         raise InputError(f"A scan needs three coordinates, and this has {scan.points.shape[1]}.")
-    scan = replace(scan, unit=scan.unit or model.unit_)
+    scan = replace(scan, unit=scan.unit or model.unit_, notes=tuple(n for n in scan.notes if n not in own_notes))
     seen, frame = training_rows(scan, np.random.default_rng(model.report_.seed)), model.manifold_.frame
     fitted_to_it = np.abs(frame_for(seen, False).centre - frame.centre).max() < 1e-7 * frame.scale
     if scan.faces is not None and len(scan) < _COARSE_MESH:
-        scan = Dataset(seen, scan.names, notes=(_SAMPLED,), unit=scan.unit, crs=scan.crs)
+        scan = Dataset(seen, scan.names, notes=(*scan.notes, _SAMPLED), unit=scan.unit, crs=scan.crs)
     return tables.describe(model, scan, flip, on_step), bool(fitted_to_it)
 
 
@@ -182,7 +186,9 @@ def against_reference(
     """The quick half of `deviation_map`, on what `describe_scan` gave."""
     over = np.flatnonzero(_straight_over(model, scan))
     if len(over) < _FEWEST_ROWS:
-        raise InputError("The scan does not lie over the fitted surface. Both must be in the same frame and unit.")
+        raise InputError(
+            "The scan does not lie over the fitted surface. Both must be in the same frame and unit."
+        )
     on_step(Step("Stiffening the reference", 0.9))
     if stiffness is None:
         stiff = reference.stiffest(model) if fitted_to_it else None
@@ -194,9 +200,9 @@ def against_reference(
         normals, feet = _normals_and_feet(scan, over)
         values[over] += stiff.heights(feet, normals)
 
-    notes = [note for note in scan.notes if note == _SAMPLED]
+    notes = list(scan.notes)
     if beyond := int(scan.valid.sum()) - len(over):
-        notes.append(f"{beyond:,} rows lie beyond the surface's edge or over a hole in it, and are not measured.")
+        notes.append(f"Not measured: {counted(beyond, 'row')} beyond the surface's edge or over a hole in it.")
     if not stiff and fitted_to_it:
         notes.append(
             "The reference is the fitted surface itself, which follows dents as well as the shape. "

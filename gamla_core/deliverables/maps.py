@@ -1,20 +1,29 @@
 """A deviation map as a picture: PNG to look at, TIFF to measure in."""
 
+import json
 import os
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import numpy as np
-from PIL import Image, ImageColor, ImageDraw, ImageFont
+from PIL import Image, ImageColor
 
 from gamla_core.atomic import replacing
 from gamla_core.deliverables.deviation import Deviation
 from gamla_core.errors import InputError
-from gamla_core.wording import length
+from gamla_core.wording import length, titled
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
 
 MAP_FORMATS = (".png", ".tif", ".tiff")
 MOST_MARKED = 10
-_WIDTH = 1400
-_MARGIN, _FOOTER = 24, 96
+GOLDEN_ANGLE = 2.4  # between the directions of labels, so that those of close regions do not cover each other
+_DPI = 100
+# In pixels.
+_WIDTH, _MARGIN, _LEGEND_FOOT = 1400, 40, 75
+_CORNER, _LEGEND = np.array([90, 155]), np.array([640, 16])
+_DESCRIPTION = 270
 _PIXEL_SCALE, _TIE_POINT, _NO_DATA = 33550, 33922, 42113  # TIFF tags that GIS programs read
 
 Stops = list[tuple[float, str]]
@@ -39,36 +48,46 @@ def write_map(path: str | os.PathLike[str], deviation: Deviation, tolerance: flo
     suffix, raster = Path(path).suffix.lower(), deviation.raster
     if suffix not in MAP_FORMATS:
         raise InputError(f"{Path(path).name}: a map is written as .png or .tif.")
+    tolerance = deviation.tolerance(tolerance)
+    recorded = json.dumps({"unit": deviation.scan.unit, **deviation.settings(tolerance)})
     with replacing(path) as draft:
         if suffix == ".png":
-            _picture(deviation, deviation.tolerance(tolerance)).save(draft)
+            _figure(deviation, tolerance).savefig(draft, dpi=_DPI, metadata={"Description": recorded})
             return
         left, top = raster.origin + [0, len(raster.values) * raster.pixel]
         tags = {_PIXEL_SCALE: (raster.pixel, raster.pixel, 0.0), _TIE_POINT: (0.0, 0.0, 0.0, left, top, 0.0)}
-        Image.fromarray(raster.values[::-1].astype(np.float32)).save(draft, tiffinfo=tags | {_NO_DATA: "nan"})
+        picture = Image.fromarray(raster.values[::-1].astype(np.float32))
+        picture.save(draft, tiffinfo=tags | {_NO_DATA: "nan", _DESCRIPTION: recorded})
 
 
-def _picture(deviation: Deviation, tolerance: float) -> Image.Image:
-    raster, stops = deviation.raster, color_stops(deviation, tolerance)
-    unit = (deviation.scan.unit or "").replace("µ", "u")  # the built-in font has no µ
-    zoom = max(_WIDTH // max(raster.values.shape), 1)
-    colors = colors_of(raster.values[::-1], stops).repeat(zoom, axis=0).repeat(zoom, axis=1)
-    height, width = colors.shape[:2]
-    picture = Image.new("RGB", (max(width, 760) + 2 * _MARGIN, height + 2 * _MARGIN + _FOOTER), "white")
-    picture.paste(Image.fromarray(colors), (_MARGIN, _MARGIN))
-    pen, font = ImageDraw.Draw(picture), ImageFont.load_default(16)
+def _figure(deviation: Deviation, tolerance: float) -> "Figure":
+    """Each cell of the raster is a whole number of pixels, so that the picture can be measured."""
+    from matplotlib.cm import ScalarMappable
+    from matplotlib.colors import ListedColormap, Normalize
+    from matplotlib.figure import Figure
+
+    raster, stops, unit = deviation.raster, color_stops(deviation, tolerance), deviation.scan.unit
+    zoom, sides = max(_WIDTH // max(raster.values.shape), 1), np.array(raster.values.shape[::-1])
+    size = np.maximum(sides * zoom, [_LEGEND[0], 0]) + _CORNER + _MARGIN
+    figure = Figure(figsize=size / _DPI, dpi=_DPI)
+    axes = figure.add_axes((*(_CORNER / size), *(sides * zoom / size)))
+    (left, bottom), (right, top) = raster.origin, raster.origin + sides * raster.pixel
+    colors = colors_of(raster.values, stops)
+    axes.imshow(colors, origin="lower", extent=(left, right, bottom, top), interpolation="nearest", aspect="auto")
+    axes.set(xlabel=titled("z1", unit), ylabel=titled("z2", unit))
+    box = {"facecolor": "white", "boxstyle": "round", "linewidth": 0.5}
     for region in deviation.regions(tolerance).head(MOST_MARKED).itertuples():
-        across, up = (np.array([region.z1, region.z2]) - raster.origin) / raster.pixel * zoom
-        place = _MARGIN + across + 14, _MARGIN + height - up - 14
-        pen.text(place, str(region.region), "black", font, "mm", stroke_width=2, stroke_fill="white")
+        away = np.array([np.cos(GOLDEN_ANGLE * region.region), np.sin(GOLDEN_ANGLE * region.region)]) * 20
+        look = {"textcoords": "offset points", "ha": "center", "bbox": box, "arrowprops": {"arrowstyle": "-"}}
+        axes.annotate(str(region.region), (region.z1, region.z2), tuple(away), **look)  # type: ignore[arg-type]
 
-    top, reach = height + 2 * _MARGIN, stops[-1][0]
-    picture.paste(Image.fromarray(colors_of(np.tile(np.linspace(-reach, reach, 400), (16, 1)), stops)), (64, top))
-    for value in (-reach, 0, reach):
-        pen.text((264 + 200 * value / reach, top + 20), length(value, unit), "black", font, "ma")
-    bar = float(f"{200 * raster.pixel / zoom:.1g}")
-    pen.rectangle((540, top + 5, 540 + round(bar / raster.pixel * zoom) - 1, top + 10), "black")
-    pen.text((540, top + 20), length(bar, unit), "black", font)
-    caption = f"Pale is within {length(tolerance, unit)}. One pixel is {raster.pixel / zoom:.6g} {unit}".strip()
-    pen.text((_MARGIN, top + 56), f"{caption}.", "black", font)
-    return picture
+    reach = stops[-1][0]
+    shades = ListedColormap(colors_of(np.linspace(-reach, reach, 512), stops) / 255)
+    legend = figure.add_axes((*([_CORNER[0], _LEGEND_FOOT] / size), *(_LEGEND / size)))
+    caption = (
+        f"Pale is within ±{length(tolerance, unit)}. Stiffness: {deviation.figures(tolerance)['Stiffness']}. "
+        f"One pixel is {raster.pixel / zoom:.6g} {unit or 'units'}."
+    )
+    bar = figure.colorbar(ScalarMappable(Normalize(-reach, reach), shades), legend, orientation="horizontal")
+    bar.set_label(f"{titled('deviation', unit)}\n{caption}")
+    return figure

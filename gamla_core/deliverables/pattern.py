@@ -67,7 +67,7 @@ class Pattern:
 
 @one_blas_thread()
 def flat_pattern(model: "Gamla", unit: str | None = None) -> Pattern:
-    """`unit` names the data's length unit; a drawing needs one to be 1:1."""
+    """In `unit`, by default the model's. For a model without one it names the data's, which a 1:1 drawing needs."""
     manifold = model.manifold_
     require(manifold, "flat pattern")
     if unit is not None and unit not in UNITS:
@@ -77,6 +77,8 @@ def flat_pattern(model: "Gamla", unit: str | None = None) -> Pattern:
     # From the decoder and not from the triangles, whose straight edges cut across a curved surface.
     formed = 1 / chart_scales(manifold, manifold.tensor(z[faces].mean(axis=1) / manifold.frame.scale))
     strain = formed[np.arange(len(faces)), np.abs(formed - 1).argmax(axis=1)] - 1
+    factor = UNITS[model.unit_] / UNITS[unit] if unit and model.unit_ else 1.0
+    z, unit = z * factor, unit or model.unit_
     flat_areas = np.abs(_enclosed(z[faces]))
     areas = flat_areas * formed.prod(axis=1)
 
@@ -99,7 +101,8 @@ def flat_pattern(model: "Gamla", unit: str | None = None) -> Pattern:
     if model.report_.folds:
         notes.append("The pattern overlaps itself in places. Fit again with automatic charts, which cuts it further.")
     fields = {"z": z, "strain": mean_by(faces.ravel(), np.repeat(strain, 3)[:, None], len(z))[:, 0]}
-    return Pattern(tuple(pieces), Shape(surface.vertices, faces, fields), strain, flat_areas, areas, unit, tuple(notes))
+    shape = Shape(surface.vertices * factor, faces, fields, unit=unit)
+    return Pattern(tuple(pieces), shape, strain, flat_areas, areas, unit, tuple(notes))
 
 
 def _area(value: float, unit: str | None) -> str:

@@ -52,6 +52,7 @@ def write_report(
     *,
     title: str | None = None,
     source: str | os.PathLike[str] | None = None,
+    fitted_to: str | None = None,
     deviation: Deviation | None = None,
     tolerance: float | None = None,
     on_step: OnStep = ignore_step,
@@ -59,6 +60,7 @@ def write_report(
     """Report on `model`, with `data` drawn against it.
 
     source: the file that `data` came from, whose name and hash are then recorded.
+    fitted_to: the name of the data that the model was fitted to, if not the one that it remembers.
     deviation: a map already made of `data`; a surface otherwise gets the usual one.
     """
     if Path(path).suffix.lower() not in (".html", ".htm"):
@@ -68,13 +70,20 @@ def write_report(
         deviation = deviation_map(model, data, on_step=on_step)
     on_step(Step("Drawing", 0.95))
     settings = {name: "default" if value is None else value for name, value in model.get_params().items()}
+    fitted_to = fitted_to or model.manifold_.source or "an unnamed data set"
+    scan = Path(source).name if source else data.source or "the rows given"
+    verdict = f'<b class="{escape(report.verdict)}">{escape(report.verdict)}</b>'
     sections = {
-        "Fit": f'<p>Verdict: <b class="{escape(report.verdict)}">{escape(report.verdict)}</b></p>'
+        "Fit": f"<p>Verdict: {verdict}, on the fit to {escape(fitted_to)}.</p>"
         + _sentences(report.findings)
-        + _figures(report_figures(report, model.dim_, data.unit)),
-        "Data and chart": _data_views(model, data),
-        "Deviation": deviation and _deviation(deviation, deviation.tolerance(tolerance)),
-        "Data and settings": _row([_facts(_about(source) | io.summary(data)), _facts(settings)])
+        + _figures(report_figures(report, model.dim_, model.unit_ or data.unit)),
+        "Data and chart": _sentences([f"The points of {scan}."]) + _data_views(model, data),
+        "Deviation": deviation
+        and _sentences([f"Of {scan}, from the surface fitted to {fitted_to}."])
+        + _deviation(deviation, deviation.tolerance(tolerance)),
+        "Data and settings": _row(
+            [_facts(_about(source) | io.summary(data)), _facts({"Fitted to": fitted_to} | settings)]
+        )
         + _sentences(data.notes),
     }
     body = "".join(f"<section><h2>{name}</h2>{content}</section>" for name, content in sections.items() if content)

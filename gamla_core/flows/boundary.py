@@ -52,16 +52,18 @@ class Boundary(Traced):
         return self.curves[0].points
 
     def summary(self) -> dict[str, str]:
-        own = Traced(self.curves[:1], self.scale, self.names, ()).summary()
+        own = Traced(self.curves[:1], self.scale, self.names, (), unit=self.unit).summary()
         return own | {"Accuracy on these points": f"{self.accuracy:.1%}"}
 
     def classify(self, data: Dataset) -> Dataset:
         """The rows with their `predicted` class and their `margin`, which is `decision_function`."""
-        return data.with_results({"predicted": self.predict(data), "margin": self.decision_function(data)})
+        return data.with_results(
+            {"predicted": self.predict(data), "margin": self.decision_function(data)}, scale=self.scale
+        )
 
     def decision_function(self, points: Any) -> np.ndarray:
         """(N,) the first class's margin less the second's: positive for `classes[1]`, NaN for a missing row."""
-        return _lean(self.flows, locate_like(points, self.space, self.names))
+        return _lean(self.flows, locate_like(points, self.space, self.names, self.unit))
 
     def predict(self, points: Any) -> np.ndarray:
         """(N,) the class with the smaller margin. If a row has a missing value, it gets None."""
@@ -85,7 +87,8 @@ def principal_boundary(points: Any, labels: Any, scale: float | None = None, *, 
 
     def flow_of(code: int, scale: float | None) -> Flow:
         try:
-            flow = principal_flow(replace(data, points=data.points[data.valid & (codes == code)]), scale)
+            own = data.valid & (codes == code)
+            flow = principal_flow(replace(data, points=data.points[own], source=data.source.take(own)), scale)
         except InputError as error:
             raise InputError(f"Class '{classes[code]}': {error}") from error
         if len(flow.points) < 2:
@@ -107,7 +110,7 @@ def principal_boundary(points: Any, labels: Any, scale: float | None = None, *, 
     named = (replace(flow.curves[0], name=f"flow of {name}") for flow, name in zip(flows, classes, strict=True))
     accuracy = float(np.mean((lean[scored] > 0) == codes[scored]))
     curves = (Curve("boundary", path, data.space), *named)
-    return Boundary(curves, scale, data.names, tuple(notes), np.asarray(classes), flows, accuracy)
+    return Boundary(curves, scale, data.names, tuple(notes), np.asarray(classes), flows, accuracy, **data.frame)
 
 
 def _lean(flows: tuple[Flow, Flow], points: np.ndarray) -> np.ndarray:

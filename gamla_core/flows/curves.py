@@ -1,7 +1,7 @@
 """Traced curves, and their forms for figures and files."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import KW_ONLY, dataclass, replace
 
 import numpy as np
 import pandas as pd
@@ -43,6 +43,9 @@ class Traced:
     scale: float
     names: tuple[str, ...]
     notes: tuple[str, ...]
+    _: KW_ONLY
+    unit: str | None = None
+    crs: str | None = None
 
     @property
     def space(self) -> Space:
@@ -58,7 +61,7 @@ class Traced:
             return "infinite"
         if self.on_globe:
             return f"{distance:.3g} rad ({distance * _EARTH_RADIUS_KM:,.{0 if distance > 2e-3 else 3}f} km on Earth)"
-        return f"{distance:.4g}" + (" rad" if isinstance(self.space, Sphere) else "")
+        return f"{distance:.4g} {'rad' if isinstance(self.space, Sphere) else self.unit or ''}".strip()
 
     def summary(self) -> dict[str, str]:
         """The main figures, as text."""
@@ -83,7 +86,8 @@ class Traced:
         return pd.concat(parts, axis=1)
 
     def to_shape(self) -> Shape:
-        return polylines(curve.points for curve in self.curves)
+        lines = polylines(curve.points for curve in self.curves)
+        return replace(lines, unit=self.unit, crs=self.crs, settings={"scale": self.scale})
 
 
 def polylines(lines: Iterable[np.ndarray]) -> Shape:

@@ -30,26 +30,29 @@ def point_columns(path: str | os.PathLike[str], decimal: str | None = None, part
     return degree_columns(list(io.preview(path, decimal=decimal, part=part, rows=0).columns))
 
 
-def write_curves(path: str | os.PathLike[str], traced: Traced) -> None:
-    """A table with a row a point, GeoJSON lines, or OBJ or PLY segments, as the extension says."""
+def write_curves(path: str | os.PathLike[str], traced: Traced) -> tuple[str, ...]:
+    """A table with a row a point, GeoJSON lines, or OBJ or PLY segments, as the extension says. Returns notes."""
     suffix = Path(path).suffix.lower()
     if suffix not in CURVE_FORMATS:
         raise InputError(f"{Path(path).name}: curves can be written as {listing(CURVE_FORMATS, 'or')}.")
     if suffix == ".geojson":
         with replacing(path) as draft:
             draft.write_text(to_geojson(traced), encoding="utf-8")
-    else:
-        io.write(path, traced.to_frame() if suffix in io.TABLE_FORMATS else traced.to_shape())
+        return ()
+    if suffix in io.TABLE_FORMATS:
+        return io.write(path, traced.to_frame(), unit=traced.unit, settings={"scale": traced.scale})
+    return io.write(path, traced.to_shape())
 
 
 def to_geojson(traced: Traced) -> str:
     """A feature for each curve that has a length."""
     if not traced.on_globe:
         raise InputError("GeoJSON holds curves on the globe only. Write CSV instead.")
+    scale = traced.scale if np.isfinite(traced.scale) else None  # JSON has no infinity
     features = [
         {
             "type": "Feature",
-            "properties": {"name": curve.name, "length_radians": curve.length},
+            "properties": {"name": curve.name, "length_radians": curve.length, "scale_radians": scale},
             "geometry": {"type": "MultiLineString", "coordinates": _cut_at_date_line(curve.points)},
         }
         for curve in traced.curves

@@ -20,11 +20,12 @@ _LONGITUDE = re.compile(r"(decimal|.*[\W_])?(lon|long|lng|longitude)([\W_].*)?",
 
 @dataclass(frozen=True, eq=False)
 class Located:
-    """points: (N, n) in `space`, with NaN rows in their places. names: one a column."""
+    """points: (N, n) in `space`, with NaN rows in their places. names: one a column. source: as given."""
 
     points: np.ndarray
     space: Space
     names: tuple[str, ...]
+    source: Dataset
 
     @property
     def valid(self) -> np.ndarray:
@@ -33,6 +34,11 @@ class Located:
     @property
     def on_globe(self) -> bool:
         return is_globe(self.space, len(self.names))
+
+    @property
+    def frame(self) -> dict[str, Any]:
+        """The unit and the reference system of `points`, which have none on the sphere."""
+        return {"unit": self.source.unit, "crs": self.source.crs} if isinstance(self.space, Flat) else {}
 
 
 def locate(source: Any, space: str = "auto") -> Located:
@@ -48,25 +54,25 @@ def locate(source: Any, space: str = "auto") -> Located:
     data = _as_dataset(source)
     points, names = data.points, data.column_names
     if space != "flat" and (degrees := degree_columns(names)):
-        return _on_globe(*map(data.column, degrees))
+        return _on_globe(data, *map(data.column, degrees))
     if points.shape[1] < 2:
         raise InputError("A flow needs at least two coordinates a row; found one.")
     radii = length(points)
     known = radii[np.isfinite(radii)]
     if space == "flat" or (space == "auto" and not (points.shape[1] > 2 and np.allclose(known, 1, atol=2e-3))):
-        return Located(points, Flat(), names)
+        return Located(points, Flat(), names, data)
     if points.shape[1] == 2:
-        return _on_globe(*points.T)
+        return _on_globe(data, *points.T)
     if (radii == 0).any():
-        raise InputError(f"Row {(radii == 0).argmax() + 1} is all zeros, which is no direction on the sphere.")
-    return Located(unit(points), Sphere(), names)
+        raise InputError(f"Row {data.rows[(radii == 0).argmax()]} is all zeros, which is no direction on the sphere.")
+    return Located(unit(points), Sphere(), names, data)
 
 
-def locate_like(source: Any, space: Space, names: tuple[str, ...]) -> np.ndarray:
-    """New rows in the space and columns of earlier ones."""
+def locate_like(source: Any, space: Space, names: tuple[str, ...], length_unit: str | None = None) -> np.ndarray:
+    """New rows in the space, columns and unit of earlier ones."""
     data = _as_dataset(source)
     if isinstance(space, Flat) and data.names:
-        data = data.aligned_to(names)
+        data = data.aligned_to(names).in_unit(length_unit)
     points = locate(data, "flat" if isinstance(space, Flat) else "sphere").points
     if points.shape[1] != len(names):
         raise InputError(f"Expected {len(names)} coordinates a point, as in the data; found {points.shape[1]}.")
@@ -96,12 +102,12 @@ def _as_dataset(source: Any) -> Dataset:
     return Dataset(points, names)
 
 
-def _on_globe(latitude: np.ndarray, longitude: np.ndarray) -> Located:
+def _on_globe(data: Dataset, latitude: np.ndarray, longitude: np.ndarray) -> Located:
     for name, values, limit in (("latitude", latitude, 90), ("longitude", longitude, 360)):
         if (beyond := np.abs(values) > limit).any():
             row = int(beyond.argmax())
             raise InputError(
-                f"Row {row + 1} has {name} {values[row]:g}, beyond {limit} degrees. "
+                f"Row {data.rows[row]} has {name} {values[row]:g}, beyond {limit} degrees. "
                 "Give latitude first and longitude second, or choose the flat space."
             )
-    return Located(from_degrees(latitude.astype(float), longitude.astype(float)), Sphere(), default_names(3))
+    return Located(from_degrees(latitude.astype(float), longitude.astype(float)), Sphere(), default_names(3), data)

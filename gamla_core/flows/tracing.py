@@ -55,7 +55,7 @@ def principal_flow(points: Any, scale: float | None = None, *, space: str = "aut
     elif (reached := np.mean(KDTree(path).query(field.points)[0] <= data.space.chord(field.scale))) < 0.8:
         notes += (f"Only {reached:.0%} of the points lie within a scale of the flow. Move its start to reach others.",)
     spread = np.array(roundness) * min(field.scale, field.radius)
-    return Flow((Curve("flow", path, data.space),), field.scale, data.names, notes, spread)
+    return Flow((Curve("flow", path, data.space),), field.scale, data.names, notes, spread, **data.frame)
 
 
 @one_blas_thread()
@@ -90,7 +90,7 @@ def principal_submanifold(
     notes = skipped_rows(data)
     if dim == room:
         notes += (f"The space itself has {room} dimensions, so the rays are geodesics that end where the data does.",)
-    return Traced(tuple(curves), field.scale, data.names, notes)
+    return Traced(tuple(curves), field.scale, data.names, notes, **data.frame)
 
 
 def both_ways(space: Space, advance: Advance, origin: np.ndarray, heading: np.ndarray, step: float) -> np.ndarray:
@@ -156,5 +156,5 @@ def _wanted_start(start: Any, data: Located) -> np.ndarray | None:
 
 
 def skipped_rows(data: Located) -> tuple[str, ...]:
-    missing = np.flatnonzero(~data.valid)
-    return (f"Rows left out for a missing value: {len(missing):,} (first: {missing[0] + 1}).",) if len(missing) else ()
+    missing = data.source.rows[~data.valid]
+    return (f"Rows left out for a missing value: {len(missing):,} (first: {missing[0]}).",) if len(missing) else ()

@@ -148,7 +148,7 @@ def write(path: Path, shape: Shape, shift: np.ndarray) -> list[str]:
 
     The shift becomes the node's translation, which glTF keeps as text and so at full precision.
     """
-    turned = shape.unit is not None and shape.crs != OWN_FRAME
+    turned = shape.unit is not None and metadata.crs_name(shape.crs or "") != metadata.crs_name(OWN_FRAME)
     into_scene = (Y_UP if turned else np.eye(3)) * UNITS.get(shape.unit or "", 1.0)
     vertices = (shape.vertices - shift) @ into_scene
     mesh = trimesh.Trimesh(vertices, shape.faces, vertex_colors=shape.fields.get("color"), process=False)
