@@ -1,8 +1,9 @@
 PYTHON ?= python3
 BIN := .venv/bin
 READY := .venv/ready
+READERS ?= .readers
 
-.PHONY: run test lint test-cuda
+.PHONY: run test lint test-cuda test-readers
 
 run: $(READY)
 	@sh .ci/system-packages open3d
@@ -20,6 +21,19 @@ lint: $(READY)
 
 test-cuda: $(READY)
 	$(BIN)/pytest tests/cuda
+
+# Other programs open what we write. PDAL and GDAL come from conda-forge, so this needs micromamba.
+test-readers: $(READY) $(READERS)/programs/bin/pdal $(READERS)/scanpy/ready
+	@sh .ci/system-packages mesh-readers
+	GAMLA_READERS=$(abspath $(READERS)) $(BIN)/pytest tests/readers
+
+$(READERS)/programs/bin/pdal:
+	micromamba create --quiet --yes --prefix $(abspath $(READERS))/programs --channel conda-forge libpdal-core libgdal-core
+
+$(READERS)/scanpy/ready:
+	$(PYTHON) -m venv $(@D)
+	$(@D)/bin/pip install --quiet scanpy
+	touch $@
 
 $(READY): requirements.txt pyproject.toml
 	$(PYTHON) -m venv .venv

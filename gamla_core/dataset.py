@@ -273,11 +273,6 @@ def find_name(wanted: str, names: Sequence[str]) -> str:
     return matches[0]
 
 
-def printable(text: str) -> str:
-    """A file's own words must not move a terminal's cursor."""
-    return "".join(character if character.isprintable() else " " for character in text)
-
-
 def counted(count: int, noun: str) -> str:
     """`1 row`, `2,500 rows`."""
     return f"{count:,} {noun}" + ("" if count == 1 else "s")

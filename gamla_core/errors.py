@@ -15,3 +15,8 @@ class ModelFileError(InputError):
 
 class NotApplicableError(GamlaError, ValueError):
     """The question makes no sense for this model, as curvature for a set of images."""
+
+
+def printable(text: str) -> str:
+    """A file's own words, quoted in a message, must not move a terminal's cursor."""
+    return "".join(character if character.isprintable() else " " for character in text)

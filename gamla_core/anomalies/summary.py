@@ -15,7 +15,7 @@ from gamla_core.dataset import Columns, Dataset, default_names
 from gamla_core.model.manifold import Manifold
 from gamla_core.numerics.devices import gpu_memory_errors
 from gamla_core.pointcloud.dimension import principal_axes
-from gamla_core.rows import Rows, in_model_order
+from gamla_core.rows import Rows, for_model, in_model_order
 
 _CAUSES = 3
 _BLANKS: dict[str, Any] = {"b": False, "i": -1, "f": np.nan, "O": ""}
@@ -53,9 +53,12 @@ class Anomalies:
         return {name: f"{count:,}" for name, count in counts.items()}
 
     def to_frame(self) -> pd.DataFrame:
-        """`table` with the IDs as its first column."""
+        """`table` with the IDs as its first column, and blanks for the rows that were not scored."""
         name = self.table.index.name or "row"
-        return self.table.reset_index(names=f"input_{name}" if name in self.table else name)
+        table = self.table.reset_index(names=f"input_{name}" if name in self.table else name)
+        if (unscored := table["score"].isna()).any():
+            table = table.assign(**{flag: table[flag].convert_dtypes().mask(unscored) for flag in ("anomaly", "type")})
+        return table
 
     def ids(self, of_type: int | None = None) -> list[str]:
         """The distinct IDs of one type, or of all scored rows, the most unusual first."""
@@ -82,6 +85,7 @@ class Scored:
 
 def score(manifold: Manifold, X: Rows) -> Scored:
     """The slow half of `Gamla.explain`."""
+    X = for_model(X, manifold) if isinstance(X, Dataset) else X
     rows = in_model_order(X, manifold)
     ids = X.index if isinstance(X, pd.DataFrame) else pd.RangeIndex(len(rows), name="row")
     if isinstance(X, Dataset):

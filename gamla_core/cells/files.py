@@ -67,11 +67,6 @@ def read_counts(
     return as_counts(counts)
 
 
-def check_result_format(path: Path) -> None:
-    if path.suffix.lower() not in RESULT_FORMATS:
-        raise InputError(f"{path.name}: clusters can be written as {listing(RESULT_FORMATS, 'or')}.")
-
-
 def layers(path: str | os.PathLike[str]) -> tuple[str, ...]:
     """The values that `layer` can take; only an h5ad file has any."""
     with _reading(Path(path)):
@@ -86,7 +81,8 @@ def write_clusters(
     `source` is the h5ad file that was read, all of which is then kept, or else the counts.
     """
     path = Path(path)
-    check_result_format(path)
+    if path.suffix.lower() not in RESULT_FORMATS:
+        raise InputError(f"{path.name}: clusters can be written as {listing(RESULT_FORMATS, 'or')}.")
     if path.suffix.lower() in io.TABLE_FORMATS:
         # Other tools take a table of labels to have just these columns, so only Parquet records the settings.
         return io.write(path, result.to_frame(), settings=result.settings if path.suffix.lower() == ".parquet" else {})

@@ -7,8 +7,7 @@ from collections.abc import Sequence
 import typer
 
 from gamla_core.cli import anomalies, app, cells, deliverables, denoise, equations, flow, info, models, studies
-from gamla_core.cli.console import printable
-from gamla_core.errors import GamlaError
+from gamla_core.errors import GamlaError, printable
 from gamla_core.workspace.startup import tune_process
 
 # In the order of `gamla --help`.

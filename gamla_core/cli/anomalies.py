@@ -30,10 +30,12 @@ def anomalies(
 ) -> None:
     """Flag unusual rows, with a type and the causes of each."""
     from gamla_core import io
+    from gamla_core.rows import for_model
 
     check_output(output, io.TABLE_FORMATS, file)
     with progress("Reading") as on_step:
-        fitted, data = gc.load(model, device), gc.read(file, **reading)
+        fitted = gc.load(model, device)
+        data = for_model(gc.read(file, **reading), fitted.manifold_)
         if false_alarm_rate is not None:
             fitted.set_params(false_alarm_rate=false_alarm_rate)
         on_step(Step("Scoring", 0.3))
@@ -42,7 +44,7 @@ def anomalies(
     for kind, row in explained.types.iterrows():
         say(f"Type {kind}: {counted(row['rows'], 'row')}. {row.get('leading columns', '')}".strip())
     say(*data.notes)
-    write(output, explained.to_frame())
+    write(output, explained.to_frame(), false_alarm_rate=fitted.false_alarm_rate)
     for kind in [*explained.types.index, None] if lists else ():
         path = output.with_name(f"{output.stem}_{f'type_{kind}' if kind else 'background'}.txt")
         check_output(path, [".txt"], file)

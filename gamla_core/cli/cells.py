@@ -5,9 +5,8 @@ from typing import Annotated
 
 import typer
 
-from gamla_core.cli.console import print_figures, progress, say
+from gamla_core.cli.console import check_output, print_figures, progress, say
 from gamla_core.cli.options import Seed, number_option
-from gamla_core.errors import InputError
 from gamla_core.numerics import limits
 from gamla_core.progress import Step
 from gamla_core.wording import counted
@@ -36,16 +35,16 @@ def cluster(
     """Cluster single cells by manifold fitting."""
     from gamla_core import io
     from gamla_core.cells import cluster_cells, read_counts, with_tsne, write_clusters
-    from gamla_core.cells.files import check_result_format
+    from gamla_core.cells.files import RESULT_FORMATS
     from gamla_core.cells.result import groupings
 
     is_h5ad = file.suffix.lower() == ".h5ad"
+    inputs = [path for path in (None if is_h5ad else file, annotations) if path]  # an h5ad file only gains results
     for output in outputs or ():
-        check_result_format(output)
-    inputs = [path.resolve() for path in (None if is_h5ad else file, annotations) if path]
-    for written in filter(None, (*(outputs or ()), markers, fitted)):
-        if written.resolve() in inputs:
-            raise InputError(f"{written.name} is an input, and would be lost. Write to another file.")
+        check_output(output, RESULT_FORMATS, *inputs)
+    for table, formats in ((markers, io.TABLE_FORMATS), (fitted, io.POINT_FORMATS)):
+        if table:
+            check_output(table, formats, *inputs)
 
     with progress("Reading") as on_step:
         counts = read_counts(
@@ -63,12 +62,13 @@ def cluster(
             result = with_tsne(
                 result, random_state=seed, on_step=lambda step: on_step(Step(step.stage, (1 + step.fraction) / 2))
             )
+        notes = list(result.notes)
         for output in outputs or ():
-            write_clusters(output, result, file if is_h5ad else counts)
+            notes += write_clusters(output, result, file if is_h5ad else counts)
         if markers:
-            io.write(markers, result.markers)
+            notes += io.write(markers, result.markers)
         if fitted:
-            io.write(fitted, result.to_dataset())
+            notes += io.write(fitted, result.to_dataset())
 
     figures = {
         "Cells": f"{len(counts.cells):,}",
@@ -81,4 +81,4 @@ def cluster(
     for number, row in result.summary().iterrows():
         figures[f"Cluster {number}"] = f"{counted(row['cells'], 'cell')}; {row['markers'] or 'no marker genes'}"
     print_figures(figures)
-    say(*result.notes)
+    say(*notes)

@@ -8,7 +8,7 @@ from typing import Any
 
 import typer
 
-from gamla_core.errors import InputError
+from gamla_core.errors import InputError, printable
 from gamla_core.progress import OnStep, Step
 
 listener: ContextVar[OnStep | None] = ContextVar("listener", default=None)
@@ -43,11 +43,6 @@ def print_figures(figures: Mapping[str, object]) -> None:
     width = max(map(len, figures), default=0)
     for name, value in figures.items():
         say(f"{name:<{width}}  {value:.4g}" if isinstance(value, float) else f"{name:<{width}}  {value}")
-
-
-def printable(text: str) -> str:
-    """A file's own words must not move the terminal's cursor."""
-    return "".join(character if character.isprintable() else " " for character in text)
 
 
 def check_output(output: Path, suffixes: Sequence[str], *inputs: Path) -> None:

@@ -22,7 +22,7 @@ Stiffness = Annotated[
     ),
 ]
 Tolerance = Annotated[
-    float | None, number_option(limits.LENGTH, "In the data's unit; by default three times the noise.")
+    float | None, number_option(limits.LENGTH, "In the model's unit; by default three times the noise.")
 ]
 
 REGIONS_PRINTED = 10
@@ -77,7 +77,7 @@ def deviation(
         typer.echo(f"\n{listed}\n")
     say(*data.notes, *measured.notes)
     if regions:
-        write(regions, worst)
+        write(regions, measured.region_table(tolerance))
     for path in output or ():
         if path.suffix.lower() in io.RESULT_FORMATS:
             write(path, measured.rows(tolerance))
@@ -95,7 +95,9 @@ def deviation(
 def pattern(
     model: ModelFile,
     output: Annotated[Path, output_option("SVG or DXF, at 1:1.")],
-    unit: Annotated[str | None, typer.Option(help="mm, cm, m, in, ft...; by default the model's.")] = None,
+    unit: Annotated[
+        str | None, typer.Option(help="mm, cm, m, in, ft...: converts the model's unit, or names one if it has none.")
+    ] = None,
     lines_only: Annotated[bool, typer.Option("--lines-only", help="Leave out the strain and the text.")] = False,
     device: Device = "auto",
 ) -> None:
@@ -105,7 +107,7 @@ def pattern(
     check_output(output, deliverables.PATTERN_FORMATS)
     with progress("Unrolling"):
         fitted = gc.load(model, device)
-        flat = deliverables.flat_pattern(fitted, unit or fitted.unit_)
+        flat = deliverables.flat_pattern(fitted, unit)
         deliverables.write_pattern(output, flat, annotated=not lines_only)
     print_figures(flat.figures())
     say(*flat.notes, f"Wrote {output}.")
@@ -119,6 +121,7 @@ def report(
     reading: Reading,
     output: Annotated[Path, output_option("An HTML file.")],
     title: Annotated[str | None, typer.Option(help="By default FILE's name.")] = None,
+    tolerance: Tolerance = None,
     device: Device = "auto",
 ) -> None:
     """Write one self-contained HTML page on a fit: figures, settings and interactive views."""
@@ -126,7 +129,6 @@ def report(
 
     check_output(output, [".html"], file)
     with progress("Reading") as on_step:
-        write_report(
-            output, gc.load(model, device), gc.read(file, **reading), title=title, source=file, on_step=on_step
-        )
-    say(f"Wrote {output}.")
+        fitted, data = gc.load(model, device), gc.read(file, **reading)
+        write_report(output, fitted, data, title=title, source=file, tolerance=tolerance, on_step=on_step)
+    say(*data.notes, f"Wrote {output}.")

@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from gamla_core.cli.console import print_figures, progress, say
+from gamla_core.cli.console import check_output, print_figures, progress, say, write
 from gamla_core.cli.reading import Reading, reading_options
 from gamla_core.errors import InputError
 from gamla_core.numerics import limits
@@ -41,8 +41,10 @@ def flow(
         raise InputError("--boundary cannot be combined with --submanifold or --start.")
     if classify and not boundary:
         raise InputError("--classify needs --boundary.")
-    if file.resolve() in [path.resolve() for path in (output, classify and classify[1]) if path]:
-        raise InputError(f"{file.name} is the input, and would be lost. Write to another file.")
+    if output:
+        check_output(output, flows.CURVE_FORMATS, file)
+    if classify:
+        check_output(classify[1], io.POINT_FORMATS, file, classify[0])
     data = flows.read_points(file, **reading)
     origin = start.split(",") if start else None
     traced: flows.Traced
@@ -52,13 +54,13 @@ def flow(
         traced = border = flows.principal_boundary(data, data.labels, scale, space=space)
         if classify:
             rows = flows.read_points(classify[0], columns=reading.get("columns"), decimal=reading.get("decimal"))
-            io.write(classify[1], border.classify(rows))
+            say(*rows.notes)
+            write(classify[1], border.classify(rows))
     elif submanifold:
         with progress("Tracing rays") as on_step:
             traced = flows.principal_submanifold(data, scale, space=space, start=origin, on_step=on_step)
     else:
         traced = flows.principal_flow(data, scale, space=space, start=origin)
-    if output:
-        flows.write_curves(output, traced)
+    notes = flows.write_curves(output, traced) if output else ()
     print_figures({"Points": f"{data.valid.sum():,}", **traced.summary()})
-    say(*data.notes, *traced.notes)
+    say(*data.notes, *traced.notes, *notes)

@@ -118,7 +118,7 @@ def apply(
     with progress("Reading") as on_step:
         fitted, data = gc.load(model, device), gc.read(file, **reading)
         described = tables.describe(fitted, data, flip, on_step)
-    say(*data.notes)
+    say(*described.notes)
     write(output, described)
 
 
@@ -139,10 +139,11 @@ def path(
     from gamla_core import figures, io
     from gamla_core.deliverables import tables
     from gamla_core.figures.strips import STRIP_FORMATS, write_strip
-    from gamla_core.rows import find_row
+    from gamla_core.rows import find_row, for_model
 
     fitted = gc.load(model)
-    data = gc.read(file, **reading).aligned_to(fitted.manifold_.names)
+    data = for_model(gc.read(file, **reading), fitted.manifold_)
+    say(*data.notes)
     check_output(output, io.TABLE_FORMATS + (STRIP_FORMATS if data.image_shape else ()), file)
     ends = data.points[[find_row(data, start), find_row(data, end)]]
     points = fitted.interpolate(*ends, steps)

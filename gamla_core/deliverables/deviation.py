@@ -186,9 +186,7 @@ def against_reference(
     """The quick half of `deviation_map`, on what `describe_scan` gave."""
     over = np.flatnonzero(_straight_over(model, scan))
     if len(over) < _FEWEST_ROWS:
-        raise InputError(
-            "The scan does not lie over the fitted surface. Both must be in the same frame and unit."
-        )
+        raise InputError("The scan does not lie over the fitted surface. Both must be in the same frame and unit.")
     on_step(Step("Stiffening the reference", 0.9))
     if stiffness is None:
         stiff = reference.stiffest(model) if fitted_to_it else None

@@ -320,7 +320,7 @@ def _gaps(table: Table, names: list[str], points: np.ndarray) -> list[str]:
     if not rows.any():
         return []
     row, column = int(rows.argmax()), int(gaps[rows.argmax()].argmax())
-    place = f"row {row + 1:,}" if table.lines is None else f"line {table.lines[row]:,}"
+    place = f"row {row:,}" if table.lines is None else f"line {table.lines[row]:,}"
     if names:
         written = table.spelled[names[column]][row] if names[column] in table.spelled else ""
         place += f", column '{names[column]}'" + (f", which holds '{written[:40]}'" if written else "")

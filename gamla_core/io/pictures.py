@@ -3,7 +3,7 @@
 import math
 import re
 import zipfile
-from pathlib import Path, PurePosixPath
+from pathlib import Path, PureWindowsPath
 
 import numpy as np
 from PIL import Image, ImageOps
@@ -14,12 +14,13 @@ from gamla_core.io import limits
 from gamla_core.io.table import Hints, Table
 
 SUFFIXES = (".png", ".jpg", ".jpeg")
+LITTER = r"(^|[/\\])(\.[^/\\]|__MACOSX|Thumbs\.db$|desktop\.ini$)|[/\\]$"  # and folders
 
 
 def read(path: Path, hints: Hints) -> Table:
     with zipfile.ZipFile(path) as archive:
         limits.check_archive(archive)
-        files = [name for name in archive.namelist() if not re.search(r"(^|/)(\.[^/]|__MACOSX)|/$", name)]
+        files = [name for name in archive.namelist() if not re.search(LITTER, name)]
         names = sorted((name for name in files if name.lower().endswith(SUFFIXES)), key=_natural_order)
         if not names:
             raise InputError("it holds no PNG or JPEG images. If it holds a scan or a table, unpack it first.")
@@ -34,7 +35,8 @@ def read(path: Path, hints: Hints) -> Table:
     channels = max(picture.shape[2] for picture in pictures)
     images = np.stack([np.broadcast_to(picture, (*picture.shape[:2], channels)) for picture in pictures])
     table = Table({"id": np.array(names, dtype=object)}, images=images[..., 0] if channels == 1 else images)
-    folders = [PurePosixPath(name).parent.name for name in names]
+    # Some Windows programs store backslashes; a Windows path splits at both kinds.
+    folders = [PureWindowsPath(name).parent.name for name in names]
     if len(set(folders)) > 1:
         table.columns["label"] = np.array(folders, dtype=object)
     if len(files) > len(names):

@@ -15,7 +15,9 @@ def open3d_normals(points: np.ndarray, neighbours: int = 30) -> np.ndarray:
     try:
         import open3d
     except (ImportError, OSError) as error:
-        raise GamlaError(f"Open3D could not be loaded ({error}). The README says how to install it.") from error
+        raise GamlaError(
+            f"Open3D could not be loaded ({error}). It is optional: pip install 'gamla-explorer[open3d]'."
+        ) from error
 
     cloud = open3d.geometry.PointCloud(open3d.utility.Vector3dVector(np.ascontiguousarray(points)))
     cloud.estimate_normals(open3d.geometry.KDTreeSearchParamKNN(neighbours))

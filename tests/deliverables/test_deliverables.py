@@ -234,7 +234,7 @@ def test_the_deviation_page_says_what_its_point_files_cannot_hold(dented, open_p
     shown = "\n".join(caption.value.replace("\\", "") for caption in open_page("Deviation").caption)
     rows = deviation_map(dented.model, entry.dataset).rows()
     notes = [f"Points {kind}: {note}" for kind in ("LAZ", "PLY") for note in gc.write(tmp_path / f"a.{kind}", rows)]
-    assert len(notes) == 4 and all(note in shown for note in notes)
+    assert len(notes) == 5 and all(note in shown for note in notes)
 
 
 def test_a_second_scan_without_a_unit_takes_the_models(dented):
