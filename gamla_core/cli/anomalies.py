@@ -44,7 +44,7 @@ def anomalies(
     for kind, row in explained.types.iterrows():
         say(f"Type {kind}: {counted(row['rows'], 'row')}. {row.get('leading columns', '')}".strip())
     say(*data.notes)
-    write(output, explained.to_frame(), false_alarm_rate=fitted.false_alarm_rate)
+    write(output, explained.to_frame(), settings={"false_alarm_rate": fitted.false_alarm_rate})
     for kind in [*explained.types.index, None] if lists else ():
         path = output.with_name(f"{output.stem}_{f'type_{kind}' if kind else 'background'}.txt")
         check_output(path, [".txt"], file)

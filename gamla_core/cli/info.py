@@ -5,8 +5,9 @@ from typing import Annotated
 
 import typer
 
-from gamla_core.cli.console import print_figures, printable
+from gamla_core.cli.console import print_figures
 from gamla_core.cli.reading import Reading, reading_options
+from gamla_core.errors import printable
 
 commands = typer.Typer()
 

@@ -8,7 +8,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from gamla_core.dataset import Dataset
+from gamla_core.dataset import UNITS, Dataset
 from gamla_core.denoising.methods import MOVERS, Work, train_cyclegan
 from gamla_core.denoising.result import Denoised, Generator
 from gamla_core.denoising.settings import Settings
@@ -26,6 +26,7 @@ from gamla_core.pointcloud.local_fits import fewest_neighbours
 from gamla_core.pointcloud.noise_estimation import Scales, estimate_scales
 from gamla_core.pointcloud.outliers import find_outliers
 from gamla_core.progress import OnStep, Step
+from gamla_core.rows import for_model
 
 _LOOKING = 0.15
 
@@ -60,14 +61,15 @@ def _project(data: Dataset, settings: Settings, model: Any) -> Denoised:
     """Rows that the model's data does not support are the outliers."""
     if settings.method != "gamla":
         raise InputError(f"model is a setting of gamla, not of {settings.method}: leave it out.")
-    names = model.manifold_.names
-    if names and data.names and names != data.names:
+    names, matched = model.manifold_.names, for_model(data, model.manifold_)
+    if names and data.names and not np.array_equal(data.aligned_to(names).points, data.points, equal_nan=True):
         raise InputError(f"The model's columns are {', '.join(names)}: read the data with those, in that order.")
-    feet, described = model.project(data.points), model.describe(data.points)
+    back = UNITS[matched.unit] / UNITS[data.unit] if matched.unit and data.unit else 1.0
+    feet, described = model.project(matched) * back, model.describe(matched)
     flags = described["stray"] if "stray" in described else described["anomaly"]
     outliers = flags.fillna(False).to_numpy(bool) & data.valid
     points = np.where((outliers | ~data.valid)[:, None], data.points, feet)
-    return Denoised(points, np.empty(0), outliers, "gamla", model.dim_, model.report_.noise, 0.0)
+    return Denoised(points, np.empty(0), outliers, "gamla", model.dim_, model.report_.noise * back, 0.0)
 
 
 def _denoise(

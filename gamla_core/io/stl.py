@@ -53,5 +53,5 @@ def write(path: Path, shape: Shape, shift: np.ndarray) -> list[str]:
     unit = [f"UNITS={shape.unit.replace('µ', 'u').replace(' ', '')}"] if shape.unit else []
     for entry in [*unit, *(f"{name}={value}".replace(" ", "") for name, value in shape.settings.items())]:
         header += f"{entry} " if len(header) + len(entry) < 80 else ""
-    path.write_bytes(header.encode("ascii", "replace").ljust(80) + body)
+    path.write_bytes(header.encode("ascii", "replace").ljust(80, b"\0") + body)
     return metadata.left_out(".stl", None if "UNITS=" in header else shape.unit, shape.crs)

@@ -267,3 +267,44 @@ def test_the_rim_of_a_wavy_panel_is_no_dent():
     u, v = rng.uniform(-1, 1, (2, 60_000))
     scan = np.c_[u, v, 0.15 * np.sin(2 * u) * np.cos(1.5 * v)] + rng.normal(0, 0.001, (60_000, 3))
     assert deviation_map(gc.Gamla(dim=2).fit(scan), scan).regions().empty
+
+
+@pytest.fixture
+def in_millimetres(dented, tmp_path):
+    """A second scan, with a row that has no height and one far beyond the pipe's end."""
+    points = 1000 * pipe(1_500, 5)
+    points[1, 2], points[2, 0] = np.nan, points[2, 0] + 5_000
+    pd.DataFrame(points, columns=["x (mm)", "y (mm)", "z (mm)"]).to_csv(tmp_path / "later.csv", index=False)
+    return tmp_path / "later.csv"
+
+
+def test_a_scan_in_another_unit_is_converted(dented, in_millimetres, tmp_path):
+    scan = gc.read(in_millimetres)
+    assert np.nanmedian(np.abs(dented.model.distance(scan))) < 0.001
+    assert np.nanmedian(np.abs(gc.denoise(scan, "gamla", model=dented.model) - scan.points)) == pytest.approx(
+        0.2, abs=0.19
+    )
+    said = run("apply", dented.folder / "pipe.gamla", in_millimetres, "-o", tmp_path / "a.csv")
+    table = pd.read_csv(tmp_path / "a.csv")
+    assert "from mm to m" in said and table["distance"].abs().median() < 0.001
+    np.testing.assert_allclose(table.iloc[:, :3], scan.points / 1000)
+    assert not any("mm" in name for name in table) and pd.isna(table["anomaly"][1])
+
+
+def test_files_of_a_deviation_say_what_was_measured_and_how(dented, in_millimetres, tmp_path):
+    outputs = [word for name in ("a.csv", "a.png", "a.html") for word in ("-o", tmp_path / name)]
+    model = dented.folder / "pipe.gamla"
+    run("deviation", model, in_millimetres, "--tolerance", 0.004, *outputs)
+    rows = pd.read_csv(tmp_path / "a.csv")
+    assert rows["within_tolerance"].isna()[:3].tolist() == [False, True, True] and set(rows["tolerance"]) == {0.004}
+    assert '"tolerance": 0.004' in Image.open(tmp_path / "a.png").text["Description"]
+    assert "Of later.csv, from the surface fitted to pipe.csv." in (tmp_path / "a.html").read_text(encoding="utf-8")
+    assert dented.map.region_table(0.004)[["unit", "tolerance"]].to_numpy().tolist() == [["m", 0.004]]
+
+
+def test_shapes_and_patterns_keep_their_true_size(dented):
+    assert dented.model.outline().unit == dented.model.level_set(0.01).unit == "m"
+    own, converted = flat_pattern(dented.model), flat_pattern(dented.model, "mm")
+    assert own.unit == "m" and own.areas.sum() == pytest.approx(np.pi, rel=0.03)
+    np.testing.assert_allclose(converted.pieces[0].outline, 1000 * own.pieces[0].outline)
+    assert converted.areas.sum() == pytest.approx(1e6 * own.areas.sum())

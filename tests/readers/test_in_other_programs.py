@@ -30,8 +30,8 @@ def run(*words):
     return done.stdout
 
 
-def through_pdal(path):
-    run("pdal", "translate", path, path.with_suffix(".csv"), "--writers.text.precision=9")
+def through_pdal(path, *options):
+    run("pdal", "translate", path, path.with_suffix(".csv"), "--writers.text.precision=9", *options)
     return pd.read_csv(path.with_suffix(".csv"))
 
 
@@ -59,7 +59,7 @@ def test_pdal_reads_points_and_results(tmp_path, suffix, code):
 def test_pdal_reads_a_las_file_that_was_read_and_written(tmp_path, minor):
     data = gc.read(las_file(tmp_path / "in.las", {1024: 1, 3072: 26945, 3076: 9003}, minor=minor))
     gc.write(tmp_path / "out.las", data.with_results({"distance": np.arange(len(data)) / 4}))
-    table = through_pdal(tmp_path / "out.las")
+    table = through_pdal(tmp_path / "out.las", *["--readers.las.use_eb_vlr=true"] * (minor < 4))
     np.testing.assert_allclose(table[["X", "Y", "Z"]], data.points, rtol=0, atol=1e-6)
     np.testing.assert_array_equal(table["distance"], np.arange(len(data)) / 4)
     theirs = json.loads(run("pdal", "info", "--metadata", tmp_path / "out.las"))["metadata"]["srs"]
