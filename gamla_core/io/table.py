@@ -84,7 +84,7 @@ class Table:
         """Polygons over the rows, with their `corners` end to end."""
         axes = [name for name in self.columns if name in ("x", "y", "z", "c1", "c2", "c3")][:3]
         faces = triangles(corners, sizes, np.column_stack([self.columns[name] for name in axes]))
-        used = np.count_nonzero(np.bincount(faces.ravel()))
+        used = int(np.count_nonzero(np.bincount(faces.ravel())))
         # A fit samples the faces alone, so a marker in a cloud would be all that it saw.
         if used and len(self) - used >= max(_FEWEST_IN_A_CLOUD, 9 * used):
             self.notes.append(f"Read as a cloud: its faces use only {used:,} of its {len(self):,} points.")

@@ -92,7 +92,7 @@ def _write_dataset(path: Path, data: Dataset) -> list[str]:
     suffix = path.suffix.lower()
     if suffix in TABLE_FORMATS:
         return _write_frame(path, data.to_frame(), metadata.of(data))
-    notes = []
+    notes: list[str] = []
     if suffix not in (".npy", ".npz"):
         data = replace(data, points=in_space(data.points, suffix))
     if suffix not in (".npy", ".npz", ".xyz") and not data.valid.all():
