@@ -38,6 +38,24 @@ def split_long_edges(
         faces = np.r_[np.delete(faces, sides // 3, axis=0), np.c_[start, new, apex], np.c_[new, end, apex]]
 
 
+def split_edges(topology: Topology, marked: np.ndarray) -> np.ndarray:
+    """Faces with a new vertex on each `marked` edge, numbered on from the old. Two in one face are joined."""
+    added = np.where(marked, topology.size + np.cumsum(marked) - 1, -1)[topology.side_edge].reshape(-1, 3)
+    counts = (added >= 0).sum(axis=1)
+    # Each face is turned so that its first side is the odd one out.
+    order = (((added >= 0) == (counts == 1)[:, None]).argmax(axis=1)[:, None] + np.arange(3)) % 3
+    (a, b, c), (ab, bc, ca) = (np.take_along_axis(part, order, axis=1).T for part in (topology.faces, added))
+    patterns = (
+        [(a, b, c)],
+        [(a, ab, c), (ab, b, c)],
+        [(a, b, bc), (a, bc, ca), (bc, c, ca)],
+        [(a, ab, ca), (b, bc, ab), (c, ca, bc), (ab, bc, ca)],
+    )
+    return np.concatenate(
+        [np.column_stack(face)[counts == count] for count, faces in enumerate(patterns) for face in faces]
+    )
+
+
 def flip_to_delaunay(
     vertices: np.ndarray, faces: np.ndarray, passes: int = 6, taken: np.ndarray | None = None
 ) -> np.ndarray:

@@ -32,12 +32,12 @@ def remesh(mesh: CreasedMesh, spacing: float) -> CreasedMesh:
     widest = edge_lengths(mesh.vertices, Topology(mesh.faces).sides).max()
     for level in range(max(0, int(np.log2(widest / (_LONGEST * spacing)))), -1, -1):
         longest = _LONGEST * spacing * 2**level
-        mesh = _flipped(_split_long(mesh, longest, surface), 2)
+        mesh = flipped(_split_long(mesh, longest, surface), 2)
         mesh = _collapsed(mesh, spacing, longest, _LEAN, rng, enough=0.05 if level else 0.02)
     for lean in _LEAN * np.array([1.5, 2.2, 3.3]):
         if len(mesh.vertices) > _MOST_VERTICES * usual:
             mesh = _collapsed(mesh, spacing, _LONGEST * spacing, lean, rng, enough=0.02)
-    mesh = _flipped(_split_long(mesh, 1.25 * _LONGEST * spacing, surface), 4)
+    mesh = flipped(_split_long(mesh, 1.25 * _LONGEST * spacing, surface), 4)
     checked = 0
     for _ in range(_THIN_WALL_ROUNDS):
         topology = Topology(mesh.faces)
@@ -135,7 +135,7 @@ def _uprightness(mesh: CreasedMesh, wedges: np.ndarray) -> np.ndarray:
     return np.where(areas > 1e-5 * sides**2, cosines / (areas + 1e-300), -1)
 
 
-def _flipped(mesh: CreasedMesh, passes: int) -> CreasedMesh:
+def flipped(mesh: CreasedMesh, passes: int) -> CreasedMesh:
     """Towards a Delaunay triangulation of each region."""
     for _ in range(passes):
         topology = Topology(mesh.faces)
@@ -161,7 +161,7 @@ def _collapsed(
         count = len(mesh.vertices)
         for _ in range(2):
             mesh = _collapse_round(mesh, spacing, longest, lean, rng)
-        mesh = _flipped(mesh, 1)
+        mesh = flipped(mesh, 1)
         if len(mesh.vertices) >= (1 - 2 * enough) * count:
             return mesh
 
