@@ -3,13 +3,14 @@
 import json
 import os
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from PIL import Image, ImageColor
 
 from gamla_core.atomic import replacing
 from gamla_core.deliverables.deviation import Deviation
+from gamla_core.deliverables.labels import label_offsets
 from gamla_core.errors import InputError
 from gamla_core.wording import length, titled
 
@@ -18,7 +19,6 @@ if TYPE_CHECKING:
 
 MAP_FORMATS = (".png", ".tif", ".tiff")
 MOST_MARKED = 10
-GOLDEN_ANGLE = 2.4  # between the directions of labels, so that those of close regions do not cover each other
 _DPI = 100
 # In pixels.
 _WIDTH, _MARGIN, _LEGEND_FOOT = 1400, 40, 75
@@ -76,10 +76,10 @@ def _figure(deviation: Deviation, tolerance: float) -> "Figure":
     axes.imshow(colors, origin="lower", extent=(left, right, bottom, top), interpolation="nearest", aspect="auto")
     axes.set(xlabel=titled("z1", unit), ylabel=titled("z2", unit))
     box = {"facecolor": "white", "boxstyle": "round", "linewidth": 0.5}
-    for region in deviation.regions(tolerance).head(MOST_MARKED).itertuples():
-        away = np.array([np.cos(GOLDEN_ANGLE * region.region), np.sin(GOLDEN_ANGLE * region.region)]) * 20
-        look = {"textcoords": "offset points", "ha": "center", "bbox": box, "arrowprops": {"arrowstyle": "-"}}
-        axes.annotate(str(region.region), (region.z1, region.z2), tuple(away), **look)  # type: ignore[arg-type]
+    places = deviation.regions(tolerance).head(MOST_MARKED)[["z1", "z2"]].to_numpy()
+    look: dict[str, Any] = {"textcoords": "offset pixels", "bbox": box, "arrowprops": {"arrowstyle": "-"}}
+    for number, (place, away) in enumerate(zip(places, label_offsets(places / raster.pixel * zoom), strict=True), 1):
+        axes.annotate(str(number), tuple(place), tuple(away), ha="center", va="center", **look)
 
     reach = stops[-1][0]
     shades = ListedColormap(colors_of(np.linspace(-reach, reach, 512), stops) / 255)

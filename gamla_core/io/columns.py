@@ -161,6 +161,7 @@ def _which_columns(doubt: str, free: list[str], likeliest: Sequence[str] = ()) -
 
 
 def _by_heading(table: Table, free: list[str]) -> _Choice:
+    free = [name for name in free if not vocabulary.is_date(name, table.columns[name])] or free
     meanings = {name: vocabulary.meaning(name) for name in free}
     known = {*vocabulary.standard_names(free), *(name for name in free if meanings[name] in ("attribute", "id"))}
     axes = vocabulary.find_axes(free)

@@ -155,3 +155,14 @@ def test_many_pictures_in_a_small_archive_are_refused_before_they_are_unpacked(t
             archive.writestr(f"{number}.png", "never opened")
     with pytest.raises(InputError, match="limit is 250,000,000"):
         gc.read(tmp_path / "a.zip")
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
+def test_a_table_from_a_spreadsheet_has_its_signs_dates_and_ids(tmp_path, encoding):
+    rows = "".join(
+        f"{z:.3f},\u2212{x:.3f},{45_000 + at},{y:.3f},{at * at}\n" for at, (x, y, z) in enumerate(CLOUD[:14])
+    )
+    (tmp_path / "a.csv").write_text("Größe,drift,Visit date,age,patient\n" + rows, encoding=encoding)
+    data = gc.read(tmp_path / "a.csv")
+    assert data.names == ("Größe", "drift", "age") and data.id_column == "patient"
+    np.testing.assert_allclose(data.points[:, 1], -CLOUD[:14, 0], atol=1e-3)

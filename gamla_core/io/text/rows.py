@@ -7,20 +7,19 @@ from functools import cached_property
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
-from charset_normalizer import from_bytes
+from ftfy import guess_bytes
 
 from gamla_core.errors import InputError
 from gamla_core.io.polygons import positions_within
 
-ENCODINGS = ["utf_8", "utf_16", "utf_32", "cp1252"]
 QUOTED_BATCH = 50_000
 
 
 def lines_of(raw: bytes) -> pa.Array:
     """Every line, blank ones too, so that item i is line i + 1."""
-    decoded = from_bytes(raw, cp_isolation=ENCODINGS, threshold=np.inf, preemptive_behaviour=False).best()
-    if decoded is None or "\0" in (text := str(decoded)):
-        raise InputError("it holds NUL bytes or is not plain text. Check its extension, or save it as UTF-8.")
+    text = guess_bytes(raw)[0].removeprefix("\ufeff")  # UTF-16 by its mark, else UTF-8 if valid, else Windows-1252
+    if "\0" in text:
+        raise InputError("it holds NUL bytes, so it is not plain text. Check its extension, or save it as UTF-8.")
     if "\r" in text:
         text = text.replace("\r\n", "\n").replace("\r", "\n")
     return pc.split_pattern(pa.array([text], pa.large_string()), "\n").flatten()

@@ -4,6 +4,8 @@ import re
 from collections.abc import Sequence
 from functools import lru_cache
 
+import numpy as np
+
 from gamla_core.dataset import COLOR_NAMES, NORMAL_NAMES, UNITS
 
 UNIT_WORDS = {
@@ -25,7 +27,8 @@ _MEANINGS = {
     "longitude": "lon long lng longitude",
     "latitude": "lat latitude",
     "id": "id index idx no nr num number pt pnt p point pointid ptid pointno pointnumber name pointname fid objectid "
-    "oid uid uuid row rowid rownames unnamed0 barcode sample subject punkt punktnummer",
+    "oid uid uuid row rowid rownames unnamed0 barcode sample subject punkt punktnummer patient participant "
+    "record mrn serial accession specimen customer",
     "label": "label labels class target category group type species celltype cluster diagnosis condition outcome",
     "red": "red r diffusered rf",
     "green": "green g diffusegreen gf",
@@ -39,10 +42,8 @@ MEANINGS = {word: meaning for meaning, words in _MEANINGS.items() for word in wo
 FILLERS = {"coord", "coords", "coordinate", "koordinate", "pos", "position", "point", "points", "utm", "value", "cloud"}
 _BRACKETS = re.compile(r"[(\[](.*?)[)\]]")
 _WORD = re.compile(r"[A-Z]+(?![a-zäöü])|[^\W\d_][^\WA-Z\d_]*|\d+")
-_NUMBERING = re.compile(
-    r"\b(no|nr|num|number|key|code|serial|mrn|accession)$"
-    r"|^(patient|participant|record|case|customer|account|specimen|item|part|unit|event|cell|spot|gene|entrez)s?$"
-)
+_NUMBERING = re.compile(r"\b(no|nr|num|number|key|code)$|^(case|account|item|part|unit|event)$")
+_SERIAL_DAYS = (10_000, 80_000)  # as a spreadsheet counts them: 1927 to 2119
 
 
 @lru_cache(maxsize=4096)
@@ -71,6 +72,12 @@ def meaning(heading: str) -> str | None:
 def may_number_rows(heading: str) -> bool:
     """Whether whole numbers under this heading, all different and in the first column, are IDs."""
     return bool(_NUMBERING.search(" ".join(_WORD.findall(heading)).casefold()))
+
+
+def is_date(heading: str, values: np.ndarray) -> bool:
+    """Whether these numbers are a spreadsheet's dates, which lost their format."""
+    is_named = not {"date", "datum", "dob"}.isdisjoint(word.casefold() for word in _WORD.findall(heading))
+    return is_named and not ((values < _SERIAL_DAYS[0]) | (values > _SERIAL_DAYS[1])).any()
 
 
 def find_axes(headings: Sequence[str]) -> list[str]:
