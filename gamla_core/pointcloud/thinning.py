@@ -5,6 +5,8 @@ import torch
 from scipy.spatial import cKDTree
 from torch import Tensor
 
+from gamla_core.meshes.topology import independent_set
+
 _MOST_VOXELS = 96
 
 
@@ -27,17 +29,6 @@ def even_sample(points: Tensor, count: int, rng: np.random.Generator) -> Tensor:
 def poisson_disc(tree: cKDTree, radius: float) -> np.ndarray:
     """Indices of a maximal set of the tree's points that lie over `radius` apart.
 
-    Poisson-disc sampling by dart throwing (Cook, 1986), with the points in their order as the darts. Each round
-    takes all that no earlier, undecided point is near.
+    Poisson-disc sampling by dart throwing (Cook, 1986), with the points in their order as the darts.
     """
-    undecided, taken = np.ones(tree.n, dtype=bool), np.zeros(tree.n, dtype=bool)
-    earlier, later = tree.query_pairs(radius, output_type="ndarray").T
-    while undecided.any():
-        winners = undecided.copy()
-        winners[later] = False
-        taken |= winners
-        undecided &= ~winners
-        undecided[later[winners[earlier]]] = False
-        live = undecided[earlier] & undecided[later]
-        earlier, later = earlier[live], later[live]
-    return np.flatnonzero(taken)
+    return independent_set(tree.query_pairs(radius, output_type="ndarray"), tree.n)
