@@ -49,9 +49,18 @@ class Gamla(OutlierMixin, TransformerMixin, BaseEstimator):
     standardize: divide each column by its standard deviation; for measurements, never for coordinates.
         None does so for a `Dataset` of measurements, as the command does, and leaves arrays and DataFrames alone.
     false_alarm_rate: the share of normal rows that `predict` flags.
-    device: "auto", "cpu" or "cuda".
+    device: "cpu", "cuda", or "auto" for a CUDA card if one works.
 
     Rows with NaN are left out of a fit, and give NaN results in their own places.
+
+    >>> from gamla_core import Gamla, samples
+    >>> model = Gamla().fit(samples.make("sphere", 2_000))  # of radius 0.5
+    >>> model.dim_, model.report_.verdict
+    (2, 'good')
+    >>> model.distance([[0, 0, 0.6], [0.45, 0, 0]]).round(2).tolist()
+    [0.1, -0.05]
+    >>> model.curvature([[0, 0.5, 0]]).mean.round(1).tolist()
+    [2.0]
     """
 
     manifold_: Manifold
@@ -315,7 +324,13 @@ class Gamla(OutlierMixin, TransformerMixin, BaseEstimator):
 
 
 def load(path: str | os.PathLike[str], device: str = "auto") -> Gamla:
-    """Open a model that `Gamla.save` wrote, on any device."""
+    """Open a model that `Gamla.save` wrote, on any device.
+
+    >>> from gamla_core import Gamla, load, samples
+    >>> Gamla().fit(samples.make("circle", 500, noise=0)).save("circle.gamla")
+    >>> round(load("circle.gamla").report_.length, 2)
+    6.28
+    """
     manifold, settings = read_model(path, choose_device(device))
     model = Gamla(**settings).set_params(device=device)
     model.manifold_ = manifold

@@ -44,6 +44,14 @@ def cluster_cells(
 
     `n_clusters=None` estimates the number. `compare=True` also clusters without fitting. The result does not
     depend on the order of cells or genes.
+
+    >>> import numpy as np
+    >>> from gamla_core import cluster_cells
+    >>> rng = np.random.default_rng(0)
+    >>> two_types = rng.gamma(1, 3, (2, 100))
+    >>> counts = rng.poisson(two_types.repeat([40, 20], axis=0))
+    >>> np.bincount(cluster_cells(counts, 2).labels).tolist()
+    [40, 20]
     """
     limits.GROUPS.check(n_clusters=n_clusters)
     limits.SEED.check(random_state=random_state)

@@ -157,6 +157,14 @@ def deviation_map(
         None takes 0 for a second scan. For the scan that was fitted, whose dents the fit has followed, it takes the
         stiffest reference that still lies within the noise of most of the surface.
     flip: take the other side as outside.
+
+    >>> from gamla_core import Gamla, deliverables, samples
+    >>> model = Gamla().fit(samples.make("sphere", 2_000))
+    >>> scan = samples.make("sphere", 5_000, seed=1).points
+    >>> scan[scan[:, 2] > 0.48] *= 0.98  # a dent, 0.01 deep
+    >>> regions = deliverables.deviation_map(model, scan).regions(tolerance=0.005)
+    >>> regions["depth"].round(3).tolist()[0]
+    -0.01
     """
     limits.LENGTH_OR_ZERO.check(stiffness=stiffness)
     return against_reference(model, *describe_scan(model, scan, flip, on_step), stiffness, on_step)

@@ -67,7 +67,14 @@ class Pattern:
 
 @one_blas_thread()
 def flat_pattern(model: "Gamla", unit: str | None = None) -> Pattern:
-    """In `unit`, by default the model's. For a model without one it names the data's, which a 1:1 drawing needs."""
+    """In `unit`, by default the model's. For a model without one it names the data's, which a 1:1 drawing needs.
+
+    >>> from gamla_core import Gamla, deliverables, samples
+    >>> model = Gamla().fit(samples.make("holed-sheet", 3_000))
+    >>> (piece,) = deliverables.flat_pattern(model, "m").pieces
+    >>> len(piece.holes)
+    2
+    """
     manifold = model.manifold_
     require(manifold, "flat pattern")
     if unit is not None and unit not in UNITS:

@@ -15,7 +15,15 @@ __all__ = ["METHODS", "Denoised", "Generator", "denoise", "load_record", "run"]
 
 
 def denoise(X: "Rows", method: str = "auto", **settings: Any) -> np.ndarray:
-    """The rows of X, (N, n), moved onto their manifold. `run` has the settings, and tells more."""
+    """The rows of X, (N, n), moved onto their manifold. `run` has the settings, and tells more.
+
+    >>> import numpy as np
+    >>> from gamla_core import denoise, samples
+    >>> ring = samples.make("circle", 2_000, noise=0.02).points
+    >>> before, after = (np.linalg.norm(points, axis=1).std() for points in (ring, denoise(ring)))
+    >>> bool(after < before / 4)
+    True
+    """
     points = run(X, method, **settings).points
     return points.reshape(X.shape) if isinstance(X, np.ndarray) else points
 

@@ -16,7 +16,7 @@ from gamla_core.wording import length
 _EXTRA_ORDERS = 2
 _RADIUS = 8.0
 _GRID = np.cos(np.linspace(0, np.pi, 25))
-_DIGITS, _DIGITS_OF_PLACES = 4, 12
+_DIGITS = 4
 
 
 @dataclass(frozen=True, eq=False)
@@ -71,7 +71,7 @@ class Taylor:
     def latex(self, threshold: float = 0.0) -> str:
         """The terms that reach `threshold`, as an equation."""
         names = [
-            f"(x_{axis + 1} {-self.origin[axis]:+.{_DIGITS_OF_PLACES}g})" if self.origin[axis] else f"x_{axis + 1}"
+            f"(x_{axis + 1} {self._place(-self.origin[axis])})" if self.origin[axis] else f"x_{axis + 1}"
             for axis in self.variables
         ]
         terms = [
@@ -82,13 +82,15 @@ class Taylor:
 
     def _shown(self, threshold: float) -> dict[tuple[int, int], str]:
         limits.THRESHOLD.check(threshold=threshold)
-        # The constant is a place, which may be far from zero, and is given to a hundred-thousandth of the radius.
-        place_digits = _DIGITS + 2 + int(np.log10(max(self.significance[0], 1)))
         return {
-            powers: f"{value:+.{_DIGITS if any(powers) else place_digits}g}"
+            powers: f"{value:+.{_DIGITS}g}" if any(powers) else self._place(value)
             for (powers, value), significance in zip(self.coefficients.items(), self.significance, strict=True)
             if significance >= threshold
         }
+
+    def _place(self, value: float) -> str:
+        """A coordinate, to a hundred-thousandth of the radius however far from zero it is."""
+        return f"{value:+.{6 + int(np.log10(max(abs(value) / self.radius, 1)))}g}"
 
     def _gap(self, terms: dict[tuple[int, int], float]) -> float:
         values = sum(value * np.prod(self.offsets**powers, axis=1) for powers, value in terms.items())

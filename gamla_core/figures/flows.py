@@ -6,11 +6,11 @@ from functools import cache
 import numpy as np
 import plotly.graph_objects as go
 
-from gamla_core.figures.coloring import CATEGORY_COLORS, HIGHLIGHT, MUTED, plain, sample_rows
+from gamla_core.figures.coloring import CATEGORY_COLORS, HIGHLIGHT, INK, MUTED, plain, sample_rows
 from gamla_core.figures.plots import plot
 from gamla_core.figures.scene import Scene
 from gamla_core.flows import Boundary, Traced, to_degrees
-from gamla_core.flows.inputs import Located
+from gamla_core.flows.inputs import Located, degree_columns
 from gamla_core.flows.spaces import Sphere, frechet_mean
 from gamla_core.meshes.measures import length
 from gamla_core.resources import ASSETS
@@ -35,10 +35,14 @@ def flow_figure(data: Located, traced: Traced | None, labels: np.ndarray | None 
         name = "flow" if len(traced.curves) == 1 else "rays"
         lines = [(name, HIGHLIGHT, _joined([curve.points for curve in traced.curves]))]
     width = 1.5 if traced and len(traced.curves) > 3 else 3.5
-    return (_on_globe if data.on_globe else _in_flat_space)(data, clouds, lines, width)
+    return (_on_globe if data.on_globe else _in_flat_space)(
+        data, clouds, lines, width, traced.start if traced else None
+    )
 
 
-def _on_globe(data: Located, clouds: list[Layer], lines: list[Layer], width: float) -> go.Figure:
+def _on_globe(
+    data: Located, clouds: list[Layer], lines: list[Layer], width: float, start: np.ndarray | None
+) -> go.Figure:
     figure = plot()
     longitude, latitude = _coastlines().T
     coast = {"color": MUTED, "width": 0.8}
@@ -58,6 +62,10 @@ def _on_globe(data: Located, clouds: list[Layer], lines: list[Layer], width: flo
         latitude, longitude = to_degrees(points)
         line = {"color": color, "width": width}
         figure.add_scattergeo(lon=longitude, lat=latitude, name=plain(name), mode="lines", line=line, hoverinfo="skip")
+    if start is not None:
+        latitude, longitude = to_degrees(start[None])
+        marker = {"color": INK, "size": 11, "line": {"color": "white", "width": 1.5}}
+        figure.add_scattergeo(lon=longitude, lat=latitude, name="start", marker=marker, hoverinfo="skip")
     seen = data.points[data.valid][sample_rows(int(data.valid.sum()), _MOST_ON_GLOBE)]
     centre = frechet_mean(Sphere(), seen)
     reach = np.clip(np.quantile(length(Sphere().log(centre, seen)), 0.99), 1e-4, np.pi / 2)
@@ -79,17 +87,25 @@ def _on_globe(data: Located, clouds: list[Layer], lines: list[Layer], width: flo
     return figure.update_layout(meta={"origin": []}, showlegend=True, legend={"itemsizing": "constant"})
 
 
-def _in_flat_space(data: Located, clouds: list[Layer], lines: list[Layer], width: float) -> go.Figure:
+def _in_flat_space(
+    data: Located, clouds: list[Layer], lines: list[Layer], width: float, start: np.ndarray | None
+) -> go.Figure:
     names, axes = data.names, np.eye(len(data.names))
     if len(names) > 3:
         seen = data.points[data.valid][sample_rows(int(data.valid.sum()), 2000)]
         axes = np.linalg.svd(seen - seen.mean(axis=0), full_matrices=False).Vh[:3].T
         names = ("PC1", "PC2", "PC3")
+    elif degrees := degree_columns(names):
+        # As on a map: longitude across, and latitude up.
+        names = (*reversed(degrees), *(name for name in names if name not in degrees))
+        axes = axes[:, [data.names.index(name) for name in names]]
     scene = Scene(data.points @ axes, names, margin=0.08)
     for name, color, rows in clouds:
         scene.points(data.points[rows] @ axes, color, rows=rows, name=name, opacity=0.5)
     for name, color, points in lines:
         scene.path(points @ axes, color, name=name, width=width)
+    if start is not None:
+        scene.markers(start @ axes, color=INK, name="start", size=7)
     return scene.figure
 
 

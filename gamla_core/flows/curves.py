@@ -37,13 +37,17 @@ class Curve:
 
 @dataclass(frozen=True, eq=False)
 class Traced:
-    """Curves found at `scale`, which is in radians on the sphere and in the data's units in flat space."""
+    """Curves found at `scale`, which is in radians on the sphere and in the data's units in flat space.
+
+    start: (n,) the point that a flow or rays were traced from.
+    """
 
     curves: tuple[Curve, ...]
     scale: float
     names: tuple[str, ...]
     notes: tuple[str, ...]
     _: KW_ONLY
+    start: np.ndarray | None = None
     unit: str | None = None
     crs: str | None = None
 

@@ -43,6 +43,12 @@ def principal_flow(points: Any, scale: float | None = None, *, space: str = "aut
 
     `scale=None` chooses a scale, and `math.inf` weighs all points alike. `start` defaults to the mean. `space`
     is as in `locate`. The curve covers one connected band, and ends where the data ends or has no direction.
+
+    >>> import numpy as np
+    >>> from gamla_core import flows, samples
+    >>> flow = flows.principal_flow(samples.make("circle", 500), scale=0.3, start=[1, 0])
+    >>> flow.curves[0].closed, round(float(np.linalg.norm(flow.points, axis=1).mean()), 1)
+    (True, 1.0)
     """
     data = locate(points, space)
     field = Field(data.space, data.points[data.valid], scale)
@@ -55,7 +61,7 @@ def principal_flow(points: Any, scale: float | None = None, *, space: str = "aut
     elif (reached := np.mean(KDTree(path).query(field.points)[0] <= data.space.chord(field.scale))) < 0.8:
         notes += (f"Only {reached:.0%} of the points lie within a scale of the flow. Move its start to reach others.",)
     spread = np.array(roundness) * min(field.scale, field.radius)
-    return Flow((Curve("flow", path, data.space),), field.scale, data.names, notes, spread, **data.frame)
+    return Flow((Curve("flow", path, data.space),), field.scale, data.names, notes, spread, start=origin, **data.frame)
 
 
 @one_blas_thread()
@@ -90,7 +96,7 @@ def principal_submanifold(
     notes = skipped_rows(data)
     if dim == room:
         notes += (f"The space itself has {room} dimensions, so the rays are geodesics that end where the data does.",)
-    return Traced(tuple(curves), field.scale, data.names, notes, **data.frame)
+    return Traced(tuple(curves), field.scale, data.names, notes, start=origin, **data.frame)
 
 
 def both_ways(space: Space, advance: Advance, origin: np.ndarray, heading: np.ndarray, step: float) -> np.ndarray:

@@ -53,6 +53,13 @@ def read(
     part: the sheet of a workbook, or the array of an NPZ file.
 
     Raises `InputError`; it is an `AmbiguousError` where one of these options would settle the matter.
+
+    >>> from pathlib import Path
+    >>> from gamla_core import read
+    >>> _ = Path("survey.csv").write_text("x (m),y (m),z (m),code\\n0,0,1.5,kerb\\n1,0,9.5,roof\\n0,1,1.25,kerb\\n")
+    >>> data = read("survey.csv", keep={"code": ["kerb"]})
+    >>> data.points.tolist(), data.unit
+    ([[0.0, 0.0, 1.5], [0.0, 1.0, 1.25]], 'm')
     """
     path = Path(path)
     if kind not in (None, "coordinates", "measurements", "images"):

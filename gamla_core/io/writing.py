@@ -39,6 +39,13 @@ def write(
 
     unit: names the length unit, in place of the thing's own.
     settings: recorded beside the thing's own, where the format has a place. A DataFrame as CSV gets a column each.
+
+    >>> import numpy as np
+    >>> from gamla_core import Shape, read, write
+    >>> notes = write("triangle.ply", Shape(np.eye(3), np.array([[0, 1, 2]])), unit="mm")
+    >>> mesh = read("triangle.ply")
+    >>> mesh.faces.tolist(), mesh.unit
+    ([[0, 1, 2]], 'mm')
     """
     path = Path(path)
     suffix = path.suffix.lower()
