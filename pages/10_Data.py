@@ -4,9 +4,10 @@ import streamlit as st
 
 from gamla_core import figures, io, samples, ui
 from gamla_core.shape import Shape
-from gamla_core.ui import current, fitting, navigation, reading_form, uploads
+from gamla_core.ui import current, fitting, navigation, reading_form, row_form, uploads
 from gamla_core.ui.shelf import shelf
 from gamla_core.workspace import store
+from gamla_core.workspace.folder import home
 
 MOST_TRIANGLES_DRAWN = 150_000
 VIEW_HEIGHT = 435
@@ -49,13 +50,13 @@ def picture(entry: store.DataEntry, color: str | None) -> ui.viewer.Panel:
         centre, axes = figures.principal_view(data, figures.sample_rows(len(data), 2_000), 2)
         flat = (data.points - centre) @ axes
         scene = figures.Scene(flat, ("first principal component", "second principal component"))
-        scene.points(flat, coloring)
+        scene.points(flat, coloring, rows=data.rows)
         return scene
     scene = ui.scene_of(data)
     if data.faces is not None and data.points.shape[1] == 3 and len(data.faces) <= MOST_TRIANGLES_DRAWN:
         scene.mesh(Shape(data.points, data.faces), coloring)
     else:
-        scene.points(data.points, coloring)
+        scene.points(data.points, coloring, rows=data.rows)
     return scene
 
 
@@ -68,30 +69,32 @@ def show(entry: store.DataEntry) -> None:
     data = entry.dataset
     view, side = st.columns([2.3, 1])
     with side:
-        if ui.current_model():
+        if store.models(entry):
             ui.link_to("Chart", "Explore its model")
         elif st.button("Fit this data set", type="primary", icon=":material/arrow_forward:", width="stretch"):
-            fitting.start_fit(entry)
+            if not ui.is_running(fitting.KIND, entry.id):
+                fitting.fit_in_this_tab(entry)
             st.switch_page(navigation.pages()["Fit"].path)
-        reading_form.offer_ground(entry)
+        row_form.offer_ground(entry)
         st.markdown("  \n".join(f":gray[{name}] &nbsp; {ui.text(fact)}" for name, fact in summaries(entry)[0].items()))
         sample = samples.SAMPLES.get(entry.facts.get("sample", ""))
-        ui.notes([*([sample.about] if sample else []), *data.notes])
-        color = None if data.image_shape else st.selectbox("Colour by", figures.color_choices(data))
+        ui.notes([*([sample.about] if sample else []), *reading_form.data_notes(entry)])
+        colors = [] if data.image_shape else figures.color_choices(data)
+        color = ui.controls.choice("Colour by", "data-color", colors, of=entry) if colors else None
     with view:
         ui.viewer.show(picture(entry, color), key="data", height=VIEW_HEIGHT)
 
 
 open_something()
-entry, readable = ui.current_data(), False
-with ui.friendly():
-    try:
-        if entry:
-            show(entry)
-            readable = True
-    except io.AmbiguousError as error:
-        assert entry
-        reading_form.ask(entry, error)
+entry = ui.current_data()
+readable = entry is not None and not reading_form.trouble(entry)
+with st.container(), ui.friendly():
+    if entry is None:
+        st.info(current.why_no_data(), icon=":material/info:")
+    elif readable:
+        show(entry)
+    else:
+        reading_form.show(entry)
 
 read, columns, rows, stored = st.tabs(
     ["What was read", "Columns and unit", "Crop and filter", "Stored data sets"], key="data_tab", on_change="rerun"
@@ -102,11 +105,11 @@ if entry and readable:
         read.dataframe(summaries(entry)[1], hide_index=True, column_config={"min": digits, "max": digits})
     if columns.open:
         with columns:
-            reading_form.choose_columns(entry)
+            reading_form.show(entry)
     if rows.open:
         with rows:
-            reading_form.choose_rows(entry)
+            row_form.show(entry)
 if stored.open:
     with stored:
         shelf(store.datasets(), ui.choose_data, entry)
-        ui.notes([f"Kept in {store.home()}"])
+        ui.notes([f"Kept in {home()}"])

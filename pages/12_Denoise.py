@@ -1,18 +1,18 @@
 """The Denoise page."""
 
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import pandas as pd
 import streamlit as st
 
-import gamla_core as gc
 from gamla_core import figures, samples, ui
 from gamla_core.denoising import METHODS, Denoised, load_record
 from gamla_core.denoising.settings import STEPS, USERS
 from gamla_core.denoising.truth import Truth
-from gamla_core.ui import denoised
-from gamla_core.ui.current import add_sample
+from gamla_core.ui import denoised, reading_form
+from gamla_core.ui.current import add_sample, why_refit
 from gamla_core.workspace import store
 from gamla_core.workspace.jobs import Job, runner
 
@@ -40,31 +40,31 @@ def offer_samples() -> None:
                 st.rerun()
 
 
-def start(method: str, *options: object) -> None:
-    arguments = ["denoise", *entry.arguments, "-o", "points.npy", "--record", RECORD, "--method", method, *options]
-    ui.start_job(f"denoise-{method}", f"Denoising {entry.name} by {method}", arguments, about=entry.id)
+def start(method: str, options: dict[str, object]) -> None:
+    command = ["denoise", *entry.arguments, "-o", "points.npy", "--record", RECORD, "--method", method]
+    runs[method].start(f"Denoising {entry.name} by {method}", command, options)
 
 
-def chosen_options(method: str) -> list[object]:
+def chosen_options(method: str) -> dict[str, object]:
     """The method's settings, as the command takes them."""
-    given: dict[str, object] = {}
+    given, control = dict[str, object](), runs[method].control
+    estimated: dict[str, Any] = {"optional": True, "placeholder": "estimated"}
     with st.popover("Settings", icon=":material/tune:", width="stretch"):
-        given["dim"] = st.number_input("Dimension", 1, value=None, placeholder="estimated", key=f"dim/{entry.id}")
+        most = max(data.points.shape[1] - 1, 1)
+        given["dim"] = ui.controls.number("Dimension", **control("dim", kind=int), low=1, high=most, **estimated)
         for name in ("noise", "radius"):
             if method in USERS[name]:
-                key = f"{name}/{entry.id}"
-                given[name] = st.number_input(name.title(), value=None, format="%g", placeholder="estimated", key=key)
+                given[name] = ui.controls.number(name.title(), **control(name, kind=float), low=0.0, **estimated)
         if method in USERS["steps"]:
-            given["steps"] = st.number_input("Training steps", 100, 1_000_000, STEPS, 1_000)
-        if method == "gamla" and (fitted := ui.current_model()) and st.toggle(f"Use {ui.text(fitted.name)}", True):
-            given["model"] = fitted.path
-        hint = "As in Zhigang Yao's slides on the method."
-        flags = ["--taper"] if method in USERS["taper"] and st.toggle("Tapered weights", help=hint) else []
-    return [*(f"--{name}={value}" for name, value in given.items() if value is not None), *flags]
-
-
-def finished(method: str) -> Job | None:
-    return next((job for job in runner.find(f"denoise-{method}", entry.id) if job.state == "done"), None)
+            span: dict[str, Any] = {"low": 100, "high": 1_000_000, "step": 1_000}
+            given["steps"] = ui.controls.number("Training steps", **control("steps", STEPS, int), **span)
+        if method == "gamla" and (fitted := ui.current_model()) and not why_refit(fitted):
+            used = ui.controls.toggle(f"Use {ui.text(fitted.name)}", **control("model", not runs[method].shown, bool))
+            given["model"] = fitted.path if used else None
+        if method in USERS["taper"]:
+            hint = "As in Zhigang Yao's slides on the method."
+            given["taper"] = ui.controls.toggle("Tapered weights", **control("taper", False, bool), help=hint)
+    return given
 
 
 @ui.remember("Opening the result", most=len(METHODS))
@@ -84,17 +84,18 @@ def truth_of(sample: str) -> Truth:
 
 @ui.remember("Measuring against the exact shape", most=16)
 def true_errors(source: store.DataEntry, folder: str) -> tuple[str, str] | None:
-    """Before and after, if the data set is a generated sample."""
-    if not Truth.is_known(source.facts.get("sample")):
+    """Before and after, if the data set is a generated sample in its own columns."""
+    sample = source.facts.get("sample", "")
+    if not Truth.is_known(sample) or source.dataset.column_names != samples.make(sample, 1).column_names:
         return None
-    truth, result = truth_of(source.facts["sample"]), result_in(folder)
+    truth, result = truth_of(sample), result_in(folder)
     before, after = (ui.length(truth.error(rows[~result.outliers])) for rows in (source.dataset.points, result.points))
     return before, after
 
 
 def offer_result(result: Denoised) -> None:
     st.caption("Result")
-    drop = bool(result.outliers.any()) and st.toggle("Leave out the outliers", key=f"drop/{entry.id}")
+    drop = bool(result.outliers.any()) and ui.controls.toggle("Leave out the outliers", "drop", of=entry)
     if st.button("Use as the data set", icon=":material/check:", width="stretch"):
         cleaned = result.applied_to(data, drop)
         ui.choose_data(
@@ -112,16 +113,17 @@ def offer_result(result: Denoised) -> None:
     )
     with st.container(horizontal=True, gap="xsmall"):
         for suffix in suffixes:
+            settings = {"method": method, **runs[method].settings, "drop_outliers": drop}
             file = f"{entry.stem} denoised.{suffix}"
-            ui.download(
-                suffix.upper(), file, lambda path: gc.write(path, result.applied_to(data, drop)), width="stretch"
-            )
+            ui.download(suffix.upper(), file, lambda: result.applied_to(data, drop), settings, width="stretch")
 
 
 def compare() -> None:
-    jobs = {method: job for method in METHODS if (job := finished(method))}
+    jobs = {method: job for method in METHODS if (job := runs[method].shown)}
     results = {method: result_in(str(job.folder)) for method, job in jobs.items()}
-    shown = st.pills("Side by side", list(results), default=list(results)[:3], selection_mode="multi")
+    shown = ui.controls.several(
+        "Side by side", "compared", list(results), list(results)[:3], of=entry, widget=st.pills, selection_mode="multi"
+    )
     panels: list[ui.viewer.Panel] = []
     if data.image_shape:
         panels = [ui.viewer.Picture(denoised.sheet(data, results[name].points)) for name in shown]
@@ -139,10 +141,10 @@ def compare() -> None:
         table.insert(0, "True error", [pair[1] for pair in errors if pair])
     st.dataframe(table.rename_axis("Method"))
     if missing := [name for name in QUICK_METHODS if name not in jobs]:
-        idle = [name for name in missing if not ((job := ui.latest_job(f"denoise-{name}", entry.id)) and job.active)]
+        idle = [name for name in missing if not runs[name].running]
         if idle and st.button(f"Also run {', '.join(idle)}"):
             for name in idle:
-                start(name)
+                start(name, {})
             st.rerun()
         for name in missing:
             ui.job_panel(f"denoise-{name}", entry.id)
@@ -153,21 +155,24 @@ def show(job: Job) -> None:
     views = ["Before and after", "Cross-section", "Methods"] + ["Manifold", "Interpolation"] * bool(result.generator)
     if data.image_shape:
         views.remove("Cross-section")
-    shown = st.segmented_control("View", views, default=views[0], required=True, label_visibility="collapsed")
+    shown = ui.controls.choice(
+        "View", "denoise-view", views, widget=st.segmented_control, required=True, label_visibility="collapsed"
+    )
     if shown == "Methods":
         return compare()
     if shown == "Cross-section":
         denoised.cross_section(space, result)
     elif shown == "Manifold" and result.generator:
-        denoised.estimated_manifold(space, result.generator, entry.name)
+        denoised.estimated_manifold(space, result.generator, entry)
     elif shown == "Interpolation" and result.generator:
-        denoised.interpolation(space, result.generator, entry.name)
+        denoised.interpolation(space, result.generator, entry)
     else:
-        colored = not data.image_shape and side.toggle("Colour by displacement", True)
+        with side:
+            colored = not data.image_shape and ui.controls.toggle("Colour by displacement", "displacement", True)
         denoised.before_and_after(space, result, colored and bool(np.nanmax(result.displacement)))
     errors = true_errors(entry, str(job.folder))
     ui.metrics(result.figures(data.unit) | ({"True error": " → ".join(errors)} if errors else {}), HELP)
-    return ui.notes(result.notes)
+    return ui.notes([*result.notes, *reading_form.data_notes(entry)])
 
 
 if ui.current_data() is None:
@@ -175,21 +180,25 @@ if ui.current_data() is None:
         offer_samples()
 entry = ui.require_data()
 data = entry.dataset
+runs = {method: ui.Results(f"denoise-{method}", entry) for method in METHODS}
 view, side = st.columns([3, 1])
 with side:
-    method = st.selectbox("Method", METHODS, key="denoise/method", persist_state="session")
+    used = [job.kind.removeprefix("denoise-") for job in runner.find(about=entry.id) if job.kind.startswith("denoise-")]
+    ui.tab.values().setdefault(ui.tab.key("method", entry), next(iter([*used, *METHODS])))
+    method = ui.controls.choice("Method", "method", list(METHODS), of=entry)
     st.caption(ui.text(METHODS[method]))
     options = chosen_options(method)
-    running = (latest := ui.latest_job(f"denoise-{method}", entry.id)) is not None and latest.active
-    if st.button("Denoise", type="primary", icon=":material/blur_off:", width="stretch", disabled=running):
-        start(method, *options)
-    if done := finished(method):
-        offer_result(result_in(str(done.folder)))
+    if st.button("Denoise", type="primary", icon=":material/blur_off:", width="stretch", disabled=runs[method].running):
+        start(method, options)
+        st.rerun()
+    if done := runs[method].shown:
+        with ui.friendly():
+            offer_result(result_in(str(done.folder)))
 with view:
     if st.session_state.pop("denoise/kept", False):
         st.success("The denoised points are now the current data set.", icon=":material/check:")
         ui.link_to("Fit", "Fit a model to them")
-    ui.job_panel(f"denoise-{method}", entry.id)
+    runs[method].panel()
     space = space_of(entry)
     if done:
         show(done)

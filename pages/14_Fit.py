@@ -1,17 +1,20 @@
 """The Fit page."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
 import streamlit as st
 
 from gamla_core import figures, ui, wording
+from gamla_core.dataset import counted
 from gamla_core.errors import InputError
 from gamla_core.ui import chart_view, dimension_test, fitting, uploads
-from gamla_core.ui.described import described, is_surface
+from gamla_core.ui.current import warn_if_outdated
+from gamla_core.ui.described import is_surface
 from gamla_core.ui.shelf import shelf
 from gamla_core.workspace import store
+from gamla_core.workspace.agreement import rows_off
 from gamla_core.workspace.jobs import Job
 
 VERDICTS = {
@@ -22,31 +25,42 @@ VERDICTS = {
 
 
 def advanced_settings(entry: store.DataEntry) -> dict[str, Any]:
-    """Only those that differ from the defaults."""
+    """None for those that are left at their defaults."""
     data, settings = entry.dataset, dict[str, Any]()
 
-    def kept(name: str) -> dict[str, Any]:
-        return {"key": f"fit/{entry.id}/{name}", "persist_state": "session"}
+    def ask(control: Callable[..., Any], label: str, name: str, *arguments: Any, **options: Any) -> None:
+        settings[name] = control(label, f"fit-{name}", *arguments, of=entry, **options)
 
     left, right = st.columns(2, gap="medium")
-    most = max(data.points.shape[1] - 1, 1)
-    hint = "1 for a curve, 2 for a surface. The dimension test below tries each in turn."
-    settings["dim"] = left.number_input("Dimension", 1, most, None, placeholder="Estimate", help=hint, **kept("dim"))
-    hint = "The paper's recipe is its own small tanh autoencoder: slower and less exact, but short enough to print."
-    if right.selectbox("Recipe", ["auto", "paper"], help=hint, **kept("recipe")) == "paper":
-        layers = right.text_input("Layer sizes", placeholder="Such as 3, 6, 6, 2, 6, 6, 3", **kept("layers"))
-        settings |= {"recipe": "paper", "layers": layers.strip() or None}
-    elif data.kind == "coordinates" and data.points.shape[1] == 3:
-        hint = "Cut the shape open and unfold it whole, whatever stretch that costs."
-        settings["charts"] = 1 if left.toggle("One chart", help=hint, **kept("charts")) else None
-        hint = "Where a pipe, tunnel or tank is cut open, in degrees round it."
-        settings["seam"] = left.slider("Seam of a tube", 0, 355, 0, 5, "%d°", help=hint, **kept("seam")) or None
-    if data.kind == "measurements" and not left.toggle("Standardize the columns", True, **kept("standardize")):
-        settings["standardize"] = False
-    settings["seed"] = right.number_input("Seed", 0, 2**31 - 1, 0, **kept("seed")) or None
-    if left.toggle("Stay off the GPU", help="By default a GPU is used if there is one.", **kept("device")):
-        settings["device"] = "cpu"
-    return settings
+    with right:
+        hint = "The paper's recipe is its own small tanh autoencoder: slower and less exact, but short enough to print."
+        ask(ui.controls.choice, "Recipe", "recipe", ["auto", "paper"], help=hint)
+        if settings["recipe"] == "paper":
+            ask(ui.controls.words, "Layer sizes", "layers", placeholder="Such as 3, 6, 6, 2, 6, 6, 3")
+        ask(ui.controls.number, "Seed", "seed", 0, 0, 2**31 - 1)
+    with left:
+        most = max(data.points.shape[1] - 1, 1)
+        hint = "1 for a curve, 2 for a surface. The dimension test below tries each in turn."
+        ask(ui.controls.number, "Dimension", "dim", None, 1, most, optional=True, placeholder="Estimate", help=hint)
+        if settings["recipe"] == "auto" and data.kind == "coordinates" and data.points.shape[1] == 3:
+            hint = "Cut the shape open and unfold it whole, whatever stretch that costs."
+            ask(ui.controls.toggle, "One chart", "charts", help=hint)
+            hint = "Where a pipe, tunnel or tank is cut open, in degrees round it."
+            look = {"widget": st.slider, "step": 5, "format": "%d°", "help": hint}
+            ask(ui.controls.number, "Seam of a tube", "seam", 0, 0, 355, **look)
+        if data.kind == "measurements":
+            ask(ui.controls.toggle, "Standardize the columns", "standardize", True)
+        ask(ui.controls.toggle, "Stay off the GPU", "device", help="By default a GPU is used if there is one.")
+    return {
+        "dim": settings["dim"],
+        "recipe": "paper" if settings["recipe"] == "paper" else None,
+        "layers": settings.get("layers", "").strip() or None,
+        "charts": 1 if settings.get("charts") else None,
+        "seam": settings.get("seam") or None,
+        "standardize": None if settings.get("standardize", True) else False,
+        "seed": settings["seed"] or None,
+        "device": "cpu" if settings["device"] else None,
+    }
 
 
 def error_curve(errors: Sequence[Sequence[float]], key: str, unit: str | None) -> None:
@@ -58,6 +72,7 @@ def error_curve(errors: Sequence[Sequence[float]], key: str, unit: str | None) -
 
 def show_report(fitted: store.ModelEntry) -> None:
     model = fitted.model
+    warn_if_outdated(fitted)
     show, verdict, icon = VERDICTS[model.report_.verdict]
     show(f"**{verdict}** {ui.text(' '.join(model.report_.findings))}", icon=icon)
     unit = None if model.standardized_ else fitted.data.dataset.unit
@@ -66,9 +81,10 @@ def show_report(fitted: store.ModelEntry) -> None:
     ui.metrics(facts, wording.REPORT_HELP)
     if model.standardized_:
         ui.notes(["The columns were standardized, so errors are in standard deviations."])
-    chart_view.show(fitted, chart_view.usual_look(fitted), "fit", height=400, select=False)
+    with ui.friendly():
+        chart_view.show(fitted, chart_view.usual_look(fitted), height=400, select=False)
     with st.container(horizontal=True, vertical_alignment="center"):
-        ui.download("Model file", f"{fitted.data.stem}.gamla", model.save)
+        ui.download_file("Model file", f"{fitted.stem}.gamla", model.save)
         for title in ("Chart", "Latent sliders", "Quad mesh" if is_surface(fitted) else "Anomalies"):
             ui.link_to(title)
         st.caption(f"Fitted in {ui.text(took)}.")
@@ -80,10 +96,13 @@ def import_model(entry: store.DataEntry) -> None:
         return
     added = store.add_model(upload.name.removesuffix(".gamla"), upload, entry)
     try:
-        described(added)
+        _ = added.model
+        if reason := rows_off(added):
+            raise InputError(f"{upload.name} was not fitted to this data set: {reason}. Open its own data first.")
     except InputError as error:
         added.delete()
         raise InputError(str(error).replace(added.path.name, upload.name)) from error
+    ui.choose_model(added)
     st.rerun()
 
 
@@ -93,8 +112,7 @@ def while_running(job: Job) -> None:
 
 
 entry = ui.require_data()
-fitted, job = ui.current_model(), ui.latest_job(fitting.KIND, entry.id)
-running = job is not None and job.active
+fitted, running = ui.current_model(), ui.is_running(fitting.KIND, entry.id)
 with st.container(horizontal=True, vertical_alignment="center"):
     button = st.container(width="content")
     with st.popover("Advanced settings", icon=":material/tune:"), st.container(width=520):
@@ -103,24 +121,22 @@ with st.container(horizontal=True, vertical_alignment="center"):
     if button.button(
         "Fit again" if fitted else "Fit", type=kind, icon=":material/play_arrow:", disabled=running, width=150
     ):
-        fitting.start_fit(entry, settings)
+        fitting.fit_in_this_tab(entry, settings)
         st.rerun()
-    scaled = entry.dataset.kind == "measurements" and "standardize" not in settings
+    scaled = entry.dataset.kind == "measurements" and settings["standardize"] is None
     treatment = "standardized" if scaled else "as they are"
-    st.caption(
-        f"{len(entry.dataset):,} rows of {entry.dataset.kind}, {treatment} · {ui.text(fitting.summary(settings))}"
-    )
+    rows = f"{counted(len(entry.dataset), 'row')} of {entry.dataset.kind}"
+    st.caption(f"{rows}, {treatment} · {ui.text(fitting.summary(settings))}")
 
 ui.job_panel(fitting.KIND, entry.id, while_running)
-if fitted and not running:
-    with ui.friendly():
+# One container, so that what lies below stays open when a fit ends.
+with st.container(), ui.friendly():
+    if fitted and not running:
         show_report(fitted)
-    if (
-        fitted.facts.get("errors")
-        and (curve := st.expander("Error while fitting", key="fit_curve", on_change="rerun")).open
-    ):
-        with curve:
-            error_curve(fitted.facts["errors"], "fit_errors", entry.dataset.unit)
+        errors = fitted.facts.get("errors")
+        if errors and (curve := st.expander("Error while fitting", key="fit_curve", on_change="rerun")).open:
+            with curve:
+                error_curve(errors, "fit_errors", entry.dataset.unit)
 if (test := st.expander("Dimension test", key="fit_dimension_test", on_change="rerun")).open:
     with test:
         dimension_test.show(entry, scaled)

@@ -1,16 +1,18 @@
 """The Normals and curvature page."""
 
+from functools import partial
+
 import numpy as np
 import pandas as pd
 import streamlit as st
 
-import gamla_core as gc
 from gamla_core import figures, samples, ui, wording
 from gamla_core.dataset import NORMAL_NAMES
 from gamla_core.deliverables import tables
 from gamla_core.figures import Coloring
 from gamla_core.samples.comparison import angle_errors, open3d_normals
-from gamla_core.ui.described import described, level_set, space_scene
+from gamla_core.ui.current import require_view
+from gamla_core.ui.described import describe, described, level_set, space_scene
 from gamla_core.workspace import store
 
 NORMALS, ERROR = "Normal direction", "Normal error, beside Open3D"
@@ -43,7 +45,7 @@ def coloring(table: pd.DataFrame, shown: str) -> Coloring:
 
 @ui.remember("Measuring the surface")
 def at_vertices(fitted: store.ModelEntry) -> pd.DataFrame:
-    return fitted.model.describe(level_set(fitted, 0.0, 0.0).vertices)
+    return describe(fitted, level_set(fitted, 0.0, 0.0).vertices)
 
 
 def draw(table: pd.DataFrame, color: Coloring, lines: str | None, flag_rim: bool) -> figures.Scene:
@@ -68,7 +70,8 @@ def draw(table: pd.DataFrame, color: Coloring, lines: str | None, flag_rim: bool
 
 @ui.remember("Asking Open3D")
 def peer_normals(fitted: store.ModelEntry, neighbours: int) -> np.ndarray:
-    return open3d_normals(described(fitted).whole.points, neighbours)[described(fitted).rows]
+    seen = described(fitted)
+    return open3d_normals(seen.whole.points, neighbours)[np.searchsorted(seen.whole.rows, seen.rows)]
 
 
 def compare(truth: np.ndarray, neighbours: int) -> None:
@@ -79,7 +82,7 @@ def compare(truth: np.ndarray, neighbours: int) -> None:
     scenes = [space_scene(fitted) for _ in errors]
     for scene, values in zip(scenes, errors.values(), strict=True):
         color = Coloring(values, "error (degrees)", limits=limits)
-        scene.points(seen.data.points, color, rows=seen.rows, bar=scene is scenes[-1], total=len(seen.whole))
+        scene.points(seen.data.points, color, rows=seen.rows, bar=scene is scenes[-1], total=seen.total)
     ui.viewer.show(*scenes, key="normal_errors", height=460, titles=list(errors))
     ui.metrics({f"{name}: mean error": f"{wording.length(values.mean())}°" for name, values in errors.items()})
 
@@ -95,37 +98,40 @@ def summarize(values: np.ndarray, title: str, limits: tuple[float, float], truth
     )
 
 
-def offer_rows(flip: bool) -> None:
-    data = fitted.data.dataset
-    ui.download("All rows as CSV", "curvature.csv", lambda path: gc.write(path, tables.describe(model, data, flip)))
+def offer_rows() -> None:
+    rows = partial(tables.describe, model, fitted.data.dataset, fitted.flipped)
+    ui.download("All rows as CSV", f"{fitted.stem} curvature.csv", rows, {"flip": fitted.flipped})
 
 
 def show_surface() -> None:
-    truth = samples.true_normals(seen.data)
+    # A sample's true values hold only while its columns are in their own order.
+    truth = samples.true_normals(seen.data) if seen.data.column_names == tuple("xyz") else None
     view, side = st.columns([3, 1])
     with side:
         choices = [*CURVATURES, NORMALS, *([] if truth is None else [ERROR])]
-        shown = st.radio("Colour by", choices, key="normals/shown", persist_state="session")
+        shown = ui.controls.choice("Colour by", "curvature", choices, widget=st.radio)
         if shown == ERROR and truth is not None:
-            neighbours = st.select_slider("Open3D's neighbours", NEIGHBOURS, 30)
+            neighbours = ui.controls.choice(
+                "Open3D's neighbours", "neighbours", NEIGHBOURS, 30, widget=st.select_slider
+            )
             with view:
                 return compare(truth, neighbours)
-        lines = st.selectbox("Lines", LINES, key="normals/lines", persist_state="session")
-        has_rim = bool(model.report_.rims)
-        flag_rim = st.toggle("Flag the rim", True, key="normals/rim", persist_state="session", disabled=not has_rim)
-        hint = "Take the other side as outside. Normals, and the signs of k1, k2 and the mean curvature, follow."
-        flip = st.toggle("Flip", key=f"flip/{fitted.id}", help=hint, persist_state="session")
-        offer_rows(flip)
+        lines = ui.controls.choice("Lines", "lines", LINES)
+        flag_rim = ui.controls.toggle("Flag the rim", "rim", True, disabled=not model.report_.rims)
+        ui.flip_toggle(fitted)
+        offer_rows()
         if model.report_.sided is False:
             ui.notes(["This surface has only one side, so normals and signs jump along one line."])
-    on_mesh, on_rows = (tables.flipped(model, t) if flip else t for t in (at_vertices(fitted), seen.table))
+    on_mesh = at_vertices(fitted)
     color = coloring(on_mesh, shown)
     with view:
         ui.viewer.show(draw(on_mesh, color, lines, flag_rim), key="normals", height=430)
         if shown == NORMALS:
             return ui.notes(["Red, green and blue grow with the normal's first, second and third component."])
         name = CURVATURES[shown][0]
-        return summarize(on_rows[name].to_numpy(), color.title, color.range, seen.data.attributes.get(f"true_{name}"))
+        return summarize(
+            seen.table[name].to_numpy(), color.title, color.range, seen.data.attributes.get(f"true_{name}")
+        )
 
 
 def show_curve() -> None:
@@ -134,17 +140,17 @@ def show_curve() -> None:
     along = figures.Scene(
         np.c_[seen.z, np.clip(values, *color.range)], (seen.titled("length along"), color.title), true_aspect=False
     )
-    along.points(np.c_[seen.z, values], color, rows=seen.rows, bar=False, total=len(seen.whole))
+    along.points(np.c_[seen.z, values], color, rows=seen.rows, bar=False, total=seen.total)
     panels = [along]
     if points.shape[1] <= 3:
         panels.insert(0, scene := space_scene(fitted, margin=0.06))
-        scene.points(points, color, rows=seen.rows, total=len(seen.whole))
-        if points.shape[1] == 2 and st.toggle("Normals"):
+        scene.points(points, color, rows=seen.rows, total=seen.total)
+        if points.shape[1] == 2 and ui.controls.toggle("Normals", "normals"):
             feet = model.project(points[figures.sample_rows(len(points), ARROWS // 4)])
             scene.arrows(feet, ARROW_IN_SIZES * scene.size * model.normals(feet))
     ui.viewer.show(*panels, key="curve_curvature", height=430)
     summarize(values, color.title, color.range if color.kind == "signed" else (0, color.range[1]))
-    offer_rows(flip=False)
+    offer_rows()
 
 
 fitted = ui.require_model()
@@ -152,5 +158,5 @@ seen, model = described(fitted), fitted.model
 if model.manifold_.kind == "curve":
     show_curve()
 else:
-    ui.require_model("curvature")
+    require_view(fitted, "curvature")
     show_surface()

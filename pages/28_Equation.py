@@ -1,12 +1,13 @@
 """The Equation page."""
 
+from collections.abc import Callable
 from contextlib import suppress
+from functools import partial
 from pathlib import Path
 
 import numpy as np
 import streamlit as st
 
-import gamla_core as gc
 from gamla_core import figures, ui
 from gamla_core.deliverables.equations import sympy_source
 from gamla_core.errors import NotApplicableError
@@ -36,14 +37,12 @@ def show_expansion() -> None:
     picks.clear()
     with st.container(horizontal=True, vertical_alignment="bottom"):
         with st.container(width="content"):
-            point = point_input("At", f"{key}/at", data, first_point(), clicked)
-        order = st.number_input("Order", 1, 6, 3, key="taylor/order", persist_state="session", width=130)
+            point = point_input("At", "at", fitted.data, data, first_point(), clicked)
+        order = ui.controls.number("Order", "order", 3, 1, 6, width=130)
         hint = "Drops the terms whose coefficient would be smaller if the surface were of radius 1, whatever its unit."
-        threshold = st.number_input(
-            "Threshold", 0.0, None, 0.01, 0.005, "%g", f"{key}/threshold", hint, persist_state="session", width=140
-        )
+        threshold = ui.controls.number("Threshold", "threshold", 0.01, 0.0, step=0.005, help=hint, width=140)
         names = {"Automatic": None, "x1": 0, "x2": 1, "x3": 2}
-        axis = names[st.selectbox("Solve for", list(names), key=f"{key}/axis", width=130)]
+        axis = names[ui.controls.choice("Solve for", "solve-for", list(names), of=fitted.data, width=130)]
     scene, bars = space_scene(fitted), figures.plot("", "coefficient at radius 1")
     scene.mesh(surface(fitted), pickable=True)
     with ui.friendly():
@@ -64,8 +63,8 @@ def show_expansion() -> None:
     ui.viewer.show(scene, bars, key=key, height=360, titles=titles, widths=[2, 3], pick=True)
 
 
-def write_module(path: Path) -> None:
-    path.write_text(model.to_numpy(), encoding="utf-8")
+def write_text(make: Callable[[], str], path: Path) -> None:
+    path.write_text(make(), encoding="utf-8")
 
 
 fitted = ui.require_model()
@@ -79,12 +78,14 @@ with st.container(border=True):
         st.dataframe(table, column_config=dict.fromkeys(table.select_dtypes("float"), exact), placeholder="")
 with st.container(horizontal=True):
     hint = "G, the decoder and R in one file that needs only NumPy, with its valid region and measured error."
-    ui.download("NumPy module", "manifold.py", write_module, help=hint)
+    ui.download_file("NumPy module", "manifold.py", partial(write_text, model.to_numpy), help=hint)
     if source := formula_source(fitted):
-        ui.download("SymPy formula", "formula.py", lambda path: path.write_text(source, encoding="utf-8"))
-    ui.download("LaTeX", "equation.tex", lambda path: path.write_text(written.tex_source(), encoding="utf-8"))
+        ui.download_file("SymPy formula", "formula.py", partial(write_text, lambda: source))
+    ui.download_file("LaTeX", "equation.tex", partial(write_text, written.tex_source))
     if table is not None:
-        ui.download("Coefficients", "coefficients.csv", lambda path: gc.write(path, written.coefficient_rows()))
+        ui.download("Coefficients", "coefficients.csv", written.coefficient_rows)
+if fitted.flipped:
+    ui.notes(["The outside is flipped, so the other pages show the negative of this R. Both give the same surface."])
 
 st.subheader("Taylor expansion", anchor=False)
 if is_surface(fitted):

@@ -1,17 +1,17 @@
 """The Quad mesh page."""
 
-from functools import partial
 from typing import Any
 
 import streamlit as st
 
 from gamla_core import figures, io, ui
+from gamla_core.numerics import limits
 from gamla_core.shape import Shape
-from gamla_core.ui.described import described, space_scene
+from gamla_core.ui.described import described, facing_out, space_scene
 from gamla_core.wording import titled
 from gamla_core.workspace import store
 
-COUNTS = [200, 500, 1_000, 2_000, 5_000, 10_000, 20_000, 50_000, 100_000, 200_000]
+MOST_QUADS = 500_000
 LAYOUTS = {
     "auto": "Automatic",
     "seamless": "Seamless",
@@ -27,46 +27,37 @@ HELP = {
 
 
 def choose_settings(fitted: store.ModelEntry) -> dict[str, Any]:
-    unit = described(fitted).unit
-    edge_length = st.session_state.get(f"quads/edge/{fitted.id}") or None
-    faces = st.select_slider(
-        "Quads", COUNTS, 5_000, "{:,}".format, "quads/faces", disabled=bool(edge_length), persist_state="session"
+    count, label = st.container(), titled("Or edge length", described(fitted).unit)
+    edge_length = ui.controls.number(
+        label, "edge", None, 0.0, of=fitted.data, optional=True, placeholder="From the count"
     )
-    st.number_input(
-        titled("Or edge length", unit),
-        0.0,
-        value=None,
-        format="%g",
-        placeholder="From the count",
-        key=f"quads/edge/{fitted.id}",
-        persist_state="session",
-    )
+    with count:
+        faces = ui.controls.number(
+            "Quads", "quads", 5_000, limits.QUADS.low, MOST_QUADS, step=500, disabled=bool(edge_length)
+        )
     hint = "Seamless quads join up across charts. A chart's own grid is the paper's method, and ends at its border."
-    layout = st.selectbox(
-        "Layout", list(LAYOUTS), 0, LAYOUTS.__getitem__, "quads/layout", hint, persist_state="session"
-    )
+    layout = ui.controls.choice("Layout", "layout", list(LAYOUTS), format_func=LAYOUTS.__getitem__, help=hint)
     report, control_mesh = fitted.model.report_, fitted.model.manifold_.control_mesh
     joined = layout == "seamless" or (
         layout == "auto" and control_mesh is not None and control_mesh.has_seams and control_mesh.orientable
     )
     hint = "Turns a chart's own grid. Seamless quads follow the shape instead."
-    rotation = st.slider(
-        "Grid rotation", 0, 90, 0, 1, "%d°", "quads/rotation", hint, disabled=joined, persist_state="session"
+    rotation = ui.controls.number(
+        "Grid rotation", "rotation", 0, 0, 90, widget=st.slider, format="%d°", help=hint, disabled=joined
     )
     hint = "Spans holes, and leaves outer rims open." if report.rims else "This surface is already closed."
-    fill_holes = st.toggle("Fill holes", key="quads/fill", help=hint, disabled=not report.rims, persist_state="session")
+    fill_holes = ui.controls.toggle("Fill holes", "fill", help=hint, disabled=not report.rims)
     return {
-        "faces": faces,
-        "edge_length": edge_length,
-        "layout": layout,
-        "rotation": 0 if joined else rotation,
-        "fill_holes": fill_holes,
+        **({"edge_length": edge_length} if edge_length else {"faces": faces}),
+        **({} if layout == "auto" else {"layout": layout}),
+        **({"rotation": rotation} if rotation and not joined else {}),
+        "fill_holes": fill_holes and bool(report.rims),
     }
 
 
 @ui.remember("Laying quads")
 def quad_mesh(fitted: store.ModelEntry, settings: dict[str, Any]) -> Shape:
-    return fitted.model.quad_mesh(**settings)
+    return facing_out(fitted, fitted.model.quad_mesh(**settings))
 
 
 def draw(fitted: store.ModelEntry, mesh: Shape, field: str | None, edges: bool) -> figures.Scene:
@@ -86,21 +77,23 @@ fitted = ui.require_model("quads")
 view, side = st.columns([3, 1])
 with side:
     settings = choose_settings(fitted)
-    color = st.selectbox("Colour", list(COLORS), key="quads/color", persist_state="session")
-    edges = st.toggle("Edges", True, key="quads/edges", persist_state="session")
+    ui.flip_toggle(fitted)
+    color = ui.controls.choice("Colour", "quad-color", list(COLORS))
+    edges = ui.controls.toggle("Edges", "edges", True)
 mesh = None
 with view, ui.friendly():
     mesh = quad_mesh(fitted, settings)
     ui.viewer.show(draw(fitted, mesh, COLORS[color], edges), key="quads", height=500)
 if mesh is not None:
-    stem, unit = fitted.data.stem, described(fitted).unit
+    stem, unit = fitted.stem, described(fitted).unit
     with view, st.container(horizontal=True):
         for suffix in io.MESH_FORMATS:
             triangles = suffix in (".glb", ".stl")
             ui.download(
                 suffix[1:].upper(),
                 f"{stem} quads{suffix}",
-                partial(io.write, thing=mesh, unit=unit),
+                mesh,
+                settings | {"flip": fitted.flipped},
                 type="primary" if suffix == ".obj" else "secondary",
                 help="Triangles. Far-off coordinates are shifted, and the file records by how much."
                 if triangles

@@ -25,24 +25,21 @@ fitted = ui.require_model("flat pattern")
 data = fitted.data.dataset
 view, side = st.columns([4, 1])
 with side:
-    known = data.unit or fitted.model.unit_
-    unit = st.selectbox(
-        "Length unit",
-        list(UNITS),
-        list(UNITS).index(known) if known else None,
-        placeholder="Choose one",
-        help="The unit that the data's coordinates are in. A drawing needs it to be 1:1.",
-        key=f"pattern/unit/{fitted.id}",
-        persist_state="session",
+    known = fitted.model.unit_
+    hint = "The drawing is converted to it." if known else "The unit that the data is in. A drawing needs it to be 1:1."
+    first = known or data.unit
+    unit = ui.controls.choice(
+        "Length unit", "unit", list(UNITS), first, of=fitted.data, placeholder="Choose one", help=hint
     )
     hint = "Leaves out the strain and the text, for a cutting machine."
-    lines_only = st.toggle("Lines only", key="pattern/lines", help=hint, persist_state="session")
+    lines_only = ui.controls.toggle("Lines only", "lines-only", help=hint)
     pattern = unrolled(fitted, unit)
     for suffix in PATTERN_FORMATS:
-        ui.download(
+        ui.download_file(
             suffix[1:].upper(),
-            f"{fitted.data.stem} pattern{suffix}",
+            f"{fitted.stem} pattern{suffix}",
             partial(write_pattern, pattern=pattern, annotated=not lines_only),
+            {"unit": unit, "lines_only": lines_only},
             type="primary",
             width="stretch",
             disabled=unit is None,

@@ -1,5 +1,6 @@
 """The Anomalies page."""
 
+from dataclasses import replace
 from functools import partial
 from typing import Literal
 
@@ -7,12 +8,14 @@ import numpy as np
 import pandas as pd
 import streamlit as st
 
-import gamla_core as gc
 from gamla_core import figures, ui, wording
 from gamla_core.anomalies import summary
 from gamla_core.anomalies.summary import Anomalies
-from gamla_core.dataset import Dataset
+from gamla_core.dataset import Dataset, counted
 from gamla_core.figures import anomalies as drawn
+from gamla_core.rows import for_model
+from gamla_core.ui import uploads
+from gamla_core.ui.described import sign
 from gamla_core.workspace import store
 
 RATES = (0.001, 0.005, 0.01, 0.02, 0.05, 0.1)
@@ -22,8 +25,9 @@ PICTURES = 12
 
 @ui.remember("Scoring", most=2)
 def scored(fitted: store.ModelEntry, entry: store.DataEntry) -> tuple[Dataset, summary.Scored]:
-    data = entry.dataset.aligned_to(fitted.model.manifold_.names)
-    return data, summary.score(fitted.model.manifold_, data)
+    data = for_model(entry.dataset, fitted.model.manifold_)
+    scores = summary.score(fitted.model.manifold_, data)
+    return data, replace(scores, equation=sign(fitted) * scores.equation)
 
 
 @ui.remember("Sorting out the anomalies", most=2)
@@ -36,7 +40,9 @@ def in_space(data: Dataset, explanation: Anomalies) -> figures.Scene:
     for kind in np.unique(kinds):
         rows = np.flatnonzero((kinds == kind) & data.valid)
         look = {"size": 4} if kind else {"size": 2, "opacity": 0.4}
-        scene.points(data.points[rows], drawn.type_color(kind), rows=rows, name=drawn.type_name(kind), **look)
+        scene.points(
+            data.points[rows], drawn.type_color(kind), rows=data.rows[rows], name=drawn.type_name(kind), **look
+        )
     return scene
 
 
@@ -105,33 +111,53 @@ def pictures(data: Dataset, explanation: Anomalies, rows: np.ndarray) -> None:
     )
 
 
-def downloads(name: str, explanation: Anomalies) -> None:
+def show_worst(fitted: store.ModelEntry, data: Dataset, explanation: Anomalies, worst: np.ndarray) -> None:
+    if not len(worst):
+        st.success("No row is unusual at this false-alarm rate.", icon=":material/check_circle:")
+    elif data.image_shape:
+        above, first = st.container(), listed(explanation, worst)
+        with above:
+            pictures(data, explanation, worst[first : first + PICTURES])
+    else:
+        left, right = st.columns([3, 2])
+        with left:
+            st.caption(f"{counted(len(worst), 'row')}, the most unusual first. Pick one to see its columns.")
+            row = worst[listed(explanation, worst)]
+        with right:
+            st.caption(f"Row {ui.text(explanation.table.index[row])}, by how far each column is off")
+            causes(fitted, data, explanation, row)
+
+
+def downloads(name: str, explanation: Anomalies, settings: dict[str, object]) -> None:
     with st.container(horizontal=True):
-        ui.download("Table by ID", f"{name}_anomalies.csv", lambda path: gc.write(path, explanation.to_frame()))
+        ui.download("Table by ID", f"{name} anomalies.csv", explanation.to_frame, settings)
         for kind in explanation.types.index:
-            ui.download(f"Type {kind} IDs", f"{name}_type_{kind}.txt", partial(explanation.write_ids, of_type=kind))
-        ui.download(
-            "All IDs", f"{name}_background.txt", explanation.write_ids, help="The background for an enrichment test."
-        )
+            write = partial(explanation.write_ids, of_type=kind)
+            ui.download_file(f"Type {kind} IDs", f"{name} type {kind}.txt", write, settings)
+        hint = "The background for an enrichment test."
+        ui.download_file("All IDs", f"{name} background.txt", explanation.write_ids, help=hint)
 
 
 fitted = ui.require_model()
 choosing, setting = st.columns([2, 3], gap="medium")
 rating, typing = setting.columns([2, 1], gap="medium")
-with choosing:
-    entry = ui.upload_data("Rows to score", key=f"anomalies/rows/{fitted.id}", none="The fitted rows") or fitted.data
 own = fitted.model.false_alarm_rate
-rate = rating.select_slider(
-    "False-alarm rate",
-    sorted({*RATES, own}),
-    own,
-    wording.percent,
-    key=f"anomalies/rate/{fitted.id}",
-    help="The share of normal rows that are flagged, as measured on rows held out of the fit.",
-    persist_state="session",
-)
-hint = "The anomalies are sorted into at most this many groups, by the direction in which they are off."
-types = typing.number_input("Types", 1, 12, 2, key="anomalies/types", help=hint, persist_state="session")
+with rating:
+    rate = ui.controls.choice(
+        "False-alarm rate",
+        "rate",
+        sorted({*RATES, own}),
+        own,
+        of=fitted.data,
+        widget=st.select_slider,
+        format_func=wording.percent,
+        help="The share of normal rows that are flagged, as measured on rows held out of the fit.",
+    )
+with typing:
+    hint = "The anomalies are sorted into at most this many groups, by the direction in which they are off."
+    types = ui.controls.number("Types", "types", 2, 1, 12, help=hint)
+with st.container():
+    entry = uploads.other_data("Rows to score", "scored-rows", fitted, "The fitted rows", choosing)
 
 data, explanation = scored(fitted, entry)[0], explained(fitted, entry, rate, types)
 hint = "How many new rows would be flagged if all were normal. Fitted rows tend to lie closer."
@@ -142,18 +168,6 @@ if entry.id == fitted.data.id:
 overview(fitted, data, explanation)
 flagged = np.flatnonzero(explanation.table["anomaly"])
 worst = flagged[np.argsort(-explanation.table["score"].to_numpy()[flagged])][:MOST_LISTED]
-if not len(worst):
-    st.success("No row is unusual at this false-alarm rate.", icon=":material/check_circle:")
-elif data.image_shape:
-    above, first = st.container(), listed(explanation, worst)
-    with above:
-        pictures(data, explanation, worst[first : first + PICTURES])
-else:
-    left, right = st.columns([3, 2])
-    with left:
-        st.caption(f"The {len(worst):,} most unusual rows. Pick one to see its columns.")
-        row = worst[listed(explanation, worst)]
-    with right:
-        st.caption(f"Row {ui.text(explanation.table.index[row])}, by how far each column is off")
-        causes(fitted, data, explanation, row)
-downloads(entry.stem, explanation)
+with st.container():
+    show_worst(fitted, data, explanation, worst)
+downloads(entry.stem, explanation, {"false_alarm_rate": rate, "types": types, "flip": fitted.flipped or None})

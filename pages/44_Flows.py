@@ -1,19 +1,19 @@
 """The Flows page."""
 
 import math
+from functools import partial
 
 import numpy as np
 import pandas as pd
 import streamlit as st
 
-from gamla_core import flows, io, ui
+from gamla_core import flows, ui
 from gamla_core.dataset import Dataset
 from gamla_core.errors import InputError
 from gamla_core.figures.flows import flow_figure
 from gamla_core.flows.field import scale_choices
-from gamla_core.flows.files import point_columns
-from gamla_core.flows.inputs import SPACES, Located
-from gamla_core.ui import uploads
+from gamla_core.flows.inputs import SPACES, Located, degree_columns
+from gamla_core.ui import reading_form, uploads
 from gamla_core.workspace import store
 
 METHODS = {
@@ -33,14 +33,9 @@ def open_points() -> None:
         stored = next((entry for entry in store.datasets() if entry.facts.get("sample") == SAMPLE), None)
         ui.choose_data(stored or store.add_dataset(SAMPLE, flows.synthetic_bands(), sample=SAMPLE))
         st.rerun()
-    with ui.friendly():
+    with st.container(), ui.friendly():
         if upload is not None:
-            entry = uploads.store_upload(upload)
-            if columns := point_columns(entry.path):
-                entry, plain = store.add_file(upload.name, entry.path, {"columns": columns}), entry
-                plain.delete()
-                entry.rename(plain.name)
-            ui.choose_data(entry)
+            ui.choose_data(uploads.store_upload(upload, degree_columns))
             st.rerun()
 
 
@@ -68,51 +63,72 @@ def trace(
         return flows.principal_submanifold(data, scale, start=origin, on_step=on_step)
 
 
-def offer_curves(name: str, traced: flows.Traced, data: Dataset) -> None:
+def offer_curves(name: str, traced: flows.Traced, data: Dataset, settings: dict[str, object]) -> None:
     formats = ["CSV", *["GeoJSON"] * traced.on_globe, *["OBJ"] * (len(traced.names) <= 3)]
     with st.container(horizontal=True):
         for kind in formats:
-            ui.download(kind, f"{name} curves.{kind.lower()}", lambda path: flows.write_curves(path, traced))
+            ui.download_file(kind, f"{name}.{kind.lower()}", partial(flows.write_curves, traced=traced), settings)
         if isinstance(traced, flows.Boundary):
-            ui.download("Classified points", f"{name} classes.csv", lambda path: io.write(path, traced.classify(data)))
+            ui.download("Classified points", f"{name} classes.csv", partial(traced.classify, data), settings)
+
+
+def start_row(entry: store.DataEntry, picks: list[ui.viewer.Pick]) -> int | None:
+    """The place of the row that was clicked last."""
+    key, values = ui.tab.key("start", entry), ui.tab.values()
+    if picks and picks[-1].row is not None:
+        values[key] = picks[-1].row
+    picks.clear()
+    places = np.flatnonzero(entry.dataset.rows == values[key]) if isinstance(values.get(key), int) else []
+    if not len(places):
+        st.caption("Click a point to start from there.")
+        return None
+    st.caption(f"Starting at row {values[key]}.")
+    st.button("Start at the mean again", on_click=values.pop, args=(key, None))
+    return int(places[0])
 
 
 def show(entry: store.DataEntry) -> None:
     view, side = st.columns([3, 1])
     key = f"flows/{entry.id}"
-    picks = ui.viewer.state(key).picks
     with side:
-        method = st.radio("Trace", list(METHODS), captions=list(METHODS.values()), key="flows_method")
+        method = ui.controls.choice("Trace", "trace", list(METHODS), widget=st.radio, captions=list(METHODS.values()))
         hint = "Auto takes the sphere for latitude and longitude or for unit vectors, and otherwise flat space."
-        space = st.selectbox("Space", SPACES, format_func=str.capitalize, key=f"{key}/space", help=hint)
+        space = ui.controls.choice("Space", "space", SPACES, of=entry, format_func=str.capitalize, help=hint)
         data, scales, classes = placed(entry, space)
-        scale = st.select_slider(
+        scale = ui.controls.choice(
             "Scale",
+            "scale",
             ["auto", *scales, math.inf],
+            of=entry,
+            widget=st.select_slider,
             format_func=lambda scale: "∞" if scale == math.inf else "Auto" if scale == "auto" else f"{scale:g}",
-            key=f"{key}/{space}/scale",
             help="The radius of the neighbourhood that sets the direction; in radians on the sphere.",
         )
         label = start = None
         if method == "Boundary":
-            label = st.selectbox("Classes", list(classes))
-        elif picks:
-            start = picks[-1].row
-            st.button("Start at the mean again", on_click=picks.clear)
+            label = ui.controls.choice("Classes", "classes", list(classes), of=entry)
         else:
-            st.caption("Click a point to start from there.")
+            start = start_row(entry, ui.viewer.state(key).picks)
     with view:
         traced = None
         with ui.friendly():
-            traced = trace(entry, space, method, scale if isinstance(scale, float) else None, start, label)
+            traced = trace(entry, space, method, None if scale == "auto" else scale, start, label)
         figure = flow_figure(data, traced, classes[label] if label else None)
         ui.viewer.show(figure, key=key, height=480, camera=key, pick=method != "Boundary")
     if traced:
         ui.metrics(traced.summary())
         is_sample = entry.facts.get("sample") == SAMPLE
         ui.notes([*traced.notes, *(flows.synthetic_bands().notes if is_sample else ())])
-        offer_curves(entry.stem, traced, entry.dataset)
+        settings = {
+            "scale": traced.scale,
+            "start": None if start is None else entry.dataset.rows[start],
+            "classes": label,
+        }
+        offer_curves(f"{entry.stem} {method.lower()}", traced, entry.dataset, settings)
 
 
 open_points()
+if chosen := ui.current_data():
+    with st.container():
+        reading_form.require_read(chosen, ui.choose_data, degree_columns)
 show(ui.require_data())

@@ -39,9 +39,10 @@ class Tab:
 
     def __init__(self, page, url):
         self.page, self.url = page, url
-        self.faults, self.requests = [], []
+        self.faults, self.requests, self.downloads = [], [], []
         page.set_default_timeout(PATIENCE_MS)
         page.on("pageerror", lambda error: self.faults.append(str(error)))
+        page.on("download", lambda download: self.downloads.append(download.suggested_filename))
         page.on("request", lambda request: self.requests.append(request.url))
 
     def open(self, address=""):
@@ -94,7 +95,7 @@ class Tab:
         return self.page.locator(".gamla-view").nth(panel)
 
     @contextmanager
-    def dragging(self, target, *stops):
+    def dragging(self, target, *stops, settle=True):
         """Press at the first (x, y) share of the target's box, move through the rest, and release after the block."""
         target.scroll_into_view_if_needed()
         box = target.bounding_box()
@@ -105,7 +106,8 @@ class Tab:
             self.page.mouse.move(*place, steps=3)
         yield
         self.page.mouse.up()
-        self.settle()
+        if settle:
+            self.settle()
 
 
 @contextmanager
@@ -165,17 +167,17 @@ def home(tmp_path, monkeypatch):
 
 @pytest.fixture
 def open_page(home, monkeypatch):
-    """Run the page with this title, without a browser, on the newest data set and model in the store."""
+    """Run the page with this title in a new tab, without a browser. `address` holds the tab's query parameters."""
+    from driving import go
     from streamlit.testing.v1 import AppTest
 
-    from gamla_core.ui import navigation, warm_up
+    from gamla_core.ui import warm_up
 
     monkeypatch.setattr(warm_up, "begin", lambda: None)
 
-    def run(title):
-        app = AppTest.from_string("from gamla_core.ui import shell; shell.main()", default_timeout=120).run()
-        app.switch_page(str(navigation.pages()[title].path)).run()
-        assert not app.exception
-        return app
+    def run(title, address=None):
+        app = AppTest.from_string("from gamla_core.ui import shell; shell.main()", default_timeout=120)
+        app.query_params = dict(address or {})
+        return go(app.run(), title)
 
     return run

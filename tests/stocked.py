@@ -1,5 +1,8 @@
 """Fixtures with small fitted samples. conftest.py loads them as a plugin."""
 
+import shutil
+from pathlib import Path
+
 import pytest
 
 import gamla_core as gc
@@ -28,6 +31,12 @@ def model_file(tmp_path_factory):
         return path
 
     return get
+
+
+@pytest.fixture
+def released(home):
+    """The store is a copy of an app folder that 0.1.0 wrote. Never write that fixture again."""
+    return shutil.copytree(Path(__file__).parent / "fixtures" / "version1_app_folder", home)
 
 
 @pytest.fixture

@@ -15,7 +15,7 @@ from gamla_core import cli
 from gamla_core.cli.console import listener
 from gamla_core.errors import GamlaError
 from gamla_core.progress import Step
-from gamla_core.workspace.jobs import kill_with_children, unexpected
+from gamla_core.workspace.jobs import in_words, kill_with_children, unexpected
 from gamla_core.workspace.startup import tune_process
 
 
@@ -58,7 +58,7 @@ def _run(folder: str, arguments: list[str]) -> str | None:
         with chdir(folder), Path("output.txt").open("w", encoding="utf-8") as output, redirect_stdout(output):
             status = cli.build()(args=arguments, prog_name="gamla", standalone_mode=False)
     except GamlaError as error:
-        return str(error)
+        return in_words(error)
     except Exception as error:
         traceback.print_exc()
         return str(unexpected(error))

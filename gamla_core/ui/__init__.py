@@ -1,31 +1,37 @@
-"""What pages are made of. A page needs only `from gamla_core import ui` and, to draw, `ui.viewer`."""
+"""What pages are made of. A page needs only `from gamla_core import ui`; `ui.viewer` draws, and `ui.controls` asks."""
 
-from gamla_core.ui import viewer
+from gamla_core.ui import controls, tab, viewer
 from gamla_core.ui.current import (
     choose_data,
     choose_model,
     current_data,
     current_model,
+    flip_toggle,
     link_to,
     remember,
     require_data,
     require_model,
     scene_of,
 )
-from gamla_core.ui.job_panel import job_panel, latest_job, start_job
-from gamla_core.ui.uploads import upload_data
-from gamla_core.ui.widgets import download, friendly, metrics, notes, progress, text
+from gamla_core.ui.downloads import download, download_file
+from gamla_core.ui.job_panel import is_running, job_panel, start_job
+from gamla_core.ui.results import Results
+from gamla_core.ui.widgets import friendly, metrics, notes, progress, text
 from gamla_core.wording import length
 
 __all__ = [
+    "Results",
     "choose_data",
     "choose_model",
+    "controls",
     "current_data",
     "current_model",
     "download",
+    "download_file",
+    "flip_toggle",
     "friendly",
+    "is_running",
     "job_panel",
-    "latest_job",
     "length",
     "link_to",
     "metrics",
@@ -36,7 +42,7 @@ __all__ = [
     "require_model",
     "scene_of",
     "start_job",
+    "tab",
     "text",
-    "upload_data",
     "viewer",
 ]

@@ -5,13 +5,14 @@ from dataclasses import dataclass
 import numpy as np
 
 from gamla_core import figures
+from gamla_core.dataset import Dataset
 from gamla_core.figures import Coloring, Scene
 from gamla_core.figures.coloring import LINE
 from gamla_core.figures.strips import thumbnail_address
 from gamla_core.shape import Shape
-from gamla_core.ui import viewer
+from gamla_core.ui import tab, viewer
 from gamla_core.ui.current import remember
-from gamla_core.ui.described import Described, described, is_surface, outline, space_scene, surface
+from gamla_core.ui.described import Described, describe, described, is_surface, outline, sign, space_scene, surface
 from gamla_core.workspace.store import ModelEntry
 
 _FLAGS = {"rim": "rim", "sharp": "rounded edge", "stray": "stray"}
@@ -48,24 +49,32 @@ def usual_look(fitted: ModelEntry) -> Look:
     return Look(color_choices(fitted)[0], tuple(axis_choices(fitted)[:2]))
 
 
-def show(fitted: ModelEntry, look: Look, key: str, height: int = 520, select: bool = True) -> np.ndarray:
-    """Draw the view, and return the rows selected on the chart."""
-    key = f"{key}/{fitted.id}"
-    selected = viewer.state(key).selected
-    panels = [_chart(fitted, look)]
+def view_key(fitted: ModelEntry, look: Look) -> str:
+    """A loop belongs to the axes that it was drawn on."""
+    return tab.key("-".join(("chart", *look.axes)), fitted)
+
+
+def show(fitted: ModelEntry, look: Look, height: int = 520, select: bool = True) -> Dataset | None:
+    """Draw the view. If there is a loop on the chart, return all the rows inside it, drawn or not."""
+    key = view_key(fitted, look) if select else "chart"
+    loop = np.array(viewer.state(key).loop) if len(viewer.state(key).loop) > 2 else None
+    panels = [_chart(fitted, look, loop)]
     if fitted.model.n_features_in_ in (2, 3):
-        panels.insert(0, _space(fitted, look, selected))
+        panels.insert(0, _space(fitted, look, loop))
     titles = ["Data", "Atlas" if fitted.model.n_charts_ > 1 else "Chart"][-len(panels) :]
     camera = None if len(panels) == 2 else f"{fitted.id}/chart"
     viewer.show(*panels, key=key, height=height, titles=titles, select=select, camera=camera, link=False)
-    return selected
+    return None if loop is None else _selected(fitted, look.axes, loop)
 
 
-def chart_scene(seen: Described, axes: tuple[str, ...]) -> tuple[Scene, np.ndarray]:
-    """An empty scene with these results as its axes, and the rows' places in it."""
+def chart_scene(seen: Described, axes: tuple[str, ...], reach: float = 0.0) -> tuple[Scene, np.ndarray]:
+    """An empty scene with these results as its axes, and the rows' places in it. A distance axis spans ±`reach`."""
     places = seen.table[list(axes)].to_numpy()
     true_aspect = "distance" not in axes and seen.data.kind == "coordinates"
-    return Scene(places[~seen.flag("stray")], axes, seen.unit, true_aspect=true_aspect), places
+    extent = places[~seen.flag("stray")]
+    if reach and "distance" in axes:
+        extent = np.r_[extent, np.where(np.array(axes) == "distance", [[-reach], [reach]], extent[:2])]
+    return Scene(extent, axes, seen.unit, true_aspect=true_aspect), places
 
 
 def coloring(seen: Described, name: str) -> Coloring:
@@ -90,11 +99,39 @@ def _grid(fitted: ModelEntry, count: int) -> tuple[Shape, np.ndarray]:
     return lines, fitted.model.normals(lines.vertices)
 
 
+def _inside(loop: np.ndarray, places: np.ndarray) -> np.ndarray:
+    from matplotlib.path import Path
+
+    return Path(loop).contains_points(places)
+
+
+@remember("Placing every row on the chart", most=2)
+def _all_places(fitted: ModelEntry, axes: tuple[str, ...]) -> np.ndarray:
+    seen, model = described(fitted), fitted.model
+    results = dict(zip(seen.z_names, model.transform(seen.whole.points).T, strict=True))
+    if "distance" in axes:
+        results["distance"] = sign(fitted) * model.distance(seen.whole.points)
+    return np.column_stack([results[axis] for axis in axes])
+
+
+@remember("Selecting", most=2)
+def _selected(fitted: ModelEntry, axes: tuple[str, ...], loop: np.ndarray) -> Dataset:
+    """With their results. Strays are not on the chart."""
+    data = described(fitted).whole.take(_inside(loop, _all_places(fitted, axes)))
+    if not len(data):
+        return data
+    table = describe(fitted, data.points)
+    kept = ~table["stray"].to_numpy() if "stray" in table else np.ones(len(data), bool)
+    return data.take(kept).with_results(table[kept])
+
+
 @remember("Drawing")
-def _space(fitted: ModelEntry, look: Look, selected: np.ndarray) -> Scene:
+def _space(fitted: ModelEntry, look: Look, loop: np.ndarray | None) -> Scene:
     seen, scene = described(fitted), space_scene(fitted)
     points, colors, outliers = seen.data.points, coloring(seen, look.color), seen.flag("stray")
-    chosen = np.isin(seen.rows, selected)
+    chosen = np.zeros(len(points), bool)
+    if loop is not None:
+        chosen = _inside(loop, seen.table[list(look.axes)].to_numpy()) & ~outliers
     if look.solid and is_surface(fitted):
         from scipy.spatial import cKDTree
 
@@ -129,7 +166,7 @@ def _space(fitted: ModelEntry, look: Look, selected: np.ndarray) -> Scene:
 
 
 @remember("Drawing")
-def _chart(fitted: ModelEntry, look: Look) -> Scene:
+def _chart(fitted: ModelEntry, look: Look, loop: np.ndarray | None) -> Scene:
     seen = described(fitted)
     (scene, places), kept = chart_scene(seen, look.axes), ~seen.flag("stray")
     scene.points(places[kept], coloring(seen, look.color).at(kept), rows=seen.rows[kept])
@@ -143,6 +180,8 @@ def _chart(fitted: ModelEntry, look: Look) -> Scene:
         seen.label_sample(scene)
     if seen.data.image_shape and look.thumbnails and len(look.axes) == 2:
         _add_thumbnails(scene, seen, places)
+    if loop is not None:
+        scene.path(np.r_[loop, loop[:1]], figures.HIGHLIGHT, width=2.5)
     return scene
 
 

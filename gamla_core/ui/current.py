@@ -1,8 +1,9 @@
-"""The data set and the model that the user is working on."""
+"""The data set and the model that a tab is working on. They change only when its user does something."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Collection, Mapping, Sequence
 from contextlib import suppress
-from typing import Any, TypeVar, cast
+from dataclasses import replace
+from typing import Any, NoReturn, TypeVar, cast
 
 import streamlit as st
 
@@ -10,37 +11,98 @@ from gamla_core import samples
 from gamla_core.dataset import Dataset
 from gamla_core.errors import InputError, NotApplicableError
 from gamla_core.figures import Scene
+from gamla_core.ui import controls, tab
 from gamla_core.ui.navigation import pages
 from gamla_core.ui.widgets import text
 from gamla_core.workspace import store
-from gamla_core.workspace.store import DataEntry, ModelEntry
+from gamla_core.workspace.folder import home, read_json, shortened, write_json
+from gamla_core.workspace.jobs import in_words
+from gamla_core.workspace.store import DataEntry, Entry, ModelEntry
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
 
+class PageEnded(Exception):
+    """The page has said why it can show no more. Unlike `st.stop`, this lets the shell finish."""
+
+
 def current_data() -> DataEntry | None:
-    """The chosen data set; else the newest, which then stays chosen whatever another tab adds."""
-    entries = {entry.id: entry for entry in store.datasets()}
-    if entries and _choice().get("data") not in entries:
-        st.session_state["choice"] = {"data": next(iter(entries))}
-    return entries.get(_choice().get("data", ""))
+    """A new tab starts with the last choice made in any, or else with the newest."""
+    if "data" not in tab.values():
+        ids, last = [entry.id for entry in store.datasets()], _last_choice().get("data")
+        if not ids:
+            return None
+        tab.values()["data"] = last if last in ids else ids[0]
+    return store.claim_data(tab.values()["data"])
 
 
 def current_model() -> ModelEntry | None:
-    """The chosen model of the current data set. A model that arrives after the choice takes its place."""
+    """The chosen model of the current data set, with the side that this tab takes as its outside."""
     data = current_data()
-    entries = store.models(data) if data else []
-    if entries and entries[0].id == _choice().get("newest"):
-        return next((entry for entry in entries if entry.id == _choice().get("model")), entries[0])
-    return entries[0] if entries else None
+    entries = {entry.id: entry for entry in store.models(data)} if data else {}
+    if not entries:
+        return None
+    last = str(_last_choice().get("model"))
+    chosen = tab.values().setdefault(tab.key("model", data), last if last in entries else next(iter(entries)))
+    if entry := entries.get(str(chosen)):
+        flipped = tab.values().setdefault(tab.key("flip", entry), entry.facts.get("flipped", False))
+        return replace(entry, flipped=flipped is True)
+    return None
 
 
 def choose_data(entry: DataEntry) -> None:
-    _choose(data=entry.id)
+    tab.values()["data"] = entry.id
+    _tell_new_tabs(data=entry.id)
 
 
 def choose_model(entry: ModelEntry) -> None:
-    _choose(data=entry.facts["data"], model=entry.id, newest=store.models(entry.data)[0].id)
+    tab.values().update({"data": entry.facts["data"], tab.key("model", entry.data): entry.id})
+    _tell_new_tabs(data=entry.facts["data"], model=entry.id)
+
+
+def await_fit(data: DataEntry, job_id: str) -> None:
+    """Have this job's model become the current one."""
+    tab.values()[tab.key("fitting", data)] = [*_awaited(data), job_id]
+    _tell_new_tabs(data=data.id)
+
+
+def take_finished_fits(data: DataEntry, active: Collection[str]) -> None:
+    """`active`: the ids of the jobs that were under way a moment ago."""
+    ended = [job_id for job_id in _awaited(data) if job_id not in active]
+    if fitted := next((entry for entry in store.models(data) if entry.facts.get("job") in ended), None):
+        choose_model(fitted)
+    tab.values()[tab.key("fitting", data)] = [job_id for job_id in _awaited(data) if job_id in active]
+
+
+def chooser(
+    label: str,
+    name: str,
+    entries: Sequence[Entry],
+    default: str | None = None,
+    *,
+    labels: Mapping[str, str] | None = None,
+    longest: int = 24,
+    **options: Any,
+) -> str | None:
+    """A list of stored entries, whose choice is a setting of the tab. Returns the id.
+
+    labels: by id, in place of the names. The browser knows an entry by its label, so no two are the same.
+    """
+    shown: dict[str, str] = {}
+    for entry in reversed(entries):
+        shown[entry.id] = store.free_name((labels or {}).get(entry.id, shortened(entry.name, longest)), shown.values())
+    return controls.choice(label, name, list(reversed(shown)), default, format_func=shown.__getitem__, **options)
+
+
+def flip_toggle(fitted: ModelEntry) -> None:
+    """The one choice of a surface's outside. New tabs start with it too."""
+
+    def store_it() -> None:
+        with suppress(InputError):
+            fitted.note(flipped=tab.values()[tab.key("flip", fitted)])
+
+    hint = "Takes the other side as outside, on every page: normals, faces and signs follow."
+    controls.toggle("Flip outside", "flip", of=fitted, help=hint, on_change=store_it)
 
 
 def add_sample(name: str, count: int | None = None, noise: float | None = None) -> DataEntry:
@@ -54,34 +116,40 @@ def add_sample(name: str, count: int | None = None, noise: float | None = None) 
 def require_data() -> DataEntry:
     """The current data set; without a readable one, the page ends here with the way to one."""
     entry = current_data()
+    if entry is None:
+        _end(why_no_data(), "Data", "Go to Data")
     try:
-        if entry is None:
-            raise InputError("Open a data set first.")
         with st.spinner("Reading"):
             len(entry.dataset)
     except InputError as error:
-        st.info(text(error), icon=":material/info:")
-        link_to("Data", "Go to Data")
-        st.stop()
+        _end(in_words(error), "Data", "Go to Data")
     return entry
+
+
+def why_no_data() -> str:
+    gone = "The data set that this tab showed is deleted or damaged. Choose another."
+    return gone if "data" in tab.values() else "Open a data set first."
 
 
 def require_model(view: str | None = None) -> ModelEntry:
     """The current model. Without one, or if `view` does not apply to it, the page ends here and says why."""
-    entry = current_model()
+    data, entry = require_data(), current_model()
     if entry is None:
-        require_data()
-        st.info("This data set has no model yet.", icon=":material/info:")
-        link_to("Fit", "Fit one")
-        st.stop()
+        gone = "The model that this tab showed is deleted or damaged. Choose another."
+        _end(gone if store.models(data) else "This data set has no model yet.", "Fit", "Fit one")
     with st.spinner("Opening the model"):
-        model = entry.model
+        _ = entry.model
     if view is not None:
-        from gamla_core.geometry.applicability import why_not
-
-        if reason := why_not(model.manifold_, view):
-            raise NotApplicableError(reason)
+        require_view(entry, view)
+    warn_if_outdated(entry)
     return entry
+
+
+def require_view(fitted: ModelEntry, view: str) -> None:
+    from gamla_core.geometry.applicability import why_not
+
+    if reason := why_not(fitted.model.manifold_, view):
+        raise NotApplicableError(reason)
 
 
 def link_to(title: str, label: str | None = None) -> None:
@@ -92,8 +160,16 @@ def link_to(title: str, label: str | None = None) -> None:
 
 def remember(message: str = "Working", most: int = 6) -> Callable[[Function], Function]:
     """Decorate a function of entries and plain values: its last results are kept, and must not be changed."""
-    by_folder: dict[Any, Callable[[Any], str]] = dict.fromkeys((DataEntry, ModelEntry), lambda entry: str(entry.folder))
-    return cast(Any, st.cache_resource(max_entries=most, show_spinner=message, hash_funcs=by_folder))
+    identities: dict[Any, Callable[[Any], object]] = {
+        **dict.fromkeys((DataEntry, store.CountsEntry), lambda entry: str(entry.folder)),
+        ModelEntry: lambda entry: (str(entry.folder), entry.flipped),
+    }
+    return cast(Any, st.cache_resource(max_entries=most, show_spinner=message, hash_funcs=identities))
+
+
+def warn_if_outdated(fitted: ModelEntry) -> None:
+    if reason := why_refit(fitted):
+        st.warning(text(reason), icon=":material/warning:")
 
 
 def scene_of(data: Dataset, margin: float = 0.03) -> Scene:
@@ -101,14 +177,28 @@ def scene_of(data: Dataset, margin: float = 0.03) -> Scene:
     return Scene(data.points, data.column_names, data.unit, margin=margin, true_aspect=data.kind == "coordinates")
 
 
-def _choice() -> dict[str, str]:
-    # Each tab has its own choice, which starts as the last one made in any.
-    if "choice" not in st.session_state:
-        st.session_state["choice"] = store.read_json(store.home() / "choice.json")
-    return st.session_state["choice"]
+@remember("Opening the model", most=32)
+def why_refit(fitted: ModelEntry) -> str:
+    from gamla_core.workspace import agreement
+
+    return agreement.why_refit(fitted)
 
 
-def _choose(**choice: str) -> None:
-    st.session_state["choice"] = choice
+def _end(reason: str, title: str, label: str) -> NoReturn:
+    st.info(text(reason), icon=":material/info:")
+    link_to(title, label)
+    raise PageEnded
+
+
+def _awaited(data: DataEntry) -> list[str]:
+    ids = tab.values().get(tab.key("fitting", data))
+    return list(map(str, ids)) if isinstance(ids, list) else []
+
+
+def _last_choice() -> dict[str, Any]:
+    return read_json(home() / "choice.json")
+
+
+def _tell_new_tabs(**choice: str) -> None:
     with suppress(InputError):
-        store.write_json(store.home() / "choice.json", choice)
+        write_json(home() / "choice.json", choice)

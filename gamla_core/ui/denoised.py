@@ -1,17 +1,21 @@
 """Pictures of a denoised data set: before and after, a slice, and what a CycleGAN generates."""
 
+from dataclasses import replace
+
 import numpy as np
 import streamlit as st
 
-import gamla_core as gc
 from gamla_core import figures
 from gamla_core.dataset import Dataset
 from gamla_core.denoising import Denoised, Generator
 from gamla_core.figures import Coloring, Scene
 from gamla_core.figures.coloring import LINE
-from gamla_core.ui import viewer
-from gamla_core.ui.widgets import download, friendly, notes
+from gamla_core.rows import find_row
+from gamla_core.ui import controls, viewer
+from gamla_core.ui.downloads import download
+from gamla_core.ui.widgets import friendly, notes
 from gamla_core.wording import titled
+from gamla_core.workspace.store import DataEntry
 
 _SHEET, _SHEET_COLUMNS = 24, 6
 _PATH_STEPS, _PICTURE_STEPS = 200, 48
@@ -38,7 +42,9 @@ class Space:
 
     def cloud(self, scene: Scene, points: np.ndarray, color: Coloring | str, bar: bool = True) -> int:
         """`points` has a row for each of the data's; `color` has one for each of `rows`."""
-        return scene.points(self(points[self.rows]), color, rows=self.rows, bar=bar, total=len(self.data))
+        return scene.points(
+            self(points[self.rows]), color, rows=self.data.rows[self.rows], bar=bar, total=len(self.data)
+        )
 
     def displacement(self, result: Denoised, limits: tuple[float, float] | None = None) -> Coloring:
         return Coloring(result.displacement[self.rows], titled("displacement", self.data.unit), "magnitude", limits)
@@ -65,10 +71,12 @@ def before_and_after(space: Space, result: Denoised, colored: bool) -> None:
         ends = np.stack([space(data.points[space.rows]), space(result.points[space.rows])])
         color = space.displacement(result) if colored else figures.ACCENT
         space.cloud(before, data.points, color, bar=False)
-        trace = after.points(ends[0] + blend * (ends[1] - ends[0]), color, rows=space.rows, total=len(data))
+        trace = after.points(ends[0] + blend * (ends[1] - ends[0]), color, rows=data.rows[space.rows], total=len(data))
         if len(outliers := np.flatnonzero(result.outliers)):
             outliers = outliers[figures.sample_rows(len(outliers), 5_000)]
-            after.points(space(data.points[outliers]), figures.HIGHLIGHT, rows=outliers, name="outlier", size=2.5)
+            after.points(
+                space(data.points[outliers]), figures.HIGHLIGHT, rows=data.rows[outliers], name="outlier", size=2.5
+            )
         panels, frames = [before, after], viewer.Frames(trace, after.coordinates(ends), panel=1)
     slider = viewer.Slider("blend", "From before to after", 0, 1, blend, [frames])
     viewer.show(*panels, key="denoised", height=420, titles=["Before", "After"], sliders=[slider])
@@ -83,8 +91,10 @@ def cross_section(space: Space, result: Denoised) -> None:
     if after.shape[1] == 3:
         with st.container(horizontal=True, vertical_alignment="bottom", gap="medium"):
             widest = int(np.ptp(after, axis=0).argmax())
-            axis = st.selectbox("Cut across", range(3), widest, format_func=space.names.__getitem__, width=160)
-            place = st.slider("At", 0, 100, 50, format="%d%%", key="denoise/cut")
+            axis = controls.choice(
+                "Cut across", "cut-across", range(3), widest, format_func=space.names.__getitem__, width=160
+            )
+            place = controls.number("At", "cut-at", 50, 0, 100, widget=st.slider, format="%d%%")
         low, high = after[:, axis].min(), after[:, axis].max()
         level = low + place / 100 * (high - low)
         gaps, shown = np.abs(after[:, axis] - level), [other for other in range(3) if other != axis]
@@ -93,12 +103,12 @@ def cross_section(space: Space, result: Denoised) -> None:
         inside = np.ones(len(after), dtype=bool)
     scene = Scene(before[:, shown], [space.names[i] for i in shown], space.unit)
     for points, color, name in ((before, figures.MUTED, "before"), (after, figures.ACCENT, "after")):
-        scene.points(points[inside][:, shown], color, rows=kept[inside], name=name, size=1.8)
+        scene.points(points[inside][:, shown], color, rows=space.data.rows[kept[inside]], name=name, size=1.8)
     viewer.show(scene, key="denoised_slice", height=430)
     notes(["Scroll to zoom in on the noise."])
 
 
-def estimated_manifold(space: Space, generator: Generator, name: str) -> None:
+def estimated_manifold(space: Space, generator: Generator, entry: DataEntry) -> None:
     data = space.data
     made = generator.sample(_SHEET if data.image_shape else 10_000)
     if data.image_shape:
@@ -108,20 +118,26 @@ def estimated_manifold(space: Space, generator: Generator, name: str) -> None:
         space.cloud(given, data.points, figures.MUTED)
         new.points(space(made))
     viewer.show(*panels, key="generated", height=420, titles=["The data", "New points, decoded from random codes"])
-    file = f"{name} generated.{'npz' if data.image_shape else 'csv'}"
+    file = f"{entry.stem} generated.{'npz' if data.image_shape else 'csv'}"
     count = 500 if data.image_shape else 10_000
-    download("Generated points", file, lambda path: gc.write(path, _like(data, generator.sample(count))))
+    download("Generated points", file, lambda: _like(data, generator.sample(count)))
 
 
-def interpolation(space: Space, generator: Generator, name: str) -> None:
+def interpolation(space: Space, generator: Generator, entry: DataEntry) -> None:
     data, coded = space.data, np.flatnonzero(np.isfinite(generator.codes[:, 0]))
     middle = np.median(generator.codes[coded], axis=0)
     targets = (np.r_[first, middle[1:]] for first in np.quantile(generator.codes[coded, 0], [0.3, 0.65]))
     suggested = [int(coded[np.square(generator.codes[coded] - target).sum(axis=1).argmin()]) for target in targets]
     with st.container(horizontal=True):
-        start = st.number_input("From row", 0, len(data) - 1, suggested[0], width=160)
-        end = st.number_input("To row", 0, len(data) - 1, suggested[1], width=160)
+        bounds = int(data.rows.min()), int(data.rows.max())
+        ends = {
+            word: controls.number(
+                f"{word} row", f"{word.lower()}-row", int(data.rows[row]), *bounds, of=entry, width=160
+            )
+            for word, row in zip(("From", "To"), suggested, strict=True)
+        }
     with friendly():
+        start, end = (find_row(replace(data, id_column=None), str(row)) for row in ends.values())
         path = generator.interpolate(start, end, _PICTURE_STEPS if data.image_shape else _PATH_STEPS)
         straight = np.linspace(data.points[start], data.points[end], len(path))
         along = viewer.state("generated_path").sliders.get("along", 0.5)
@@ -139,9 +155,9 @@ def interpolation(space: Space, generator: Generator, name: str) -> None:
             frames = [viewer.Frames(scene.markers(space(path[now])), scene.coordinates(space(path)[:, None]))]
         slider = viewer.Slider("along", "Along the path", 0, 1, along, frames)
         viewer.show(*panels, key="generated_path", height=380, titles=titles, sliders=[slider])
-        file = f"{name} path.{'npz' if data.image_shape else 'csv'}"
-        download("The path", file, lambda target: gc.write(target, _like(data, path)))
+        file = f"{entry.stem} path.{'npz' if data.image_shape else 'csv'}"
+        download("The path", file, _like(data, path), {"from": ends["From"], "to": ends["To"]})
 
 
 def _like(data: Dataset, points: np.ndarray) -> Dataset:
-    return Dataset(points, data.names, image_shape=data.image_shape, kind=data.kind, unit=data.unit)
+    return Dataset(points, data.names, image_shape=data.image_shape, kind=data.kind, unit=data.unit, crs=data.crs)

@@ -1,6 +1,9 @@
-"""The rows that pages draw of a model's data set, with what the model says about them."""
+"""The rows that pages draw of a model's data set, and what the model says about them.
 
-from dataclasses import dataclass
+All that has a sign or a side is given here for the outside that the tab has chosen.
+"""
+
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
@@ -8,11 +11,15 @@ import pandas as pd
 
 from gamla_core import figures
 from gamla_core.dataset import Dataset
-from gamla_core.errors import InputError
+from gamla_core.deliverables import tables
+from gamla_core.fit.preparation import training_rows
+from gamla_core.rows import for_model
 from gamla_core.shape import Shape
 from gamla_core.ui.current import remember
 from gamla_core.wording import titled
 from gamla_core.workspace.store import ModelEntry
+
+NO_ROW = -1
 
 _MOST_ROWS = 20_000
 _MOST_VALUES = 20_000_000
@@ -22,9 +29,10 @@ _TOWARDS_THE_EYE = np.array([0.46, -0.77, 0.44])
 
 @dataclass(frozen=True, eq=False)
 class Described:
-    """data, table: the rows drawn, and `Gamla.describe` of them. rows: their numbers in `whole`.
+    """whole: the data set, in the model's columns. data, table: the points drawn, and `Gamla.describe` of them.
 
-    whole: the data set; for a coarse mesh, points spread over its faces.
+    rows: their numbers in the file. They are NO_ROW where the rows would not show the shape, and other points stand
+    in: those of a coarse mesh's faces, or the model's own if no row lies near it.
     """
 
     whole: Dataset
@@ -45,6 +53,11 @@ class Described:
     def unit(self) -> str | None:
         return self.data.unit if self.data.kind == "coordinates" else None
 
+    @property
+    def total(self) -> int:
+        """How many points those drawn are a sample of."""
+        return len(self.rows) if self.rows[0] == NO_ROW else len(self.whole)
+
     def flag(self, name: str) -> np.ndarray:
         """One of the table's flags; all False if this kind of model has none."""
         return self.table[name].to_numpy() if name in self.table else np.zeros(len(self.rows), bool)
@@ -52,26 +65,54 @@ class Described:
     def titled(self, name: str, power: str = "{}") -> str:
         return titled(name, self.unit and power.format(self.unit))
 
+    def nearest(self, point: np.ndarray) -> int:
+        """The place in `whole` of the row nearest a point."""
+        return int(np.nanargmin(np.square(self.whole.points - point).sum(axis=1)))
+
     def label_sample(self, scene: figures.Scene) -> None:
-        """For a scene in which all the rows are drawn, though perhaps in several layers."""
-        if len(self.rows) < len(self.whole):
+        """For a scene in which all the points are drawn, though perhaps in several layers."""
+        if self.rows[0] == NO_ROW:
+            scene.note("These points stand in for the file's rows")
+        elif len(self.rows) < len(self.whole):
             scene.note(f"Showing {len(self.rows):,} of {len(self.whole):,} points")
 
 
 @remember("Placing the data on the chart", most=4)
 def described(fitted: ModelEntry) -> Described:
-    whole, model = fitted.data.dataset.aligned_to(fitted.model.manifold_.names), fitted.model
-    if whole.faces is not None and len(whole) < _COARSE_MESH:
-        from gamla_core.fit.preparation import training_rows
+    model = fitted.model
+    whole = for_model(fitted.data.dataset, model.manifold_)
 
-        whole = Dataset(training_rows(whole, np.random.default_rng(0))[:_MOST_ROWS], whole.names, unit=whole.unit)
-    rows = np.flatnonzero(whole.valid)
-    rows = rows[figures.sample_rows(len(rows), min(_MOST_ROWS, max(1_000, _MOST_VALUES // whole.points.shape[1])))]
-    data = whole.take(rows)
-    seen = Described(whole, rows, data, model.describe(data.points), model.dim_)
+    def standing_in(points: np.ndarray) -> Described:
+        data = Dataset(points, whole.names, kind=whole.kind, unit=whole.unit, crs=whole.crs)
+        return Described(whole, np.full(len(data), NO_ROW), data, describe(fitted, points), model.dim_)
+
+    if whole.faces is not None and len(whole) < _COARSE_MESH:
+        seen = standing_in(training_rows(whole, np.random.default_rng(0))[:_MOST_ROWS])
+    else:
+        valid, most = np.flatnonzero(whole.valid), min(_MOST_ROWS, max(1_000, _MOST_VALUES // whole.points.shape[1]))
+        data = whole.take(valid[figures.sample_rows(len(valid), most)])
+        seen = Described(whole, data.rows, data, describe(fitted, data.points), model.dim_)
     if seen.flag("stray").all():
-        raise InputError("No row of this data set lies near the model. Open the data that it was fitted to.")
+        return standing_in((model.surface() if is_surface(fitted) else model.curve()).vertices)
     return seen
+
+
+def describe(fitted: ModelEntry, points: np.ndarray) -> pd.DataFrame:
+    table = fitted.model.describe(points)
+    return tables.flipped(fitted.model, table) if fitted.flipped else table
+
+
+def sign(fitted: ModelEntry) -> float:
+    """What the model's own R, distances and normals are multiplied by."""
+    return -1.0 if fitted.flipped else 1.0
+
+
+def facing_out(fitted: ModelEntry, shape: Shape) -> Shape:
+    """One of the model's shapes, with its faces and normals towards the outside."""
+    if not fitted.flipped:
+        return shape
+    fields = {name: -values if name in ("normal", "level") else values for name, values in shape.fields.items()}
+    return replace(shape, faces=shape.faces[:, ::-1], fields=fields, uv=None if shape.uv is None else shape.uv[:, ::-1])
 
 
 def facing_row(fitted: ModelEntry) -> int:
@@ -91,7 +132,7 @@ def is_surface(fitted: ModelEntry) -> bool:
 
 @remember("Drawing the surface", most=4)
 def surface(fitted: ModelEntry) -> Shape:
-    return fitted.model.surface()
+    return facing_out(fitted, fitted.model.surface())
 
 
 @remember("Drawing the surface", most=4)
@@ -99,9 +140,9 @@ def outline(fitted: ModelEntry) -> Shape:
     return fitted.model.outline()
 
 
-@remember("Tracing the level set", most=12)
+@remember("Tracing the level set", most=16)
 def level_set(fitted: ModelEntry, level: float, extend: float) -> Shape:
-    return fitted.model.level_set(level, extend)
+    return facing_out(fitted, fitted.model.level_set(sign(fitted) * level + 0.0, extend))
 
 
 def space_scene(fitted: ModelEntry, margin: float = 0.03) -> figures.Scene:

@@ -4,12 +4,13 @@ from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
+from scipy.spatial import cKDTree
 
 from gamla_core import figures
 from gamla_core.ui import viewer
 from gamla_core.ui.chart_view import chart_scene
 from gamla_core.ui.current import remember
-from gamla_core.ui.described import described, is_surface, outline, space_scene, surface
+from gamla_core.ui.described import described, is_surface, outline, sign, space_scene, surface
 from gamla_core.workspace.store import ModelEntry
 
 PATH, OFFSET = "path", "R"
@@ -81,15 +82,15 @@ def blend_between(fitted: ModelEntry, start: int, end: int, steps: int) -> np.nd
 
 def show(
     fitted: ModelEntry,
-    spans: dict[str, tuple[float, float]],
+    chart: int,
     ends: tuple[int, int] | None,
     axes: tuple[str, ...],
     key: str,
 ) -> Places:
     """Draw the probe with its sliders, and return where it is. `ends` are the rows that the path joins."""
-    values = viewer.state(key).sliders
-    now = np.array([values[name] for name in spans])
-    here = _place(fitted, spans, now[None])
+    values, spans = viewer.state(key).sliders, ranges(fitted, chart)
+    now = np.array([values.get(name, 0.0) for name in spans])
+    here = _place(fitted, chart, spans, now[None])
     path = _on_path(fitted, spans, ends) if ends else None
     drawing = _Drawing(fitted, here, path, blend_between(fitted, *ends, 2) if ends else None, values.get(PATH, 0.0))
     if fitted.model.n_features_in_ <= 3:
@@ -98,13 +99,13 @@ def show(
         drawing.add_pictures()
     else:
         drawing.add_bars()
-    drawing.add_chart(axes)
+    drawing.add_chart(axes, spans.get(OFFSET, (0, 0))[1])
 
     sliders = []
     for axis, (name, (low, high)) in enumerate(spans.items()):
         latent = np.tile(now, (stops(fitted), 1))
         latent[:, axis] = np.linspace(low, high, len(latent))
-        swept = _place(fitted, spans, latent, moving=axis)
+        swept = _place(fitted, chart, spans, latent, moving=axis)
         notes = np.where(swept.supported, "", OUTSIDE).tolist()
         sliders.append(viewer.Slider(name, name, low, high, now[axis], drawing.frames(swept), notes))
     if path:
@@ -119,13 +120,14 @@ def show(
 def _decode(fitted: ModelEntry, latent: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     model = fitted.model
     z, offset = latent[:, : model.dim_], latent[:, model.dim_ :]
-    return model.inverse_transform(z, offset if offset.any() else None), model.supports(z)
+    return model.inverse_transform(z, sign(fitted) * offset if offset.any() else None), model.supports(z)
 
 
 def _place(
-    fitted: ModelEntry, spans: dict[str, tuple[float, float]], latent: np.ndarray, moving: int | None = None
+    fitted: ModelEntry, chart: int, spans: dict[str, tuple[float, float]], latent: np.ndarray, moving: int | None = None
 ) -> Places:
     """The grid curve along the `moving` coordinate stays as it is, and is left out."""
+    latent, on_chart = _kept_on_chart(fitted, chart, latent)
     # Curves cost far more than points, so they get fewer stops; along R they move in straight lines.
     curves, fewer = {}, latent[:: max(1, len(latent) - 1) if moving == 2 else 2]
     for axis in {0, 1} - {moving} if is_surface(fitted) else ():
@@ -133,7 +135,24 @@ def _place(
         along[..., axis] = np.linspace(*spans[f"z{axis + 1}"], _CURVE_POINTS)
         points, supported = _decode(fitted, along.reshape(-1, latent.shape[1]))
         curves[axis] = np.where(supported[:, None], points, np.nan).reshape(len(fewer), _CURVE_POINTS, -1)
-    return Places(latent, *_decode(fitted, latent), curves)
+    return Places(latent, _decode(fitted, latent)[0], on_chart, curves)
+
+
+def _kept_on_chart(fitted: ModelEntry, chart: int, latent: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The states, and whether each lies on the data. On a surface, one that does not stops at the nearest that does."""
+    seen, z = described(fitted), latent[:, : fitted.model.dim_]
+    on_chart = fitted.model.supports(z)
+    if not is_surface(fitted):
+        return latent, on_chart
+    rows = chart_rows(fitted, chart)
+    on_chart &= np.isin(_index(fitted, None).query(z)[1], rows) | (fitted.model.n_charts_ == 1)
+    nearest = seen.z[rows[_index(fitted, chart).query(z)[1]]]
+    return np.c_[np.where(on_chart[:, None], z, nearest), latent[:, 2:]], on_chart
+
+
+@remember("Drawing")
+def _index(fitted: ModelEntry, chart: int | None) -> cKDTree:
+    return cKDTree(described(fitted).z[slice(None) if chart is None else chart_rows(fitted, chart)])
 
 
 def _on_path(fitted: ModelEntry, spans: dict[str, tuple[float, float]], ends: tuple[int, int]) -> Places:
@@ -162,10 +181,10 @@ class _Drawing:
     def add_space(self) -> None:
         scene, seen = space_scene(self.fitted, margin=_OFFSET_IN_SIZES + 0.03), self.seen
         if is_surface(self.fitted):
-            scene.mesh(surface(self.fitted), opacity=0.6, pickable=True)
+            scene.mesh(surface(self.fitted), opacity=0.4, pickable=True)
         else:
             scene.points(
-                seen.data.points, figures.MUTED, rows=seen.rows, size=2, opacity=0.3, limit=4_000, total=len(seen.whole)
+                seen.data.points, figures.MUTED, rows=seen.rows, size=2, opacity=0.3, limit=4_000, total=seen.total
             )
         if self.path and self.blend is not None and self.blended is not None:
             scene.path(self.blend, figures.MUTED, name="straight blend", width=1.5, dash="dash")
@@ -218,12 +237,12 @@ class _Drawing:
         more = f", first {_MOST_BARS} columns" if len(names) < data.points.shape[1] else ""
         self.panels.append((figure, f"Decoded row against the mean{more}", 3))
 
-    def add_chart(self, axes: tuple[str, ...]) -> None:
+    def add_chart(self, axes: tuple[str, ...], reach: float) -> None:
         seen, panel = self.seen, len(self.panels)
-        (scene, places), kept = chart_scene(seen, axes), ~seen.flag("stray")
+        (scene, places), kept = chart_scene(seen, axes, reach), ~seen.flag("stray")
         label = seen.data.label_column
         color = figures.color_by(seen.data, label).at(kept) if label else figures.MUTED
-        total = len(seen.whole) - int((~kept).sum())
+        total = seen.total - int((~kept).sum())
         scene.points(places[kept], color, rows=seen.rows[kept], limit=4_000, bar=False, opacity=0.6, total=total)
         if is_surface(self.fitted):
             scene.segments(outline(self.fitted).fields["z"], outline(self.fitted).faces)

@@ -3,16 +3,17 @@
 from dataclasses import dataclass, replace
 
 import numpy as np
-from scipy.spatial import cKDTree
 
 from gamla_core import figures
 from gamla_core.figures import Coloring, Scene
+from gamla_core.geometry.newton import project_to_level
 from gamla_core.meshes.contours import contour
-from gamla_core.meshes.measures import edge_lengths
+from gamla_core.meshes.locate import ExactLocator
+from gamla_core.meshes.topology import Topology
 from gamla_core.shape import Shape
 from gamla_core.ui import viewer
 from gamla_core.ui.current import remember
-from gamla_core.ui.described import described, level_set, outline, space_scene, surface
+from gamla_core.ui.described import describe, described, level_set, outline, sign, space_scene, surface
 from gamla_core.workspace.store import ModelEntry
 
 REACH_IN_SIDES = 0.12
@@ -21,6 +22,7 @@ LEVEL_COLOR, EXTRAPOLATED_COLOR = figures.ACCENT, "#f0a13a"
 _PLANE_PIXELS = 10_000
 _JUMP_IN_PIXELS = 2
 _PROBE_COLOR = "#7048e8"
+_OTHER_COLORS = figures.CATEGORY_COLORS[2:]
 
 
 @dataclass(frozen=True, eq=False)
@@ -61,32 +63,37 @@ def _rise(fitted: ModelEntry, extend: float) -> np.ndarray:
     """(V, 3): how each vertex of level 0 moves as the level grows by one."""
     base = level_set(fitted, 0.0, extend)
     step = 0.01 * reach(fitted)
-    slope = fitted.model.equation(base.vertices + step * base.fields["normal"]) / step
+    slope = _equation(fitted, base.vertices + step * base.fields["normal"])[:, None] / step
     return base.fields["normal"] / np.maximum(slope, 0.3 * np.median(np.abs(slope)))
 
 
-def probe_at(fitted: ModelEntry, point: np.ndarray) -> Probe:
-    model, row = fitted.model, fitted.model.describe(point[None]).iloc[0]
-    z, value = row[["z1", "z2"]].to_numpy(float), float(model.equation(point[None])[0, 0])
-    return Probe(point, model.project(point[None])[0], z, value, float(row["distance"]), bool(row["supported"]))
+def probe_at(fitted: ModelEntry, point: np.ndarray, extend: float) -> Probe:
+    """With `extend`, the foot may lie on the extension, as the level sets that are drawn do."""
+    manifold, base = fitted.model.manifold_, level_set(fitted, 0.0, extend)
+    row, foot = describe(fitted, point[None]).iloc[0], fitted.model.project(point[None])
+    distance, supported = float(row["distance"]), bool(row["supported"])
+    nearest, value = ExactLocator(base.vertices, base.faces)(point[None]), float(_equation(fitted, point[None])[0])
+    if nearest.blend(base.fields["extrapolated"] * 1.0, base.faces)[0] > 0:
+        start = manifold.tensor(manifold.frame.enter(nearest.blend(base.vertices, base.faces)))
+        foot = manifold.frame.leave(project_to_level(manifold.equation, start, manifold.mesh.spacing)[0].cpu().numpy())
+        distance, supported = float(np.copysign(np.linalg.norm(point - foot), value)), False
+    return Probe(point, foot[0], row[["z1", "z2"]].to_numpy(float), value, distance, supported)
 
 
 @remember("Cutting")
-def section(fitted: ModelEntry, axis: int, position: float) -> Section:
-    model, vertices = fitted.model, surface(fitted).vertices
-    low, high = vertices.min(axis=0) - reach(fitted), vertices.max(axis=0) + reach(fitted)
+def section(fitted: ModelEntry, axis: int, position: float, extend: float) -> Section:
+    """R where it stands over level 0, so that its contours end where the level sets do."""
+    base = level_set(fitted, 0.0, extend)
+    low, high = base.vertices.min(axis=0) - reach(fitted), base.vertices.max(axis=0) + reach(fitted)
     pixel = np.sqrt(np.delete(high - low, axis).prod() / _PLANE_PIXELS)
     lines = [np.linspace(a, b, int((b - a) / pixel) + 2) for a, b in np.delete(np.c_[low, high], axis, axis=0)]
     points = np.insert(np.stack(np.meshgrid(*lines), axis=-1), axis, position, axis=-1)
-    flat, limit = points.reshape(-1, 3), 1.2 * reach(fitted)
-    longest = edge_lengths(vertices, surface(fitted).faces[:, :2]).max()
-    # Far points are the slowest to project, and are not shown.
-    near = np.isfinite(cKDTree(vertices).query(flat, distance_upper_bound=limit + longest)[0])
-    feet = model.project(flat[near])
-    within = np.linalg.norm(flat[near] - feet, axis=1) <= limit
-    near[near] = within & model.supports(model.transform(feet)) if model.report_.rims else within
+    flat = points.reshape(-1, 3)
+    nearest = ExactLocator(base.vertices, base.faces)(flat)
+    beside = nearest.blend(Topology(base.faces).on_boundary * 1.0, base.faces) > 1 - 1e-9
+    near = (nearest.distance <= 1.2 * reach(fitted)) & ~beside
     values = np.full(points.shape[:2], np.nan)
-    values.flat[near] = model.equation(flat[near])[:, 0]
+    values[near.reshape(values.shape)] = _equation(fitted, flat[near])
     # Midway between two sheets R jumps from one's value to the other's, and passes no level in between.
     jump = _JUMP_IN_PIXELS * pixel * highest_level(fitted) / reach(fitted)
     torn = [np.abs(np.diff(values, axis=along, append=np.nan)) > jump for along in (0, 1)]
@@ -94,14 +101,18 @@ def section(fitted: ModelEntry, axis: int, position: float) -> Section:
 
 
 def in_space(
-    fitted: ModelEntry, level: float, others: list[float], extend: float, probe: Probe, cut: Section | None
+    fitted: ModelEntry, levels: list[float], top: float, extend: float, probe: Probe, cut: Section | None
 ) -> tuple[Scene, list[viewer.Frames]]:
-    """The scene, and the plain offsets that stand in for the level set while its slider is dragged."""
-    scene, top = space_scene(fitted, margin=REACH_IN_SIDES + 0.04), highest_level(fitted)
+    """The scene, and the plain offsets that stand in for the level set while its slider is dragged.
+
+    levels: the first is the slider's, which runs from -`top` to `top`.
+    """
+    (level, *others), margin = levels, REACH_IN_SIDES * top / highest_level(fitted) + 0.04
+    scene = space_scene(fitted, margin=min(margin, 1.0))
     closed = fitted.model.report_.rims == 0
     scene.mesh(surface(fitted), name="R = 0", opacity=0.4 if closed and min([level, *others]) < 0 else 1, pickable=True)
-    for other, color in zip(others, figures.CATEGORY_COLORS[2:], strict=False):
-        scene.mesh(level_set(fitted, other, 0.0), color, name=f"R = {other:.3g}", opacity=0.35, pickable=True)
+    for other, color in zip(others, _OTHER_COLORS, strict=False):
+        scene.mesh(level_set(fitted, other, extend), color, name=f"R = {other:.3g}", opacity=0.35, pickable=True)
     shape, base, frames = level_set(fitted, level, extend), level_set(fitted, 0.0, extend), []
     offsets = scene.coordinates(base.vertices + np.array([-top, top])[:, None, None] * _rise(fitted, extend))
     for guessed in (False, True) if base.fields["extrapolated"].any() else (False,):
@@ -116,7 +127,7 @@ def in_space(
     return scene, frames
 
 
-def on_plane(fitted: ModelEntry, cut: Section, level: float, probe: Probe) -> Scene:
+def on_plane(fitted: ModelEntry, cut: Section, levels: list[float], probe: Probe) -> Scene:
     data, top = described(fitted).data, highest_level(fitted)
     flat = cut.points[..., cut.in_plane]
     scene = Scene(flat.reshape(-1, 2), [data.column_names[axis] for axis in cut.in_plane], data.unit, margin=0)
@@ -132,27 +143,31 @@ def on_plane(fitted: ModelEntry, cut: Section, level: float, probe: Probe) -> Sc
         hoverongaps=False,
         hovertemplate="R %{z:.4g}<extra></extra>",
     )
-    for value, color in ((0.0, figures.INK), (level, LEVEL_COLOR)):
+    for value, color in zip([0.0, *levels], [figures.INK, LEVEL_COLOR, *_OTHER_COLORS], strict=False):
         scene.segments(*_contour(flat, cut.values - value), color, width=2)
     if np.isclose(probe.point[cut.axis], cut.points[0, 0, cut.axis], rtol=0, atol=0.02 * reach(fitted)):
         _mark(scene, probe.point[cut.in_plane], probe.foot[cut.in_plane])
     return scene
 
 
-def in_latent_space(fitted: ModelEntry, level: float, probe: Probe) -> tuple[Scene, list[viewer.Frames]]:
+def in_latent_space(fitted: ModelEntry, level: float, top: float, probe: Probe) -> tuple[Scene, list[viewer.Frames]]:
     """Here the data lies flat at R = 0, and a level set is a plane."""
-    seen, top, border = described(fitted), highest_level(fitted), outline(fitted)
+    seen, border = described(fitted), outline(fitted)
     z = border.fields["z"]
     lifted = np.stack([np.c_[z, np.full(len(z), height)] for height in (-top, top)])
     place = np.r_[probe.z, probe.value]
     scene = Scene(np.vstack([*lifted, place]), ("z1", "z2", "R"), true_aspect=False)
     some = figures.sample_rows(len(seen.rows), 3_000)
-    latent = np.c_[seen.z[some], fitted.model.equation(seen.data.points[some])]
-    scene.points(latent, figures.SURFACE, rows=seen.rows[some], size=1.5, total=len(seen.whole))
+    latent = np.c_[seen.z[some], _equation(fitted, seen.data.points[some])]
+    scene.points(latent, figures.SURFACE, rows=seen.rows[some], size=1.5, total=seen.total)
     ends = np.where(np.arange(3)[:, None] < 2, lifted[:, border.faces[:, [0, 1, 1]]], np.nan).reshape(2, -1, 3)
     trace = scene.path(ends[0] + [0, 0, level + top], LEVEL_COLOR, width=2)
     _mark(scene, place, np.r_[probe.z, 0])
     return scene, [viewer.Frames(trace, scene.coordinates(ends), panel=1)]
+
+
+def _equation(fitted: ModelEntry, points: np.ndarray) -> np.ndarray:
+    return sign(fitted) * fitted.model.equation(points)[:, 0]
 
 
 def _part(shape: Shape, extrapolated: bool) -> Shape:

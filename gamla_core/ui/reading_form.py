@@ -1,166 +1,166 @@
-"""The Data page's controls for how a file is read: columns, unit, crop and filter."""
+"""The one form for how a file is read, with a control for each question that a reader can ask."""
 
-from typing import Any
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import suppress
+from typing import TYPE_CHECKING, Any
 
-import numpy as np
 import streamlit as st
 
 from gamla_core import io
 from gamla_core.dataset import UNITS, Dataset, is_numeric
 from gamla_core.errors import InputError
-from gamla_core.ui.current import choose_data, remember
-from gamla_core.ui.widgets import friendly, text
+from gamla_core.ui import tab
+from gamla_core.ui.current import PageEnded, choose_data, current_data, current_model, remember
+from gamla_core.ui.widgets import friendly, notes, show_error, text
 from gamla_core.workspace import store
-from gamla_core.workspace.jobs import runner
+from gamla_core.workspace.rereading import Wanted, preview, reread, with_wanted_columns
 from gamla_core.workspace.store import DataEntry
 
-_MOST_VALUES_LISTED = 60
-_GROUND = 2
-_KINDS = {
-    "coordinates": "One length unit for all. They are never standardized.",
-    "measurements": "Each has its own unit. They are standardized for a fit.",
+if TYPE_CHECKING:
+    import pandas as pd
+
+Choose = Callable[[DataEntry], None]
+
+LABELS = {
+    "part": "Sheet or array",
+    "decimal": "Decimal mark",
+    "cells": "Cells are the",
+    "layer": "Layer",
+    "id_column": "ID column",
+    "label_column": "Label column",
+    "unit": "Length unit",
+    "kind": "The columns are",
 }
+DECIMAL_MARKS = (".", ",")
+TEXT_FORMATS = (".xyz", ".pts", ".asc", ".txt", ".csv", ".tsv")
+
+_HELP = {
+    "unit": "A name: nothing is rescaled.",
+    "kind": "**coordinates** share one length unit, and are never standardized.\n\n"
+    "**measurements** each have their own unit, and are standardized for a fit.",
+}
+_OF_ONE_PART = ("columns", "id_column", "label_column", "crop", "keep")
 
 
-def ask(entry: DataEntry, error: io.AmbiguousError) -> None:
-    """Put the reader's question to the user."""
-    st.warning(text(error), icon=":material/help:")
-    answer: Any
-    if error.option == "columns":
-        preview = io.preview(entry.path, **_spelling(entry))
-        st.dataframe(preview, hide_index=True, height=220)
-        answer = st.multiselect("Columns to fit, in order", list(preview.columns), key=f"ask/{entry.id}")
-    else:
-        label = "Decimal mark" if error.option == "decimal" else "Sheet or array"
-        answer = st.selectbox(label, error.choices, index=None, key=f"ask/{entry.id}")
-    if st.button("Read it this way", type="primary", disabled=not answer):
-        _reread(entry, {error.option: answer})
+def trouble(entry: DataEntry) -> InputError | None:
+    """Why the data set cannot be read, if it cannot."""
+    try:
+        with st.spinner("Reading"):
+            len(entry.dataset)
+    except InputError as error:
+        return error
+    return None
 
 
-def choose_columns(entry: DataEntry) -> None:
-    data = entry.dataset
-    others = list(data.attributes)
-    with st.form(f"columns/{entry.id}", border=False):
+def data_notes(entry: DataEntry) -> list[str]:
+    """What the writer of a data set that was made here left out, and what its reader skipped or assumed."""
+    return [*entry.facts.get("notes", ()), *entry.dataset.notes]
+
+
+def require_read(entry: DataEntry, choose: Choose, wanted: Wanted) -> None:
+    """For a page with an upload of its own: the form, folded away unless the page must end with a question."""
+    if trouble(entry):
+        show(entry, choose, wanted)
+        raise PageEnded
+    if (section := st.expander(f"How {text(entry.name)} is read", key="reading_form", on_change="rerun")).open:
+        with section:
+            show(entry, choose, wanted)
+    notes(data_notes(entry))
+
+
+def show(entry: DataEntry, choose: Choose = choose_data, wanted: Wanted | None = None) -> None:
+    """choose: is given the data set as it is then read. wanted: picks the columns that the page needs."""
+    error, reading, (table, parts) = trouble(entry), entry.reading, _contents(entry)
+    data = None if error else entry.dataset
+    if error:
+        ask(error)
+    asked = error if isinstance(error, io.AmbiguousError) else None
+    choices: dict[str, Sequence[str]] = {"part": parts if len(parts) > 1 else ()}
+    choices["decimal"] = DECIMAL_MARKS if entry.path.suffix.lower() in TEXT_FORMATS or "decimal" in reading else ()
+    if asked and asked.option != "columns":
+        choices[asked.option] = asked.choices
+    has_columns = table is not None and not (data and data.image_shape)
+    if table is not None:
+        choices |= dict.fromkeys(("id_column", "label_column"), ["", *table.columns])
+    if has_columns:
+        choices |= {"unit": list(UNITS), "kind": ["coordinates", "measurements"]}
+    if not any(choices.values()):
+        return
+    with st.form(f"reading/{entry.id}", border=False):
         changes: dict[str, Any] = {}
-        if not data.image_shape:
-            numeric = [*data.column_names, *(name for name in others if is_numeric(data.attributes[name]))]
-            changes["columns"] = st.multiselect("Columns to fit, in order", numeric, list(data.column_names))
-            others += data.column_names
-        slots = st.columns(4)
-        for slot, label, option in zip(
-            slots, ("ID column", "Label column"), ("id_column", "label_column"), strict=False
-        ):
-            changes[option] = _optional(slot, label, others, getattr(data, option))
-        if not data.image_shape:
-            changes["unit"] = _optional(slots[2], "Length unit", list(UNITS), data.unit, "A name: nothing is rescaled.")
-            changes["kind"] = slots[3].selectbox(
-                "The columns are",
-                list(_KINDS),
-                list(_KINDS).index(data.kind),
-                help="\n\n".join(f"**{kind}**: {meaning}" for kind, meaning in _KINDS.items()),
-            )
-        if st.form_submit_button("Apply", type="primary"):
-            with friendly():
-                if changes.get("columns") == []:
-                    raise InputError("Choose at least one column to fit.")
-                _reread(entry, changes)
+        if table is not None and has_columns:
+            st.dataframe(table.iloc[:5, :50], hide_index=True)
+            numeric = [name for name in table if is_numeric(table[name])]
+            first = [name for name in _first_columns(table, data, asked, wanted) if name in numeric]
+            columns = st.multiselect("Columns to use, in order", numeric, first, placeholder="Automatic")
+            changes = {"columns": columns or None} if columns != first or data is None else {}
+        with st.container(horizontal=True):
+            for option, among in choices.items():
+                if among and (answer := _answer(option, among, reading.get(option), data)) != reading.get(option):
+                    changes[option] = answer
+        if st.form_submit_button("Read it this way" if error else "Apply", type="primary"):
+            apply(entry, _consistent(changes, reading), choose, wanted)
 
 
-def choose_rows(entry: DataEntry) -> None:
-    """Crop by any numeric column, and filter by any column with few values."""
-    whole, reading = _unfiltered(entry), entry.reading
-    listed, ranges = _filters(entry)
-    left, right = st.columns(2, gap="large")
-    keep, crop = {}, {}
-    first = reading.get("keep") or [name for name in ("classification", whole.label_column) if name in listed][:1]
-    for name in left.multiselect("Filter by", list(listed), list(first), key=f"filter/{entry.id}"):
-        keep[name] = left.multiselect(
-            f"Keep {text(name)}",
-            list(listed[name]),
-            reading.get("keep", {}).get(name),
-            format_func=listed[name].__getitem__,
-            placeholder="All values",
-            key=f"keep/{entry.id}/{name}",
-        )
-    for name in right.multiselect("Crop by", list(ranges), list(reading.get("crop", {})), key=f"crop/{entry.id}"):
-        ends = zip(right.columns(2), ("from", "to"), reading.get("crop", {}).get(name, (None, None)), strict=True)
-        crop[name] = [
-            slot.number_input(
-                f"{text(name)} {word}",
-                value=end,
-                format="%.12g",
-                placeholder=f"{bound:.12g}",
-                key=f"{word}/{entry.id}/{name}",
-            )
-            for (slot, word, end), bound in zip(ends, ranges[name], strict=True)
-        ]
-    changes = {
-        "keep": {name: values for name, values in keep.items() if values},
-        "crop": {name: ends for name, ends in crop.items() if ends != [None, None]},
-    }
-    unchanged = all(reading.get(option, {}) == value for option, value in changes.items())
-    if st.button("Keep these rows", type="primary", disabled=unchanged):
-        with friendly():
-            _reread(entry, changes)
+def ask(error: InputError) -> None:
+    if isinstance(error, io.AmbiguousError):
+        st.warning(text(error.question), icon=":material/help:")
+    else:
+        show_error(error)
 
 
-def offer_ground(entry: DataEntry) -> None:
-    """A shortcut for the usual first step with airborne lidar."""
-    classes = entry.dataset.attributes.get("classification")
-    mixed = entry.dataset.las_header is not None and classes is not None and 0 < (classes == _GROUND).mean() < 1
-    if mixed and st.button("Keep only the ground class", icon=":material/filter_alt:", width="stretch"):
-        _reread(entry, {"keep": entry.reading.get("keep", {}) | {"classification": [_GROUND]}})
+def answer_label(answer: str | None) -> str:
+    return {None: "Automatic", "": "None", ".": "Point", ",": "Comma"}.get(answer, str(answer))
 
 
-def _optional(slot: Any, label: str, options: list[str], chosen: str | None, help: str | None = None) -> str:
-    options = ["", *options]
-    return slot.selectbox(label, options, options.index(chosen or ""), lambda name: name or "None", help=help)
+def apply(entry: DataEntry, changes: Mapping[str, Any], choose: Choose, wanted: Wanted | None = None) -> None:
+    with friendly():
+        fitted = current_model() if entry == current_data() else None
+        with st.spinner("Reading"):
+            changed = reread(entry, changes)
+            changed = changed if wanted is None or "columns" in changes else with_wanted_columns(changed, wanted)
+        if entry not in store.datasets():
+            tab.replace(entry.id, changed.id)
+        for model in store.models(changed):
+            if fitted and model.name == fitted.name:
+                tab.values()[tab.key("model", changed)] = model.id
+        choose(changed)
+        st.rerun()
 
 
-def _spelling(entry: DataEntry) -> dict[str, Any]:
-    return {option: entry.reading.get(option) for option in ("decimal", "part")}
+def _answer(option: str, among: Sequence[str], stored: str | None, data: Dataset | None) -> str | None:
+    guess = getattr(data, option, None) if stored is None else None
+
+    def label(answer: str | None) -> str:
+        return f"Automatic ({guess})" if answer is None and guess else answer_label(answer)
+
+    answers = list(dict.fromkeys([None, *among, stored]))
+    return st.selectbox(LABELS[option], answers, answers.index(stored), label, help=_HELP.get(option))
 
 
-def _unfiltered(entry: DataEntry) -> Dataset:
-    reading = entry.reading
-    filtered = reading.pop("keep", None), reading.pop("crop", None)
-    return entry.read_with(reading) if any(filtered) else entry.dataset
+def _first_columns(
+    table: "pd.DataFrame", data: Dataset | None, asked: io.AmbiguousError | None, wanted: Wanted | None
+) -> Sequence[str]:
+    if data is not None:
+        return [data.headings.get(name, name) for name in data.column_names]
+    return (wanted and wanted(list(table.columns))) or (asked.suggested if asked else ())
+
+
+def _consistent(changes: dict[str, Any], reading: Mapping[str, Any]) -> dict[str, Any]:
+    """Another sheet has other columns, and a column that names or groups the rows is not also fitted."""
+    if changes.get("part") and reading.get("part"):
+        changes = changes | dict.fromkeys(_OF_ONE_PART)
+    now = {**reading, **changes}
+    apart = {changes.get("id_column"), changes.get("label_column")}
+    if apart & set(now.get("columns") or ()):
+        return changes | {"columns": [name for name in now["columns"] if name not in apart] or None}
+    return changes
 
 
 @remember("Looking at the columns")
-def _filters(entry: DataEntry) -> tuple[dict[str, dict[Any, str]], dict[str, tuple[float, float]]]:
-    """For each column with few values, a label a value; and for each numeric column, its range."""
-    import pandas as pd
-
-    data = _unfiltered(entry)
-    listed, ranges = {}, {}
-    for name in [*(() if data.image_shape else data.column_names), *data.attributes]:
-        values = data.column(name)
-        if is_numeric(values):
-            ranges[name] = float(np.fmin.reduce(values)), float(np.fmax.reduce(values))
-        if name in data.attributes and len(pd.unique(values[:1000])) <= _MOST_VALUES_LISTED:
-            counts = pd.Series(values).value_counts().sort_index()
-            meanings = io.LAS_CLASSES if name == "classification" else {}
-            if len(counts) <= _MOST_VALUES_LISTED:
-                pairs = zip(counts.index.tolist(), counts, strict=True)
-                listed[name] = {v: f"{v} {meanings.get(v, '')}".strip() + f" ({count:,})" for v, count in pairs}
-    return listed, ranges
-
-
-def _reread(entry: DataEntry, changes: dict[str, Any]) -> None:
-    """Read the file with other options. Models keep the rows that they were fitted to, as a data set of their own."""
-    facts = {"sample": entry.facts["sample"]} if "sample" in entry.facts else {}
-    changed = store.add_file(entry.name, entry.path, entry.reading | changes, **facts)
-    try:
-        with st.spinner("Reading"):
-            len(changed.dataset)
-    except InputError as error:
-        # One question may lead to the next; anything else leaves the data set as it was.
-        if not isinstance(error, io.AmbiguousError) or error.option in changes:
-            changed.delete()
-            raise
-    if not store.models(entry) and not any(job.active for job in runner.find(about=entry.id)):
-        entry.delete()
-        changed.rename(entry.name)
-    choose_data(changed)
-    st.rerun()
+def _contents(entry: DataEntry) -> tuple["pd.DataFrame | None", tuple[str, ...]]:
+    """The first rows under the file's own names, and its sheets or arrays."""
+    parts: tuple[str, ...] = ()
+    with suppress(InputError):
+        parts = io.parts(entry.path)
+    return preview(entry), parts

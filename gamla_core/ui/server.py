@@ -1,4 +1,4 @@
-"""The web server's side of the app: who may connect, and the two routes that it has besides Streamlit's."""
+"""The web server's side of the app: who may connect, and the routes that it has besides Streamlit's."""
 
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager, suppress
@@ -7,6 +7,7 @@ from typing import Any
 from urllib.parse import urlsplit
 
 import streamlit as st
+from starlette.background import BackgroundTask
 from starlette.datastructures import Headers, MutableHeaders
 from starlette.middleware import Middleware
 from starlette.requests import Request
@@ -16,10 +17,10 @@ from starlette.types import ASGIApp, Receive, Scope, Send
 from starlette.websockets import WebSocketClose
 
 from gamla_core.errors import GamlaError
-from gamla_core.ui import warm_up
+from gamla_core.ui import downloads, warm_up
 from gamla_core.ui.viewer import DRAWN_ROUTE, PLOTLY_ROUTE
 from gamla_core.ui.widgets import show_error
-from gamla_core.workspace import store
+from gamla_core.workspace.folder import sweep
 from gamla_core.workspace.jobs import runner, unexpected
 from gamla_core.workspace.startup import tune_process
 
@@ -58,7 +59,11 @@ class Uncompressed:
 def options() -> dict[str, Any]:
     """The keyword arguments for `st.App`."""
     return {
-        "routes": [Route(PLOTLY_ROUTE, _plotly), Route(DRAWN_ROUTE, _drawn, methods=["POST"])],
+        "routes": [
+            Route(PLOTLY_ROUTE, _plotly),
+            Route(DRAWN_ROUTE, _drawn, methods=["POST"]),
+            Route(f"{downloads.ROUTE}/{{token:uuid}}", _download),
+        ],
         "middleware": [Middleware(OwnPagesOnly), Middleware(Uncompressed)],
         "lifespan": _lifespan,
         "on_script_error": _show_briefly,
@@ -79,6 +84,14 @@ def _plotly(request: Request) -> FileResponse:
     return FileResponse(str(files("plotly") / "package_data" / "plotly.min.js"), headers=headers)
 
 
+def _download(request: Request) -> Response:
+    path = downloads.waiting(request.path_params["token"])
+    if path is None:
+        return PlainTextResponse("This file has been downloaded already.", 404)
+    sent = BackgroundTask(downloads.discard, path)
+    return FileResponse(path, media_type="application/octet-stream", filename=path.name, background=sent)
+
+
 def _drawn(request: Request) -> Response:
     warm_up.picture_drawn()
     return Response(status_code=204)
@@ -89,7 +102,7 @@ async def _lifespan(app: object) -> AsyncIterator[None]:
     tune_process()
     warm_up.while_the_browser_loads()
     with suppress(GamlaError):
-        store.sweep()
+        sweep()
     yield
     runner.stop_worker()
 

@@ -1,23 +1,23 @@
-"""What surrounds every page: the menu, the choice of data set and model, and running jobs."""
+"""What surrounds every page: the menu, the choice of data set and model, running jobs, and downloads."""
 
-from collections.abc import Callable, Sequence
-from typing import TypeVar
+from contextlib import suppress
 
 import streamlit as st
 
 from gamla_core import samples
 from gamla_core.resources import ASSETS
-from gamla_core.ui import current, viewer, warm_up
-from gamla_core.ui.navigation import MENU, pages
-from gamla_core.ui.widgets import bar, friendly, text
+from gamla_core.ui import controls, current, downloads, shelf, tab, viewer, warm_up
+from gamla_core.ui.job_panel import other_jobs
+from gamla_core.ui.navigation import MENU, Page, pages
+from gamla_core.ui.widgets import friendly
 from gamla_core.workspace import store
 from gamla_core.workspace.jobs import runner
-
-AnyEntry = TypeVar("AnyEntry", bound=store.Entry)
 
 
 def main() -> None:
     """Run once for every change in a browser tab."""
+    tab.values()
+    controls.take_edits()
     warm_up.wait()
     st.set_page_config(page_icon=str(ASSETS / "icon.svg"), layout="wide", initial_sidebar_state=232)
     st.logo(str(ASSETS / "logo.svg"), icon_image=str(ASSETS / "icon.svg"), size="large")
@@ -28,55 +28,52 @@ def main() -> None:
     }
     page = st.navigation(menu, expanded=True)
     st.set_page_config(page_title=f"{page.title} · GAMLA Explorer")
+    downloads.begin(page.title)
+    # These have fixed places, so that a longer or shorter page does not mount them anew.
+    corner, script = st.container(key="other_jobs"), st.container(key="unseen")
     try:
         with friendly():
-            _draw_header(page.title)
-            page.run()
+            active = {job.id for job in runner.find() if job.active}
+            with other_jobs(corner, active), friendly(), suppress(current.PageEnded):
+                _draw_header(pages()[page.title], active)
+                tab.write_address()
+                page.run()
+        tab.write_address()
+        files = downloads.hand_over()
+        with script:
+            tab.run_script(files)
     finally:
         warm_up.begin()
 
 
-def _draw_header(title: str) -> None:
-    if not store.datasets():
+def _draw_header(page: Page, active: set[str]) -> None:
+    st.session_state[viewer.DEFAULT_CAMERA] = page.title
+    heading, data_slot, model_slot = st.columns([2.3, 1, 1], vertical_alignment="top")
+    heading.title(page.title, anchor=False)
+    heading.caption(page.summary)
+    if store.is_new():
         with friendly():
             current.add_sample(next(iter(samples.SAMPLES)))
-    data = current.current_data()
-    st.session_state[viewer.DEFAULT_CAMERA] = title
-    heading, data_slot, model_slot = st.columns([2.3, 1, 1], vertical_alignment="top")
-    heading.title(title, anchor=False)
-    heading.caption(pages()[title].summary)
-    if data and pages()[title].choosers:
-        st.session_state[viewer.DEFAULT_CAMERA] = data.facts.get("camera", data.id)
+    if data := current.current_data():
+        current.take_finished_fits(data, active)
+    if page.choosers:
         with data_slot:
-            _chooser("Data set", store.datasets(), data, current.choose_data)
-        with model_slot:
-            _chooser("Model", store.models(data), current.current_model(), current.choose_model)
-    if any(job.active for job in runner.find()):
-        with st.sidebar:
-            _running_jobs()
+            current.chooser("Data set", "data", store.datasets(), on_change=_after_choice, placeholder="None")
+        if data:
+            st.session_state[viewer.DEFAULT_CAMERA] = data.facts.get("camera", data.id)
+            current.current_model()
+            models = store.models(data)
+            none = "None" if models else "None yet"
+            with model_slot:
+                current.chooser(
+                    "Model", "model", models, of=data, on_change=_after_choice, placeholder=none, disabled=not models
+                )
+    with st.container():
+        shelf.damaged()
 
 
-def _chooser(
-    label: str, entries: Sequence[AnyEntry], chosen: AnyEntry | None, choose: Callable[[AnyEntry], None]
-) -> None:
-    by_id = {entry.id: entry for entry in entries}
-    key = f"chooser/{label}/{chosen and (chosen.id, chosen.name)}"
-    st.selectbox(
-        label,
-        list(by_id),
-        list(by_id).index(chosen.id) if chosen and chosen.id in by_id else None,
-        lambda id: by_id[id].name,
-        key=key,
-        on_change=lambda: choose(by_id[st.session_state[key]]),
-        placeholder="None yet",
-        disabled=not entries,
-    )
-
-
-@st.fragment(run_every=1)
-def _running_jobs() -> None:
-    active = [job for job in reversed(runner.find()) if job.active]
-    if not active:
-        st.rerun()
-    for job in active:
-        bar(job.fraction, text(job.label))
+def _after_choice() -> None:
+    if fitted := current.current_model():
+        current.choose_model(fitted)
+    elif data := current.current_data():
+        current.choose_data(data)

@@ -1,13 +1,17 @@
-"""A second file that a page works on, such as rows to score."""
+"""Files that come in through a page."""
 
 from typing import Any
 
 import streamlit as st
+from streamlit.delta_generator import DeltaGenerator
 
-from gamla_core.errors import InputError
+from gamla_core import io
+from gamla_core.ui import reading_form, tab
+from gamla_core.ui.current import chooser
 from gamla_core.ui.widgets import friendly
 from gamla_core.workspace import store
-from gamla_core.workspace.store import DataEntry
+from gamla_core.workspace.rereading import Wanted, preview, with_wanted_columns
+from gamla_core.workspace.store import DataEntry, ModelEntry
 
 
 def take_upload(label: str, key: str, **options: Any) -> Any:
@@ -24,30 +28,41 @@ def take_upload(label: str, key: str, **options: Any) -> Any:
     return st.session_state.pop(f"{key}/file", None)
 
 
-def store_upload(upload: Any) -> DataEntry:
-    """Keep an uploaded file as a data set. One that no choice of options would make readable is refused."""
-    from gamla_core.io import AmbiguousError
-
+def store_upload(upload: Any, wanted: Wanted | None = None) -> DataEntry:
+    """Keep an uploaded file as a data set. One that the reading form could not make readable is refused."""
     with st.spinner("Reading"):
         entry = store.add_file(upload.name, upload)
-        try:
-            len(entry.dataset)
-        except AmbiguousError:
-            pass
-        except InputError:
-            entry.delete()
-            raise
+        entry = with_wanted_columns(entry, wanted) if wanted else entry
+    error = reading_form.trouble(entry)
+    if error and not isinstance(error, io.AmbiguousError) and preview(entry) is None:
+        entry.delete()
+        raise error
     return entry
 
 
-def upload_data(label: str, key: str, *, none: str = "Choose a data set") -> DataEntry | None:
-    """Let the user pick another stored data set, or upload one. The current data set stays as it is."""
-    chooser = st.container()
-    with friendly():
-        if upload := take_upload("Or upload a file", f"{key}/upload"):
-            st.session_state[key] = store_upload(upload).id
-    entries = {entry.id: entry for entry in store.datasets()}
-    chosen = chooser.selectbox(
-        label, list(entries), None, lambda id: entries[id].name, key=key, placeholder=none, persist_state="session"
-    )
-    return entries.get(chosen or "")
+def other_data(label: str, name: str, fitted: ModelEntry, none: str, place: DeltaGenerator) -> DataEntry:
+    """The rows that a model is applied to: its own, another stored data set, or an upload.
+
+    The choice is drawn in `place`, and the reading form here. The current data set stays as it is.
+    """
+    own, key = fitted.data, tab.key(name, fitted.data)
+
+    def choose(entry: DataEntry) -> None:
+        tab.values()[key] = entry.id
+
+    def model_columns(names: list[str]) -> list[str]:
+        by_name = {name.casefold(): name for name in names}
+        needed = [name.casefold() for name in fitted.model.manifold_.names]
+        return [by_name[name] for name in needed] if set(needed) <= by_name.keys() else []
+
+    with place:
+        listing = st.container()
+        with friendly():
+            if upload := take_upload("Or upload a file", f"{name}/upload"):
+                choose(store_upload(upload, model_columns))
+        entry = store.claim_data(tab.values().get(key)) or own
+        with listing:
+            chooser(label, name, store.datasets(), own.id, of=own, labels={own.id: none})
+    if entry != own:
+        reading_form.require_read(entry, choose, model_columns)
+    return entry

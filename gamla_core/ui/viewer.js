@@ -56,6 +56,11 @@ function blend(frames, share) {
   });
 }
 
+function cornersOf({ lassoPoints, range }) {
+  const { x, y } = lassoPoints ?? { x: [0, 1, 1, 0].map((end) => range.x[end]), y: [0, 0, 1, 1].map((end) => range.y[end]) };
+  return x.map((_, i) => [x[i], y[i]].map((value) => Number(value.toPrecision(6))));
+}
+
 const onDark = (root) => Number(getComputedStyle(root).color.match(/\d+/)[0]) > 127;
 
 function template(root) {
@@ -148,7 +153,7 @@ class Panel {
       this.shape = spec.shape;
       return this.paint(unpack(spec.pixels));
     }
-    const look = [getComputedStyle(root).color, spec.camera, data.select, data.selected].join();
+    const look = [getComputedStyle(root).color, spec.camera, data.select].join();
     if (spec.figure === this.figure && look === this.look && !this.moved) return;
     const { data: traces, layout } = JSON.parse(spec.figure);
     const solid = traces.some((trace) => /3d|surface|cone/.test(trace.type));
@@ -156,8 +161,8 @@ class Panel {
     layout.template = template(root);
     for (const trace of traces) if (trace.meta?.themed && onDark(root)) trace.line.color = LINE_ON_DARK;
     layout.uirevision = [spec.camera, layout.xaxis?.title?.text, layout.yaxis?.title?.text, layout.xaxis?.range].join();
-    if (this.wasSelected && !data.selected) this.cleared = Date.now();
-    layout.selectionrevision = `${layout.uirevision} ${this.cleared}`;
+    // Python draws the loop that it has heard of, in place of Plotly's.
+    layout.selectionrevision = Date.now();
     if (solid) {
       const kept = (spec.camera === this.camera && liveCamera(this.view)) || storedCamera(spec.camera);
       layout.scene = { ...layout.scene, camera: structuredClone(kept ?? firstCamera(this.view, layout.scene)) };
@@ -167,7 +172,7 @@ class Panel {
     this.dots.forEach((dot) => dot.remove());
     this.dots.clear();
     const first = !this.figure;
-    Object.assign(this, { figure: spec.figure, look, camera: spec.camera, moved: false, wasSelected: data.selected });
+    Object.assign(this, { figure: spec.figure, look, camera: spec.camera, moved: false });
     await Plotly.react(this.view, traces, layout, {
       showSendToCloud: false,
       displaylogo: false,
@@ -235,12 +240,10 @@ class Panel {
     view.on("plotly_relayout", (change) => this.following || change.autosize || shareWhenStill());
     view.addEventListener("pointerleave", (event) => event.buttons && shareWhenStill());
     view.addEventListener("pointerup", shareWhenStill);
-    const rowOf = (point) => point.customdata?.[0] ?? point.customdata ?? null;
+    // Only a sample may be drawn, so Python gets the loop and selects from all the rows.
     view.on("plotly_selected", (event) => {
-      const rows = event?.points.map(rowOf).filter(Number.isInteger);
-      if (viewer.data.select && rows?.length) viewer.tell({ selected: rows });
+      if (viewer.data.select && (event?.lassoPoints || event?.range)) viewer.tell({ loop: cornersOf(event) });
     });
-    view.on("plotly_deselect", () => viewer.data.selected && viewer.tell({ selected: [] }));
 
     // Plotly's own click also fires when a turn starts on a point, so a pick is a release without movement.
     view.on("plotly_hover", (event) => (this.hovered = event.points[0]));
@@ -253,7 +256,8 @@ class Panel {
         if (!point || Math.hypot(up.clientX - down.clientX, up.clientY - down.clientY) > CLICK_SLOP_PX) return;
         const origin = view.layout.meta?.origin ?? [0, 0];
         const place = origin.map((shift, axis) => shift + Number(point["xyz"[axis]]));
-        const row = Number.isInteger(rowOf(point)) ? rowOf(point) : null;
+        const number = point.customdata?.[0] ?? point.customdata;
+        const row = Number.isInteger(number) && number >= 0 ? number : null;
         viewer.tell({ pick: { panel: this.index, trace: point.curveNumber, row, point: place } });
       };
       window.addEventListener("pointerup", released, { once: true, capture: true });
@@ -302,6 +306,11 @@ class Slider {
     return (this.input.valueAsNumber - this.spec.low) / (this.spec.high - this.spec.low || 1);
   }
 
+  // The value as it is shown, which is also the one that Python hears.
+  get value() {
+    return Number(this.output.textContent);
+  }
+
   configure(spec, upToDate) {
     const isNew = this.spec?.name !== spec.name;
     const before = this.input.value;
@@ -315,7 +324,9 @@ class Slider {
   describe() {
     const { low, high, step, notes } = this.spec;
     const digits = Math.max(0, Math.min(20, Math.ceil(-Math.log10(step ?? ((high - low) / 200 || 1)))));
-    this.output.textContent = this.input.valueAsNumber.toFixed(digits).replace(/^-(?=[0.]*$)/, "");
+    const value = this.input.valueAsNumber;
+    const wasTyped = value === this.spec.value && value === Number(value.toPrecision(4));
+    this.output.textContent = wasTyped ? value : value.toFixed(digits).replace(/^-(?=[0.]*$)/, "");
     this.note.textContent = notes[Math.round(this.share * (notes.length - 1))] ?? "";
   }
 }
@@ -337,7 +348,7 @@ class Viewer {
     data.sliders.forEach((spec, i) => (this.sliders[i] ??= new Slider(this)).configure(spec, upToDate));
     const held = this.sliders.find((slider) => slider.held);
     this.leading = held ?? (upToDate ? null : this.sliders.find((slider) => slider === this.last));
-    if (held?.spec.live && upToDate && held.input.valueAsNumber !== held.spec.value) this.tellSliders(held);
+    if (held?.spec.live && upToDate && held.value !== held.spec.value) this.tellSliders(held);
     this.refresh();
   }
 
@@ -349,7 +360,7 @@ class Viewer {
   }
 
   tellSliders(slider) {
-    this.unheard[slider.spec.name] = slider.input.valueAsNumber;
+    this.unheard[slider.spec.name] = slider.value;
     this.tell({});
   }
 

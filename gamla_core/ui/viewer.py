@@ -5,6 +5,7 @@ Streamlit's own chart resets the camera at every change, and its slider reports 
 
 import base64
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, TypeAlias
@@ -14,6 +15,7 @@ import plotly.graph_objects as go
 import streamlit as st
 
 from gamla_core.figures import Scene
+from gamla_core.ui import tab
 
 PLOTLY_ROUTE = "/vendor/plotly.min.js"
 DRAWN_ROUTE = "/drawn"
@@ -64,7 +66,7 @@ class Slider:
 
 @dataclass(frozen=True, eq=False)
 class Pick:
-    """A click on a point: its row, if the trace has rows, and its place in the user's frame."""
+    """A click on a point: its row's number in the file, if the point is a row, and its place in the user's frame."""
 
     panel: int
     trace: int
@@ -74,14 +76,15 @@ class Pick:
 
 @dataclass
 class ViewerState:
-    """What the user did in a viewer. It lasts for the session, and a page may change it.
+    """What the user did in a viewer. A page may change it in place.
 
-    sliders: the value of each slider that was moved. picks: oldest first. selected: rows in the lasso or box.
+    sliders: the value of each slider that was moved. loop: the corners of the lasso or box. The tab keeps both.
+    picks: oldest first.
     """
 
-    sliders: dict[str, float] = field(default_factory=dict)
+    sliders: dict[str, float]
+    loop: list[list[float]]
     picks: list[Pick] = field(default_factory=list)
-    selected: np.ndarray = field(default_factory=lambda: np.empty(0, int))
     heard: float = 0
 
 
@@ -90,7 +93,17 @@ Panel: TypeAlias = Scene | go.Figure | Picture
 
 def state(key: str) -> ViewerState:
     """Read this before building the figures that depend on it."""
-    return st.session_state.setdefault(f"{key}/state", ViewerState())
+    if f"{key}/state" not in st.session_state:
+        values, sliders, loop = tab.values(), {}, []
+        with suppress(KeyError, AttributeError, TypeError, ValueError):
+            sliders = {name: float(value) for name, value in values[f"{key}-sliders"].items() if np.isfinite(value)}
+        with suppress(KeyError, TypeError, ValueError):
+            loop = [[float(x), float(y)] for x, y in values[f"{key}-loop"]]
+        values.update({f"{key}-sliders": sliders, f"{key}-loop": loop})
+        st.session_state[f"{key}/state"] = ViewerState(sliders, loop)
+    current = st.session_state[f"{key}/state"]
+    _hear(current, st.session_state.get(key, {}).get("event"))
+    return current
 
 
 def show(
@@ -107,6 +120,7 @@ def show(
 ) -> ViewerState:
     """Draw the panels in a row.
 
+    key: from `tab.key`, if the sliders belong to a data set or a model.
     camera: 3D views with the same name turn together and keep their view across pages. By default, the data set's.
     link: False gives each panel a camera of its own.
     pick, select: report clicks on points; offer a lasso in flat panels.
@@ -114,16 +128,12 @@ def show(
     current = state(key)
     camera = camera or st.session_state.get(DEFAULT_CAMERA, key)
 
-    def hear() -> None:
-        _hear(current, st.session_state[key]["event"])
-
     data = {
         "plotly": PLOTLY_ROUTE,
         "drawn": DRAWN_ROUTE,
         "height": height,
         "pick": pick,
         "select": select,
-        "selected": bool(len(current.selected)),
         "heard": current.heard,
         "panels": [
             _pack_panel(panel)
@@ -134,17 +144,17 @@ def show(
         "sliders": [_pack_slider(slider) for slider in sliders],
     }
     component = st.components.v2.component("gamla_viewer", js=_SCRIPT, css=_STYLE, isolate_styles=False)
-    component(key=key, data=data, on_event_change=hear)
+    component(key=key, data=data, on_event_change=lambda: state(key))
     return current
 
 
 def _hear(current: ViewerState, event: Mapping[str, Any] | None) -> None:
-    if not event:
+    if not event or event["stamp"] <= current.heard:
         return
     current.heard = event["stamp"]
     current.sliders.update(event.get("sliders", {}))
-    if "selected" in event:
-        current.selected = np.unique(np.array(event["selected"], int))
+    if "loop" in event:
+        current.loop[:] = event["loop"]
     if click := event.get("pick"):
         current.picks.append(Pick(click["panel"], click["trace"], click["row"], np.array(click["point"], float)))
         del current.picks[:-_PICKS_KEPT]

@@ -2,18 +2,15 @@
 
 import re
 import string
-import tempfile
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
-from pathlib import Path
-from typing import Any
 
 import streamlit as st
 
 from gamla_core.errors import GamlaError, NotApplicableError
 from gamla_core.progress import OnStep, Step
 from gamla_core.wording import length
-from gamla_core.workspace import store
+from gamla_core.workspace.jobs import in_words
 
 _PUNCTUATION = re.compile(f"([{re.escape(string.punctuation)}])")
 # Streamlit finds links, emoji codes and icons after it has undone the escapes; an invisible joiner breaks them up.
@@ -29,7 +26,7 @@ def show_error(error: GamlaError) -> None:
     if isinstance(error, NotApplicableError):
         st.info(text(error), icon=":material/info:")
     else:
-        st.error(text(error), icon=":material/error:")
+        st.error(text(in_words(error)), icon=":material/error:")
 
 
 @contextmanager
@@ -70,18 +67,3 @@ def notes(sentences: Iterable[str]) -> None:
     """Plain sentences in small type, one a line."""
     if lines := [text(sentence) for sentence in sentences]:
         st.caption("  \n".join(lines))
-
-
-def download(label: str, file_name: str, write: Callable[[Path], object], **options: Any) -> None:
-    """A button that calls `write(path)` when clicked, and hands over that file.
-
-    `write` runs apart from the page: it must not use `st`, and sees only the values that it closed over.
-    """
-    file_name = store.plain_file_name(file_name)
-
-    def content() -> bytes:
-        with tempfile.TemporaryDirectory() as folder:
-            write(Path(folder, file_name))
-            return Path(folder, file_name).read_bytes()
-
-    st.download_button(label, content, file_name, on_click="ignore", icon=":material/download:", **options)

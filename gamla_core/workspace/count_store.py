@@ -1,57 +1,52 @@
-"""The count matrices opened in the app. They are not data sets: they stay sparse, and may be several files."""
+"""The count matrices opened in the app."""
 
-import shutil
+import os
 from collections.abc import Sequence
 from pathlib import Path
 from typing import BinaryIO
 
-from gamla_core.atomic import replacing
 from gamla_core.cells import synthetic_cells
 from gamla_core.cells.files import write_counts
 from gamla_core.cells.tenx import MATRIX_ENDINGS
 from gamla_core.errors import InputError
 from gamla_core.workspace import store
-
-_SHELF = "counts"
-_KEPT = 3
-
-
-def newest() -> store.Entry:
-    """The matrix opened last; at first, the sample."""
-    return next(iter(store.entries_on(store.Entry, _SHELF)), None) or add_sample()
+from gamla_core.workspace.folder import LONGEST_FILE_NAME, new_id, plain_file_name, read_json, writing
+from gamla_core.workspace.store import CountsEntry
 
 
-def add_sample() -> store.Entry:
-    with store.new_entry(_SHELF, "Synthetic cells", "synthetic.h5ad", {"sample": True}) as (draft, _):
+def sample() -> CountsEntry:
+    """The synthetic sample, which is stored once."""
+    if stored := next((entry for entry in store.listed(CountsEntry) if entry.facts.get("sample")), None):
+        return stored
+    with store.new_entry(CountsEntry, "Synthetic cells", "synthetic.h5ad", {"sample": True}) as (draft, folder):
         write_counts(draft / "synthetic.h5ad", synthetic_cells())
-    return _pruned()
+    return CountsEntry(folder, read_json(folder / "entry.json"))
 
 
-def add_files(files: Sequence[BinaryIO]) -> store.Entry:
+def add_files(files: Sequence[BinaryIO]) -> CountsEntry:
     """Keep a copy of one file, or of a 10x matrix with its barcodes and features."""
-    names = [store.plain_file_name(file.name) for file in files]
-    matrices = names if len(names) == 1 else [name for name in names if name.lower().endswith(MATRIX_ENDINGS)]
+    given = [Path(file.name).name for file in files]
+    matrices = given if len(given) == 1 else [name for name in given if name.lower().endswith(MATRIX_ENDINGS)]
     if len(matrices) != 1:
         raise InputError("Give one file, or one .mtx file together with its barcodes and features.")
-    with store.new_entry(_SHELF, matrices[0], matrices[0], {}) as (draft, _):
-        for name, file in zip(names, files, strict=True):
-            with (draft / name).open("wb") as copy:
-                shutil.copyfileobj(file, copy)
-    return _pruned()
+    # The files find each other by a shared prefix, so long names all lose the same part of it.
+    cut = min(max(max(map(len, given)) - LONGEST_FILE_NAME, 0), len(os.path.commonprefix(given)))
+    names = {name: plain_file_name(name[cut:]) for name in given}
+    with store.new_entry(CountsEntry, matrices[0], names[matrices[0]], {}) as (draft, folder):
+        for name, file in zip(given, files, strict=True):
+            store.copy_file(file, draft / names[name])
+    return CountsEntry(folder, read_json(folder / "entry.json"))
 
 
-def add_labels(entry: store.Entry, file: BinaryIO) -> Path:
+def add_labels(entry: CountsEntry, file: BinaryIO) -> Path:
     """Keep a table of known labels with the counts."""
-    path = entry.folder / "labels" / store.new_id() / store.plain_file_name(file.name)
-    path.parent.mkdir(parents=True)
-    file.seek(0)
-    with replacing(path) as draft:
-        draft.write_bytes(file.read())
+    path = entry.folder / "labels" / new_id() / plain_file_name(Path(file.name).name)
+    with writing(entry.folder):
+        path.parent.mkdir(parents=True)
+    store.copy_file(file, path)
     return path
 
 
-def _pruned() -> store.Entry:
-    entries = store.entries_on(store.Entry, _SHELF)
-    for entry in entries[_KEPT:]:
-        entry.delete()
-    return entries[0]
+def labels(entry: CountsEntry) -> dict[str, Path]:
+    """The tables of known labels by id, oldest first."""
+    return {path.parent.name: path for path in sorted(entry.folder.glob("labels/*/[!.]*"))}

@@ -14,19 +14,22 @@ import threading
 import traceback
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import suppress
-from dataclasses import asdict, dataclass, field, replace
+from dataclasses import asdict, dataclass, field, fields, replace
 from pathlib import Path
 from typing import Any, Literal
 
 import psutil
 
 from gamla_core.errors import GamlaError, InputError
-from gamla_core.workspace import store
+from gamla_core.workspace.folder import home, new_id, read_json, remove, write_json, writing
+from gamla_core.workspace.store import copy_file
 
-State = Literal["queued", "running", "done", "failed", "cancelled"]
+State = Literal["queued", "running", "done", "failed", "cancelled", "damaged"]
 
-_FINISHED_KEPT = 8
+_OUTPUT = "output.txt"
+_UNSUCCESSFUL_KEPT = 8
 _WORKER_DIED = "The worker process was stopped from outside, perhaps for lack of memory. Nothing stored was changed."
+_DAMAGED = "its job.json is cut short, or has a missing or unknown key"
 _APP_CLOSED = "The app was closed before this finished. Nothing stored was changed."
 
 
@@ -57,16 +60,31 @@ class Job:
     @property
     def folder(self) -> Path:
         """The command's working folder, where relative output paths land."""
-        return store.home() / "jobs" / self.id
+        return home() / "jobs" / self.id
 
     @property
     def active(self) -> bool:
         return self.state in ("queued", "running")
 
     @property
+    def has_result(self) -> bool:
+        """Whether it left something in its folder; a fit hands its model to the store instead."""
+        return self.state == "done" and any(path.name not in ("job.json", _OUTPUT) for path in self.folder.glob("*"))
+
+    @property
+    def options(self) -> dict[str, str | bool]:
+        """The settings among the arguments: each `--name=value`, and True for each switch."""
+        options: dict[str, str | bool] = {}
+        for word, following in zip(self.arguments, [*self.arguments[1:], "-"], strict=True):
+            name, equals, value = word.removeprefix("--").partition("=")
+            if word.startswith("--") and (equals or following.startswith("-")):
+                options[name] = value if equals else True
+        return options
+
+    @property
     def printed(self) -> str:
         """What the command wrote to its standard output."""
-        path = self.folder / "output.txt"
+        path = self.folder / _OUTPUT
         return path.read_text(encoding="utf-8") if path.exists() else ""
 
 
@@ -90,16 +108,20 @@ class Runner:
         facts: Mapping[str, Any] | None = None,
         then: Callable[[Job], object] | None = None,
     ) -> Job:
-        """Queue `gamla *arguments`. `then` runs on another thread after success, before the job counts as done."""
-        for old in [job for job in self.find(kind) if not job.active][_FINISHED_KEPT:]:
-            self.dismiss(old)
+        """Queue `gamla *arguments`, unless that is under way already.
+
+        then: runs on another thread after success, before the job counts as done.
+        """
         owner = (os.getpid(), psutil.Process().create_time())
-        job = Job(store.new_id(), kind, about, label, [str(word) for word in arguments], facts or {}, owner)
-        try:
-            job.folder.mkdir(parents=True)
-        except OSError as error:
-            raise InputError(f"The job could not be started: {error.strerror}.") from error
+        job = Job(new_id(), kind, about, label, [str(word) for word in arguments], facts or {}, owner)
         with self._lock:
+            earlier = self.find(kind, about)
+            if twin := next((other for other in earlier if other.active and other.arguments == job.arguments), None):
+                return twin
+            for old in [other for other in earlier if other.state in ("failed", "cancelled")][_UNSUCCESSFUL_KEPT:]:
+                self.dismiss(old)
+            with writing(job.folder.parent):
+                job.folder.mkdir(parents=True)
             self._own[job.id] = job
             self._update(job.id, state="queued")
             self._queue.put((job.id, then))
@@ -126,7 +148,16 @@ class Runner:
     def dismiss(self, job: Job) -> None:
         """Forget a job and delete its folder."""
         self.cancel(job)
-        shutil.rmtree(job.folder, ignore_errors=True)
+        remove(job.folder)
+
+    def share(self, job: Job, about: str) -> None:
+        """Give a finished job's result to another entry as well."""
+        twin = replace(job, id=new_id(), about=about)
+        draft = twin.folder.with_name(f".{twin.id}")
+        with writing(draft.parent):
+            shutil.copytree(job.folder, draft, copy_function=lambda old, new: copy_file(Path(old), Path(new)))
+            write_json(draft / "job.json", asdict(twin))
+            draft.rename(twin.folder)
 
     def warm_up(self) -> "subprocess.Popen[str]":
         """The worker, which is started if there is none."""
@@ -156,7 +187,7 @@ class Runner:
             if "state" in changes:
                 # With a full disk the state in memory still reaches the pages.
                 with suppress(InputError):
-                    store.write_json(job.folder / "job.json", asdict(job))
+                    write_json(job.folder / "job.json", asdict(job))
 
     def _serve(self) -> None:
         while True:
@@ -191,6 +222,11 @@ class Runner:
         raise GamlaError(_WORKER_DIED)
 
 
+def in_words(error: GamlaError) -> str:
+    """An error's sentence for a page: a reader's question comes without the command's flags."""
+    return getattr(error, "question", str(error))
+
+
 def unexpected(error: Exception) -> GamlaError:
     """A sentence for an error that was not written for users."""
     if isinstance(error, MemoryError):
@@ -219,13 +255,17 @@ def _converse(worker: "subprocess.Popen[str]", job: Job) -> Iterator[dict[str, A
 
 
 def _left_behind(skip: set[str]) -> Iterator[Job]:
-    for path in store.home().glob("jobs/*/job.json"):
-        if path.parent.name not in skip and (record := store.read_json(path)):
-            job = Job(**record)
-            if not job.active:
-                yield job
-            elif not _is_running(*job.owner):
-                yield replace(job, state="failed", message=_APP_CLOSED)
+    for path in home().glob("jobs/[!.]*/job.json"):
+        if path.parent.name in skip:
+            continue
+        record = read_json(path)
+        if record.keys() != {each.name for each in fields(Job)}:
+            label = str(record.get("label", "A background job"))
+            yield Job(path.parent.name, "", str(record.get("about")), label, (), state="damaged", message=_DAMAGED)
+        elif not (job := Job(**record)).active:
+            yield job
+        elif not _is_running(*job.owner):
+            yield replace(job, state="failed", message=_APP_CLOSED)
 
 
 def _is_running(pid: float, started: float) -> bool:

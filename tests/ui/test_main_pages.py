@@ -2,6 +2,7 @@ import json
 
 import numpy as np
 import pytest
+from driving import figure, labelled, on_tab, upload, views
 
 import gamla_core as gc
 from gamla_core import samples
@@ -10,27 +11,6 @@ from gamla_core.workspace import store
 
 ANY_MODEL = ["Fit", "Chart", "Latent sliders", "Equation"]
 SURFACES_ONLY = ["Level sets", "Quad mesh"]
-
-
-def labelled(widgets, label):
-    return next(widget for widget in widgets if widget.label.startswith(label))
-
-
-def figure(app, name):
-    return labelled(app.metric, name).value.replace("\\", "")
-
-
-def views(app):
-    return [json.loads(component.proto.json) for component in app.get("bidi_component")]
-
-
-def upload(app, name, content, which=0):
-    return app.file_uploader[which].set_value((name, content, "application/octet-stream")).run()
-
-
-def on_tab(app, title):
-    app.session_state["data_tab"] = title
-    return app.run()
 
 
 def test_the_first_screen_shows_the_bunny_and_one_next_step(open_page):
@@ -62,7 +42,9 @@ def test_curvature_of_a_sphere_and_its_flip(open_page, stock):
     stock("sphere")
     app = open_page("Normals and curvature")
     assert float(figure(app, "Median")) == pytest.approx(2, rel=0.02)
-    assert float(figure(labelled(app.toggle, "Flip").set_value(True).run(), "Median")) == pytest.approx(-2, rel=0.02)
+    assert float(figure(labelled(app.toggle, "Flip outside").set_value(True).run(), "Median")) == pytest.approx(
+        -2, rel=0.02
+    )
     for lines in ("Normals", "Principal directions"):
         assert (
             len(
@@ -130,7 +112,12 @@ def test_a_bad_upload_gets_one_sentence_and_is_not_kept(open_page, stock):
 def test_a_model_file_joins_the_data_that_it_fits(open_page, model_file):
     content = model_file("sphere").read_bytes()
     store.add_dataset("elsewhere", gc.Dataset(samples.make("sphere", 200).points + 9))
-    assert "lies near the model" in upload(open_page("Fit"), "ball.gamla", content).error[0].value
+    assert "100% of its rows lie off the model" in upload(open_page("Fit"), "ball.gamla", content).error[
+        0
+    ].value.replace("\\", "")
+    # A few rows of this one touch the sphere.
+    store.add_dataset("crossing", gc.Dataset(samples.make("sphere", 2_000).points + [0.3, 0, 0]))
+    assert "not fitted to this data set" in upload(open_page("Fit"), "ball.gamla", content).error[0].value
     data = store.add_dataset("ball", samples.make("sphere", 200))
     assert upload(open_page("Fit"), "ball.gamla", content).success
     assert [(model.name, model.data) for model in store.models()] == [("ball", data)]
@@ -139,7 +126,7 @@ def test_a_model_file_joins_the_data_that_it_fits(open_page, model_file):
 def test_an_ambiguous_file_asks(open_page, tmp_path):
     np.savez(tmp_path / "two.npz", before=np.zeros((20, 3)), after=np.ones((30, 3)))
     app = upload(open_page("Data"), "two.npz", (tmp_path / "two.npz").read_bytes())
-    labelled(app.selectbox, "Sheet or array").select("after").run()
+    labelled(app.selectbox, "Sheet or array").select("after")
     labelled(app.button, "Read it this way").click().run()
     assert (store.datasets()[0].name, len(store.datasets()[0].dataset)) == ("two.npz", 30)
 

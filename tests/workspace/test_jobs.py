@@ -76,7 +76,7 @@ def test_a_save_that_the_disk_refuses_leaves_stored_models_whole(runner, stock):
 
 
 def test_jobs_queue_and_outlast_a_cancel_and_a_killed_worker(runner, endless):
-    cancelled, killed, dropped = (runner.submit("test", "Waiting", endless) for _ in range(3))
+    cancelled, killed, dropped = (runner.submit("test", "Waiting", endless, about=name) for name in "abc")
     last = runner.submit("test", "Writing", ["sample", "sphere", "--count", 10])
     reaches(runner, cancelled, "running")
     assert [job.state for job in runner.find("test")] == ["queued", "queued", "queued", "running"]
@@ -92,7 +92,7 @@ def test_jobs_queue_and_outlast_a_cancel_and_a_killed_worker(runner, endless):
 
 def test_no_worker_outlives_a_killed_app_and_the_job_shows_as_failed(runner, endless, stock):
     fitted = stock("holed-sheet")
-    script = f"from gamla_core.jobs import runner; runner.submit('test', 'Waiting', {endless}); input()"
+    script = f"from gamla_core.workspace.jobs import runner; runner.submit('test', 'Waiting', {endless}); input()"
     with subprocess.Popen([sys.executable, "-c", script], stdin=subprocess.PIPE) as app:
         (worker,) = until(psutil.Process(app.pid).children)
         assert runner.find("test") == []

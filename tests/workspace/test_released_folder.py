@@ -1,22 +1,8 @@
-"""fixtures/version1_app_folder was written by 0.1.0. Never write it again."""
-
-import shutil
-from pathlib import Path
-
 import numpy as np
-import pytest
+from driving import figures, labelled
 
 from gamla_core.workspace import store
 from gamla_core.workspace.jobs import runner
-
-
-@pytest.fixture
-def released(home):
-    return shutil.copytree(Path(__file__).parents[1] / "fixtures" / "version1_app_folder", home)
-
-
-def figures(app):
-    return {metric.label: metric.value.replace("\\", "") for metric in app.metric}
 
 
 def test_its_data_set_and_model_open_as_they_were(released):
@@ -38,7 +24,7 @@ def test_its_results_show_on_their_pages_and_nothing_is_rewritten(released, open
     app = open_page("Fit")
     assert "The fit is good" in app.success[0].value and not app.warning
     app = open_page("Denoise")
-    next(box for box in app.selectbox if box.label == "Method").select("ysl23").run()
+    assert (labelled(app.selectbox, "Method").value, labelled(app.number_input, "Dimension").value) == ("ysl23", 2)
     assert figures(app)["Noise"].endswith("mm")
     assert {"Cells": "60", "Clusters": "2"}.items() <= figures(open_page("Cells")).items()
     assert {path: path.read_bytes() for path in released.glob("*/*/*")} == before

@@ -8,7 +8,7 @@ import pytest
 
 from gamla_core import samples
 from gamla_core.errors import InputError
-from gamla_core.workspace import store
+from gamla_core.workspace import folder, store
 
 
 def upload(name, content=b"x,y,z\n0,0,0\n1,2,3\n4,5,6\n"):
@@ -86,11 +86,11 @@ def test_what_a_killed_process_left_is_not_listed_and_is_swept_later(home):
     draft = shutil.copytree(entry.folder, entry.folder.with_name(".draft"))
     assert store.datasets() == [entry]
     os.utime(draft, (0, 0))
-    store.sweep()
+    folder.sweep()
     assert list(entry.folder.parent.iterdir()) == [entry.folder]
 
 
 def test_a_newer_store_is_refused(home):
-    store.write_json(store.home() / "format.json", {"format": store.FORMAT + 1})
+    folder.write_json(folder.home() / "format.json", {"format": folder.FORMAT + 1})
     with pytest.raises(InputError, match="newer"):
         store.datasets()
