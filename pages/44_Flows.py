@@ -78,7 +78,7 @@ def start_row(entry: store.DataEntry, picks: list[ui.viewer.Pick]) -> int | None
     if picks and picks[-1].row is not None:
         values[key] = picks[-1].row
     picks.clear()
-    places = np.flatnonzero(entry.dataset.rows == values[key]) if isinstance(values.get(key), int) else []
+    places = np.flatnonzero(entry.dataset.rows == (values[key] if isinstance(values.get(key), int) else -1))
     if not len(places):
         st.caption("Click a point to start from there.")
         return None

@@ -55,7 +55,7 @@ def _on_globe(
             lat=latitude,
             name=plain(name) + (f" ({len(drawn):,} of {len(rows):,})" if len(drawn) < len(rows) else ""),
             marker={"color": color, "size": 4, "opacity": 0.5},
-            customdata=drawn.astype(np.int32),
+            customdata=data.source.rows[drawn].astype(np.int32),
             hovertemplate="latitude %{lat:.3f}<br>longitude %{lon:.3f}<extra></extra>",
         )
     for name, color, points in lines:
@@ -101,7 +101,7 @@ def _in_flat_space(
         axes = axes[:, [data.names.index(name) for name in names]]
     scene = Scene(data.points @ axes, names, margin=0.08)
     for name, color, rows in clouds:
-        scene.points(data.points[rows] @ axes, color, rows=rows, name=name, opacity=0.5)
+        scene.points(data.points[rows] @ axes, color, rows=data.source.rows[rows], name=name, opacity=0.5)
     for name, color, points in lines:
         scene.path(points @ axes, color, name=name, width=width)
     if start is not None:

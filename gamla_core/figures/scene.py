@@ -79,7 +79,7 @@ class Scene:
     ) -> int:
         """A cloud, or a labelled sample of a large one.
 
-        rows: the row number that a hover, a pick or a selection gives for each point; by default its position.
+        rows: the row number that a hover or a pick gives for each point, or -1 for none; by default its position.
         total: how many points there are in all, if these are a sample already.
         """
         drawn = sample_rows(len(points), limit)
@@ -90,6 +90,8 @@ class Scene:
         shifted = self._origin.any()
         places = [f"customdata[{i + 1}]:.12g" if shifted else f"{axis}:.7g" for i, axis in enumerate(self._axes)]
         hover = [f"{title} %{{{place}}}" for title, place in zip(self._names, places, strict=True)]
+        if (numbers >= 0).all():
+            hover.insert(0, "row %{customdata[0]}" if shifted else "row %{customdata}")
         marker = color.style(drawn, bar) if isinstance(color, Coloring) else {"color": color}
         if isinstance(color, Coloring) and "cmin" in marker and "ticktext" not in marker["colorbar"]:
             hover.append(f"{plain(color.title)} %{{marker.color:.4g}}")
@@ -102,7 +104,7 @@ class Scene:
             mode="markers",
             marker=marker | {"size": size, "symbol": symbol, "opacity": opacity, "line": {"width": 0}},
             customdata=np.column_stack([numbers, points[drawn]]) if shifted else numbers,
-            hovertemplate="<br>".join([f"row %{{customdata{'[0]' if shifted else ''}}}", *hover]) + "<extra></extra>",
+            hovertemplate="<br>".join(hover) + "<extra></extra>",
         )
 
     def markers(

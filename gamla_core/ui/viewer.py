@@ -128,6 +128,9 @@ def show(
     current = state(key)
     camera = camera or st.session_state.get(DEFAULT_CAMERA, key)
 
+    def hear() -> None:
+        state(key)
+
     data = {
         "plotly": PLOTLY_ROUTE,
         "drawn": DRAWN_ROUTE,
@@ -144,7 +147,7 @@ def show(
         "sliders": [_pack_slider(slider) for slider in sliders],
     }
     component = st.components.v2.component("gamla_viewer", js=_SCRIPT, css=_STYLE, isolate_styles=False)
-    component(key=key, data=data, on_event_change=lambda: state(key))
+    component(key=key, data=data, on_event_change=hear)
     return current
 
 

@@ -198,7 +198,8 @@ def listed(kind: type[AnyEntry]) -> list[AnyEntry]:
 
 
 def damaged() -> list[Entry]:
-    return [entry for entry in chain(*map(everything, (DataEntry, ModelEntry, CountsEntry))) if entry.damage]
+    entries = [*everything(DataEntry), *everything(ModelEntry), *everything(CountsEntry)]
+    return [entry for entry in entries if entry.damage]
 
 
 def datasets() -> list[DataEntry]:
