@@ -68,8 +68,7 @@ def sample(
         return print_figures({name: sample.about for name, sample in samples.SAMPLES.items()})
     data = samples.make(name, count, noise, seed)
     output = output or Path(f"{name}.npz" if data.image_shape else f"{name}.csv")
-    gc.write(output, data)
-    return say(f"Wrote {counted(len(data), 'row')} to {output}.")
+    return say(*gc.write(output, data), f"Wrote {counted(len(data), 'row')} to {output}.")
 
 
 def _free_port(wanted: int | None) -> int:
