@@ -112,7 +112,7 @@ def test_the_apps_folder_is_where_the_system_keeps_such(tmp_path, monkeypatch, s
     for name in ("GAMLA_HOME", "XDG_DATA_HOME"):
         monkeypatch.delenv(name, raising=False)
     monkeypatch.setenv("HOME", str(tmp_path))
-    monkeypatch.setenv("LOCALAPPDATA", str(tmp_path / "Local"))
+    monkeypatch.setattr("platformdirs.windows.get_win_folder", {"CSIDL_LOCAL_APPDATA": str(tmp_path / "Local")}.get)
     monkeypatch.setattr(platformdirs, "PlatformDirs", system)
     assert store.home() == (tmp_path / place / "gamla-explorer").resolve()
 

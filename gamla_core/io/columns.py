@@ -1,7 +1,7 @@
 """Which columns of a table are the points, which name and group the rows, and which only travel along."""
 
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import reduce
@@ -21,11 +21,11 @@ from gamla_core.dataset import (
     listing,
 )
 from gamla_core.errors import InputError
+from gamla_core.io.keys import find_id, find_label, is_whole, without
 from gamla_core.io.table import AmbiguousError, Table
 from gamla_core.io.text import vocabulary
 
 WIDEST_CLOUD = 12  # an ID, x y z, intensity, colour, alpha and a normal
-MOST_LABELS = 100
 
 
 @dataclass
@@ -45,11 +45,11 @@ def dataset(
 ) -> Dataset:
     """An empty `id_column` or `label_column` says that there is none; None asks for it to be found."""
     id_column, label = (name and _resolve(name, table) for name in (id_column, label_column))
-    chosen = _without((_resolve(column, table) for column in columns or ()), [id_column or "", label or ""])
+    chosen = without((_resolve(column, table) for column in columns or ()), [id_column or "", label or ""])
     if columns and not chosen:
         raise InputError("the ID and the label are never fitted. Choose other columns too.")
-    id_column = _find_id(table, [*chosen, label or ""]) if id_column is None else id_column
-    label = _find_label(table, [*chosen, id_column]) if label is None else label
+    id_column = find_id(table, [*chosen, label or ""]) if id_column is None else id_column
+    label = find_label(table, [*chosen, id_column]) if label is None else label
     if table.images is not None:
         choice = _Choice([], "images")
         points = table.images.reshape(len(table), -1).astype(np.float64)
@@ -63,7 +63,7 @@ def dataset(
         points[np.isinf(points)] = np.nan
         choice.kind = kind or choice.kind
 
-    rest = _without(table.columns, choice.columns)
+    rest = without(table.columns, choice.columns)
     if choice.kind == "coordinates":
         choice.renamed.update(vocabulary.standard_names(rest))
     attributes = {
@@ -89,11 +89,6 @@ def dataset(
         headings={name: heading for heading, name in renamed.items() if name != heading},
     )
     return data if table.kept is None else data.take(table.kept)
-
-
-def _without(names: Iterable[str], unwanted: Iterable[str]) -> list[str]:
-    dropped = set(unwanted)
-    return [name for name in names if name not in dropped]
 
 
 def _resolve(column: str | int, table: Table) -> str:
@@ -147,7 +142,7 @@ def _guess(table: Table, free: list[str], kind: Kind | None) -> _Choice:
             example = table.spelled.get(name, table.columns[name])[0]
             content = f"holds text, such as '{example}'" if isinstance(example, str) else "is empty"
             raise AmbiguousError(f"column '{name}' {content}. Mend it, or choose others.", "columns", free)
-    free = _without(free, blank)
+    free = without(free, blank)
     if not free:
         raise InputError("it has no column of numbers.")
     if kind == "measurements":
@@ -196,7 +191,7 @@ def _without_sparse_columns(table: Table, choice: _Choice) -> _Choice:
         kept.add(name)
     if not kept:
         return choice
-    note = f"No row has every value, so the emptiest columns are not fitted: {listing(_without(choice.columns, kept))}."
+    note = f"No row has every value, so the emptiest columns are not fitted: {listing(without(choice.columns, kept))}."
     return _Choice([name for name in choice.columns if name in kept], choice.kind, notes=[*choice.notes, note])
 
 
@@ -211,7 +206,7 @@ def _by_content(table: Table, free: list[str]) -> _Choice:
     if len(free) > WIDEST_CLOUD and table.naming != "scan":
         return _Choice(free, "measurements")
     axes, rest = free[:3], free[3:]
-    axes_whole = all(_is_whole(table.columns[name]) for name in axes)
+    axes_whole = all(is_whole(table.columns[name]) for name in axes)
     renamed: dict[str, str] = {}
     for standard, looks_right in ((NORMAL_NAMES, _are_normals), (COLOR_NAMES, _are_colors)):
         # From the right, since PTS puts an intensity before the colour; but an opaque alpha comes after it.
@@ -226,11 +221,11 @@ def _by_content(table: Table, free: list[str]) -> _Choice:
     left = [name for name in rest if name not in renamed]
     if len(left) == 1 and rest[0] == left[0] and renamed:
         renamed[left[0]] = "intensity"
-    counts_only = len(left) <= 2 and all(_is_whole(table.columns[name]) for name in left)
+    counts_only = len(left) <= 2 and all(is_whole(table.columns[name]) for name in left)
     explained = not axes_whole and (counts_only or (bool(renamed) and len(left) <= 1))
     if table.naming == "array":
         explained = explained and bool(renamed)
-    coded = _is_whole(table.columns[free[0]]) and not any(_is_whole(table.columns[name]) for name in free[1:4])
+    coded = is_whole(table.columns[free[0]]) and not any(is_whole(table.columns[name]) for name in free[1:4])
     if coded and table.naming != "array" and len(free) <= 7:
         raise _which_columns("its first column may be a code or a coordinate.", free, free[1:])
     if table.naming == "scan" or explained or _on_a_map(table, axes):
@@ -252,60 +247,18 @@ def _order_note(table: Table, axes: list[str]) -> list[str]:
     return [f"The northing seems to come first, which would mirror the shape. If so, choose the columns {swapped}."]
 
 
-def _is_whole(values: np.ndarray) -> bool:
-    return values.dtype.kind != "f" or bool((np.isnan(values) | (values == np.rint(values))).all())
-
-
 def _are_normals(values: np.ndarray) -> bool:
     return bool((np.abs(np.linalg.norm(values, axis=1) - 1) < 0.02).mean() > 0.9)
 
 
 def _are_colors(values: np.ndarray) -> bool:
-    return _is_whole(values) and values.min() >= 0 and 15 < values.max() <= 65535
+    return is_whole(values) and values.min() >= 0 and 15 < values.max() <= 65535
 
 
 def _on_a_map(table: Table, axes: list[str]) -> bool:
     """Eastings and northings are far larger than their own spread."""
     spans = [(np.nanmin(table.columns[name]), np.nanmax(table.columns[name])) for name in axes[:2]]
     return len(spans) == 2 and all(low > 1e4 and high - low < 0.2 * low for low, high in spans)
-
-
-def _find_id(table: Table, chosen: list[str]) -> str:
-    import pandas as pd
-
-    names = _without(table.columns, chosen)
-    if table.naming == "format" or not names:
-        return "id" if "id" in names else ""
-    for name in names:
-        values = table.columns[name]
-        # A column headed "No" or "P" may as well be a measurement; then it repeats, or has fractions.
-        plain = name.casefold().endswith("id") and name == names[0]
-        if vocabulary.meaning(name) == "id" and (plain or (_is_whole(values) and pd.Index(values).is_unique)):
-            return name
-    first = next(iter(table.columns))
-    values = table.columns[first]
-    if first in chosen or table.fitted or len(values) < 2 or not _is_whole(values):
-        return ""
-    if not pd.Index(values).is_unique:
-        return ""
-    if not is_numeric(values) or (vocabulary.may_number_rows(first) and len(table.columns) > 2):
-        return first
-    others = [column for column in list(table.columns.values())[1:] if is_numeric(column)]
-    if len(others) < 3 or vocabulary.meaning(first) is not None:
-        return ""
-    counts_up = np.median(np.diff(values)) == 1
-    unlike_others = values.dtype.kind != "f" and not _is_whole(others[0]) and not _is_whole(others[1])
-    return first if counts_up or (unlike_others and table.naming != "header") else ""
-
-
-def _find_label(table: Table, taken: list[str]) -> str:
-    import pandas as pd
-
-    names = _without(table.columns, taken)
-    called_so = [name for name in names if vocabulary.meaning(name) == "label" and _is_whole(table.columns[name])]
-    texts = [name for name in names if not is_numeric(table.columns[name])]
-    few = (name for name in texts if 1 < len(pd.unique(table.columns[name])) <= min(MOST_LABELS, len(table) // 2))
-    return next(iter(called_so), "") or next(few, "")
 
 
 def _unit(table: Table, axes: list[str]) -> str | None:
