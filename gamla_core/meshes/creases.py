@@ -5,7 +5,15 @@ from functools import cached_property
 
 import numpy as np
 
-from gamla_core.meshes.measures import area_vectors, corner_angles, dihedral_angles, edge_lengths, face_areas, unit
+from gamla_core.meshes.measures import (
+    area_vectors,
+    corner_angles,
+    dihedral_angles,
+    edge_lengths,
+    face_areas,
+    length,
+    unit,
+)
 from gamla_core.meshes.topology import Topology, component_labels, joins_along, mean_by, sum_by
 
 # A crease turns this much more than the surface beside it. No tessellation of a smooth face turns by `_HARD`.
@@ -16,6 +24,8 @@ _ROUGHNESS = 5.0
 _COPLANAR, _EVEN = np.radians([0.2, 2])
 # In spacings: a crease that chance would not give, a whole crease with a loose end, and a spur off another.
 _LONG, _SHORTEST, _SHORTEST_SPUR = 25.0, 5.0, 1.5
+# The width of a region that is only slivers along an edge.
+_HAIRLINE = 0.02
 
 
 def find_creases(vertices: np.ndarray, topology: Topology, spacing: float) -> np.ndarray:
@@ -42,8 +52,30 @@ def find_creases(vertices: np.ndarray, topology: Topology, spacing: float) -> np
     networks = component_labels(creases, len(vertices))[creases[:, 0]]
     is_designed = mean_by(networks, (beside[stands_out] < _EVEN) * 1.0, len(vertices)) > 0.5
     is_long = np.bincount(networks, edge_lengths(vertices, creases), len(vertices)) > _LONG * spacing
-    creases = creases[(is_designed | is_long)[networks]]
+    creases = _without_hairlines(vertices, topology, creases[(is_designed | is_long)[networks]], spacing)
     return without_short_creases(vertices, creases, topology.on_boundary, spacing)
+
+
+def _without_hairlines(vertices: np.ndarray, topology: Topology, creases: np.ndarray, spacing: float) -> np.ndarray:
+    """Slivers along an edge are no face of their own: they join a neighbour. A foil's edge is one, however narrow."""
+    edges, vectors = topology.sides[topology.joins[:, 0]], area_vectors(vertices, topology.faces)
+    is_crease, lengths = joins_along(topology, creases), edge_lengths(vertices, edges)
+    while True:
+        regions = component_labels(topology.joined_faces[~is_crease], len(vectors))
+        own, other = np.r_[topology.joined_faces[is_crease], topology.joined_faces[is_crease, ::-1]].T
+        around, count = np.tile(lengths[is_crease], 2), regions.max() + 1
+        perimeters = np.bincount(regions[own], around, count)
+        is_hairline = 2 * np.bincount(regions, length(vectors)) < _HAIRLINE * spacing * perimeters
+        # On either side of a foil's edge, the normals cancel.
+        is_hairline &= length(sum_by(regions[own], around[:, None] * unit(vectors[other]), count)) > 0.3 * perimeters
+        leaving = np.flatnonzero(is_hairline[regions[own]] & (regions[own] != regions[other]))
+        if not len(leaving):
+            return edges[is_crease]
+        # Each joins one neighbour, a proper face if it has any.
+        leaving = leaving[np.lexsort((-around[leaving], is_hairline[regions[other[leaving]]]))]
+        leaving = leaving[np.unique(regions[own[leaving]], return_index=True)[1]]
+        merged = component_labels(regions[np.c_[own, other][leaving]], count)[regions[topology.joined_faces]]
+        is_crease &= (merged[:, 0] != merged[:, 1]) | np.equal(*regions[topology.joined_faces.T])
 
 
 def without_short_creases(

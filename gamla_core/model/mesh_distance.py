@@ -60,7 +60,7 @@ class MeshDistance(Equation):
         across[topology.next_corner(topology.joins, 2)] = topology.joined_faces[:, ::-1]
         normals = pseudonormals(mesh.vertices, topology.faces) * ~topology.on_boundary[:, None]
         folds = topology.sides[topology.joins[dihedral_angles(mesh.vertices, topology) > _FOLDED, 0]]
-        folded = np.isin(topology.faces, folds).any(axis=1) & (not len(topology.boundary))
+        folded = np.logical_and(np.isin(topology.faces, folds).any(axis=1), not len(topology.boundary))
         sources, wedges = mesh.sources.astype(np.int32), mesh.wedges.astype(np.int32)
         return cls(mesh.vertices, sources, mesh.normals, wedges, across.reshape(-1, 3), normals, folded)
 
