@@ -27,6 +27,8 @@ def rows_off(fitted: ModelEntry) -> str:
 
 def why_refit(fitted: ModelEntry) -> str:
     """A sentence if the data set is not what the model was fitted to, as after a reader was mended; else empty."""
+    if fitted.fitted_here and fitted.facts.get("checksum") == fitted.data.checksum:
+        return ""
     change = rows_off(fitted) or _other_points(fitted)
     return change and f"This data set is not what the model was fitted to: {change}. It needs a new fit."
 
