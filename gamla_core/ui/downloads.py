@@ -17,7 +17,7 @@ import streamlit as st
 
 from gamla_core.errors import GamlaError
 from gamla_core.ui.widgets import text
-from gamla_core.workspace.folder import plain_file_name, writing
+from gamla_core.workspace.folder import plain_file_name, shortened, writing
 from gamla_core.workspace.jobs import in_words
 
 ROUTE = "/download"
@@ -135,4 +135,6 @@ def _name_with(file_name: str, settings: Mapping[str, Any] | None) -> str:
     stem, dot, suffix = file_name.rpartition(".")
     named = {name.replace("_", " "): value for name, value in _given(settings).items() if value is not False}
     listed = ", ".join(name if value is True else f"{name} {spelled(value)}" for name, value in named.items())
-    return plain_file_name(f"{stem} ({listed}){dot}{suffix}" if listed else file_name, _LONGEST_NAME)
+    return plain_file_name(
+        f"{shortened(stem, _LONGEST_NAME // 2, '~')} ({listed}){dot}{suffix}" if listed else file_name, _LONGEST_NAME
+    )

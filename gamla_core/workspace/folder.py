@@ -7,7 +7,7 @@ import time
 import uuid
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, suppress
-from pathlib import Path
+from pathlib import Path, PureWindowsPath
 from typing import Any
 
 import platformdirs
@@ -17,6 +17,7 @@ from gamla_core.errors import InputError
 
 FORMAT = 1
 LONGEST_FILE_NAME = 80
+_MOST_BYTES = 255
 _ABANDONED_AFTER_SECONDS = 3600
 
 
@@ -42,7 +43,9 @@ def new_id() -> str:
 def plain_file_name(name: str, most: int = LONGEST_FILE_NAME) -> str:
     """A name that is safe on any file system and cannot be one of an entry's own files."""
     plain = "".join(c if c.isalnum() or c in " ._-+,()" else "_" for c in name)
-    plain = shortened(plain, most, "~").strip(" .")
+    widest = max((len(character.encode()) for character in plain), default=1)
+    plain = shortened(plain, min(most, _MOST_BYTES // widest), "~").strip(" .")
+    plain = f"_{plain}" if PureWindowsPath(plain).is_reserved() else plain
     return plain if plain and not plain.lower().endswith(".json") else f"{plain}_"
 
 

@@ -96,9 +96,9 @@ def test_three_tabs_queue_their_fits_and_stay_usable(tab, server):
     try:
         for each in tabs:
             each.page.get_by_test_id("stBaseButton-primary").click()
-            each.page.get_by_role("button", name="Cancel").wait_for()
+            each.page.get_by_role("button", name="Cancel").last.wait_for()
         tabs[2].page.get_by_text("Waiting for 2 other jobs").wait_for()
-        tabs[1].page.get_by_role("button", name="Cancel").click()
+        tabs[1].page.get_by_role("button", name="Cancel").last.click()
         tabs[2].page.get_by_text("Waiting for 1 other job").wait_for()
         tabs[1].page.close()
         tabs[0].go("Chart").page.get_by_text("no model yet").wait_for()

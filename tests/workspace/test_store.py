@@ -2,6 +2,7 @@ import errno
 import io
 import os
 import shutil
+from pathlib import PureWindowsPath
 
 import numpy as np
 import pytest
@@ -54,10 +55,12 @@ def test_a_file_that_two_entries_share_outlives_the_first(home):
     assert len(second.dataset) == 3
 
 
-@pytest.mark.parametrize("name", ["../up.csv", "entry.json", "a:b?.csv", "x" * 300 + ".csv"])
+@pytest.mark.parametrize(
+    "name", ["../up.csv", "entry.json", "a:b?.csv", "x" * 300 + ".csv", "測" * 99 + ".csv", "CON.csv"]
+)
 def test_an_odd_file_name_stays_inside_its_entry(home, name):
     entry = store.add_file(name, upload(name))
-    assert entry.path.parent == entry.folder
+    assert entry.path.parent == entry.folder and not PureWindowsPath(entry.path.name).is_reserved()
     assert entry.path.read_bytes().startswith(b"x,y,z")
     assert store.datasets()[0].name == name
 
