@@ -16,6 +16,16 @@ Columns = dict[str, np.ndarray]
 
 UNITS = {"µm": 1e-6, "mm": 1e-3, "cm": 1e-2, "m": 1.0, "km": 1e3, "in": 0.0254, "ft": 0.3048, "US ft": 1200 / 3937}
 """Length units, in metres."""
+UNIT_WORDS = {
+    **{unit.casefold(): unit for unit in UNITS},
+    **dict.fromkeys(["um", "micron", "microns"], "µm"),
+    **dict.fromkeys(["millimetre", "millimetres", "millimeter", "millimeters"], "mm"),
+    **dict.fromkeys(["metre", "metres", "meter", "meters"], "m"),
+    **dict.fromkeys(["foot", "feet"], "ft"),
+    **dict.fromkeys(["inch", "inches"], "in"),
+    **dict.fromkeys(["usft", "ftus", "us survey foot"], "US ft"),
+}
+"""How files spell them, in lower case."""
 
 COLOR_NAMES = ("red", "green", "blue")
 NORMAL_NAMES = ("nx", "ny", "nz")

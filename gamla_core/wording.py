@@ -1,6 +1,7 @@
 """Figures in the words that the command and the pages both use."""
 
 import math
+import re
 
 from gamla_core.model.report import Report
 
@@ -21,8 +22,12 @@ REPORT_HELP = {
 
 
 def titled(name: str, unit: str | None) -> str:
-    """`name` with its unit, unless it says it already, as "Easting (m)" and "depth [mm]" do."""
-    return f"{name} ({unit})" if unit and not name.rstrip().endswith((f"({unit})", f"[{unit}]")) else name
+    """`name` with its unit, unless it says it already, as "Easting (m)", "X [Meters]" and "depth_mm" do."""
+    from gamla_core.dataset import UNIT_WORDS  # `gamla --help` loads this module, and should not wait for NumPy
+
+    ending = re.search(r"(?:[(\[]([^()\[\]]+)[)\]]|_([^_]+))\s*$", name)
+    said = ending and (ending[1] or ending[2]).strip()
+    return name if not unit or (said and UNIT_WORDS.get(said.casefold(), said) == unit) else f"{name} ({unit})"
 
 
 def counted(count: int, noun: str) -> str:

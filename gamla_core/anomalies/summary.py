@@ -73,7 +73,7 @@ class Anomalies:
 
 @dataclass(frozen=True, eq=False)
 class Scored:
-    """What is known of rows before a false-alarm rate is chosen. `found` and `equation` are for the `finite` ones."""
+    """What is known of rows before a false-alarm rate is chosen. The last two fields are of the `finite` rows."""
 
     manifold: Manifold
     rows: np.ndarray

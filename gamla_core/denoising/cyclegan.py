@@ -142,7 +142,7 @@ def fit_generators(rows: Tensor, starts: Tensor, noise: float, steps: int, seed:
         made = decoded[:_JUDGED] + jitter
         encoded, returned_codes = nets.encode(torch.cat([points[:half], made.detach()])).split([half, _JUDGED])
         residuals = torch.cat([nets.decode(encoded), decoded]) - points
-        # At a seam G_Y must jump and cannot; the logarithm keeps those few misses from bending G_Z.
+        # At a seam G_Y must jump and cannot; the logarithm keeps those few residuals from bending G_Z.
         cycle = tolerance * torch.log1p(residuals.square().sum(1) / tolerance**2).mean()
         wanted = codes[: half + _JUDGED]
         cycle = cycle + _CODE_SHARE * (torch.cat([encoded, returned_codes]) - wanted).abs().mean()

@@ -37,6 +37,11 @@ class Work:
     on_step: OnStep
     notes: list[str] = field(default_factory=list)
 
+    def check_noise(self) -> None:
+        if self.noise >= 1:
+            given = self.noise * self.scale
+            raise InputError(f"noise={given:g} is as large as the whole shape: give less than {length(self.scale)}.")
+
     def radius_holding(self, count: int) -> float:
         probes = self.rows[shuffled(len(self.rows), self.seed, self.rows.device, 128)]
         return float(NeighbourIndex(self.rows).query(probes, count)[0][:, -1].median())
@@ -59,10 +64,7 @@ def gamla(work: Work) -> Tensor:
 
 def ysl23(work: Work) -> Tensor:
     given = work.settings.noise
-    if work.noise >= 1:
-        raise InputError(
-            f"noise={work.noise * work.scale:g} is as large as the whole shape: give less than {length(work.scale)}."
-        )
+    work.check_noise()
     contract = Contraction(work.rows, work.noise, taper=work.settings.taper, seed=work.seed)
     if counts_within(work.rows, contract.radii.ball).median() < 2:
         if given is not None:
@@ -91,6 +93,7 @@ def zero_set(work: Work) -> Tensor:
 
 def train_cyclegan(work: Work) -> tuple[Network, Tensor, Tensor]:
     """G_Z, each row's code, and where that code leads."""
+    work.check_noise()
     rows, order = work.rows, shuffled(len(work.rows), work.seed, work.rows.device)
     model = modelling.fit_model(rows, work.dim, 1, work.seed, lambda step: work.on_step(Step("Finding a chart", 0.0)))
     starts = modelling.cube_codes(model, rows)

@@ -158,6 +158,7 @@ def _wanted_start(start: Any, data: Located) -> np.ndarray | None:
     point = locate_like(start, data.space, data.names)[0]
     if not np.isfinite(point).all():
         raise InputError("The start has a missing coordinate.")
+    limits.NUMBER.check(start=np.abs(point).max())
     return point
 
 

@@ -8,12 +8,11 @@ from importlib import import_module
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from gamla_core.dataset import UNITS, Dataset, Kind, listing
+from gamla_core.dataset import UNIT_WORDS, UNITS, Dataset, Kind, listing
 from gamla_core.errors import InputError
 from gamla_core.io import columns as choosing
 from gamla_core.io import limits
 from gamla_core.io.table import AmbiguousError, Hints, Table
-from gamla_core.io.text import vocabulary
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -64,7 +63,7 @@ def read(
     path = Path(path)
     if kind not in (None, "coordinates", "measurements", "images"):
         raise InputError(f"The kind is 'coordinates' or 'measurements', not '{kind}'.")
-    if unit and unit.casefold() not in vocabulary.UNIT_WORDS:
+    if unit and unit.casefold() not in UNIT_WORDS:
         raise InputError(f"The unit is {listing(UNITS, 'or')}, not '{unit}'.")
     with _naming(path):
         table = _table(path, Hints(decimal, part))
@@ -73,7 +72,7 @@ def read(
         wanted = columns.split(",") if isinstance(columns, str) else columns
         data = choosing.dataset(table, wanted, id_column, label_column, kind)
     if unit:
-        data = replace(data, unit=vocabulary.UNIT_WORDS[unit.casefold()])
+        data = replace(data, unit=UNIT_WORDS[unit.casefold()])
     return replace(data, source=path.name).keep(keep or {}).crop(crop or {})
 
 

@@ -9,10 +9,10 @@ import pandas as pd
 import trimesh
 from trimesh.exchange.stl import export_stl, load_stl
 
+from gamla_core.dataset import UNIT_WORDS
 from gamla_core.errors import InputError
 from gamla_core.io import limits, metadata
 from gamla_core.io.table import Hints, Table, named
-from gamla_core.io.text import vocabulary
 from gamla_core.shape import Shape
 
 HEADER_BYTES, FACET_BYTES = 84, 50
@@ -42,7 +42,7 @@ def read(path: Path, hints: Hints) -> Table:
         vertices += [float(value) for value in shift.groups()]
         notes.append("Added back the shift that its header records.")
     stated = UNIT.search(raw[:80])
-    unit = vocabulary.UNIT_WORDS.get(stated[1].decode().casefold()) if stated else None
+    unit = UNIT_WORDS.get(stated[1].decode().casefold()) if stated else None
     return Table(named("xyz", vertices), faces=index.reshape(-1, 3), notes=notes, unit=unit)
 
 

@@ -44,4 +44,5 @@ def test_the_labels_of_crowded_regions_lie_apart():
 
 
 def test_a_heading_says_its_unit_once():
-    assert [titled(name, "m") for name in ("Easting (m)", "z [m]", "x")] == ["Easting (m)", "z [m]", "x (m)"]
+    assert all(titled(name, "m") == name for name in ("Easting (m)", "Z [Meters]", "depth_m"))
+    assert [titled(name, "m") for name in ("m", "z (ground)")] == ["m (m)", "z (ground) (m)"]

@@ -41,6 +41,7 @@ CALLS = {
     "radius": lambda value: gc.denoise(ROWS, "yx19", radius=value),
     "n_clusters": lambda value: gc.cluster_cells(np.abs(ROWS), value),
     "random_state": lambda value: gc.cluster_cells(np.abs(ROWS), random_state=value),
+    "start": lambda value: flows.principal_flow(ROWS, start=[0, 0, 0, value]),
     "rays": lambda value: flows.principal_submanifold(ROWS, rays=value),
     "repeats": lambda value: studies.dimension_test(ROWS, repeats=value),
     "widths": lambda value: studies.structure_study(ROWS, widths=[value]),

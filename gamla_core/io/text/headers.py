@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from gamla_core.dataset import UNIT_WORDS
 from gamla_core.errors import InputError
 from gamla_core.io.text import vocabulary
 from gamla_core.io.text.rows import Rows
@@ -52,7 +53,7 @@ def above(rows: Rows, lines: list[str] | None, numeric: np.ndarray, places: np.n
     row = max(with_axes or fitting)
     if row == last or not _are_units(cells[row + 1]):
         return Header(row, row + 1, fitting[row])
-    units = (vocabulary.UNIT_WORDS.get(cell.strip("()[] ").casefold()) for cell in cells[row + 1])
+    units = (UNIT_WORDS.get(cell.strip("()[] ").casefold()) for cell in cells[row + 1])
     return Header(row, row + 2, fitting[row], next(filter(None, units), None))
 
 
@@ -76,7 +77,7 @@ def _readings(cells: list[str], line: str | None, numeric: np.ndarray) -> list[l
 
 def _are_units(cells: list[str]) -> bool:
     filled = [cell for cell in cells if cell]
-    units = [cell for cell in filled if cell[0] in "([-–" or cell.casefold() in vocabulary.UNIT_WORDS]
+    units = [cell for cell in filled if cell[0] in "([-–" or cell.casefold() in UNIT_WORDS]
     return 2 * len(units) > len(filled) and not any(re.match(r"[-–(][\d.]", cell) for cell in filled)
 
 

@@ -6,17 +6,8 @@ from functools import lru_cache
 
 import numpy as np
 
-from gamla_core.dataset import COLOR_NAMES, NORMAL_NAMES, UNITS
+from gamla_core.dataset import COLOR_NAMES, NORMAL_NAMES, UNIT_WORDS
 
-UNIT_WORDS = {
-    **{unit.casefold(): unit for unit in UNITS},
-    **dict.fromkeys(["um", "micron", "microns"], "µm"),
-    **dict.fromkeys(["millimetre", "millimetres", "millimeter", "millimeters"], "mm"),
-    **dict.fromkeys(["metre", "metres", "meter", "meters"], "m"),
-    **dict.fromkeys(["foot", "feet"], "ft"),
-    **dict.fromkeys(["inch", "inches"], "in"),
-    **dict.fromkeys(["usft", "ftus", "us survey foot"], "US ft"),
-}
 _MEANINGS = {
     "x": "x",
     "y": "y",
