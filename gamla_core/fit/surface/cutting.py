@@ -64,4 +64,4 @@ def halves(vertices: np.ndarray, topology: Topology) -> np.ndarray:
     for owner in (True, False, True, False):
         tidied = np.where(joined @ (side == owner) >= 2, owner, side)
         side = tidied if 0 < tidied.mean() < 1 else side
-    return side
+    return side if 0 < side.mean() < 1 else first == 0
