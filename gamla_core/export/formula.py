@@ -10,6 +10,7 @@ import torch
 from gamla_core.dataset import default_names
 from gamla_core.errors import NotApplicableError
 from gamla_core.model.autoencoder import AddedNodes
+from gamla_core.model.curved_mesh import CurvedMesh
 from gamla_core.model.manifold import Manifold
 from gamla_core.model.mesh_distance import MeshDistance
 from gamla_core.model.patches import Patches
@@ -86,6 +87,13 @@ def _form(manifold: Manifold) -> Written:
             f"{len(equation.kernel.nodes) ** 2} Gaussian units, {equation.coefficients.numel():,} coefficients in all. "
             f"The nearest {equation.kernel.blended} act at any point, psi keeps "
             "the far side of a thin part out, and near the data R is the signed distance.",
+        )
+    if isinstance(equation, CurvedMesh):
+        return Written(
+            r"R(x) = d_T\Bigl(x - 4 \sum_{i<j} \lambda_i \lambda_j b_{ij}\Bigr)",
+            f"R is the signed distance to {len(equation.wedges):,} quadratic triangles, which meet at an angle only "
+            "along the creases. d is the signed distance to the flat triangles T, lambda the barycentric coordinates "
+            "of the closest point on them, and b the bulge of each edge.",
         )
     if isinstance(equation, MeshDistance):
         return Written(

@@ -1,21 +1,17 @@
 """The recipe for a surface that comes as a mesh. Nothing is estimated: R is the distance to the mesh itself."""
 
-from dataclasses import replace
-
 import numpy as np
 
 from gamla_core.dataset import Dataset, listing
 from gamla_core.fit.diagnostics.findings import Finding
-from gamla_core.fit.surface.atlas import build_atlas
+from gamla_core.fit.surface.creased import creased_manifold
 from gamla_core.fit.surface.landmarks import lattice_spacing
 from gamla_core.fit.task import Task
 from gamla_core.meshes.creases import CreasedMesh, find_creases
 from gamla_core.meshes.locate import ExactLocator
 from gamla_core.meshes.measures import face_areas, length
-from gamla_core.meshes.remeshing import remesh
 from gamla_core.meshes.repair import BeyondRepairError, repair
 from gamla_core.meshes.topology import Topology
-from gamla_core.model.linear_atlas import LinearAtlas
 from gamla_core.model.manifold import Manifold
 from gamla_core.model.mesh_distance import MeshDistance
 
@@ -63,14 +59,4 @@ def fit_mesh(task: Task, data: Dataset) -> Manifold:
     vertices, topology = task.frame.enter(data.points), Topology(data.faces)
     spacing = lattice_spacing(face_areas(vertices, data.faces).sum(), _VERTICES)
     mesh = CreasedMesh.of(vertices, topology, find_creases(vertices, topology, spacing))
-    task.tell("Remeshing", 0.25)
-    even = remesh(mesh, spacing)
-    task.tell("Round one: unfolding", 0.6)
-    whole, seam = task.settings.charts == 1, task.settings.seam
-    control_mesh = build_atlas(even.vertices, even.faces, spacing, whole=whole, seam=seam, creases=even.creases)
-    task.tell("Round two: the equation", 0.85)
-    equation = MeshDistance.to(mesh)
-    control_mesh = replace(control_mesh, vertices=equation.contact(control_mesh.vertices).feet)
-    return Manifold(
-        "surface", task.frame, 2, LinearAtlas(control_mesh), equation, control_mesh, device=task.seen.points.device
-    )
+    return creased_manifold(task, mesh, MeshDistance.to(mesh), spacing, 0.25)

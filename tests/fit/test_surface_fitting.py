@@ -131,12 +131,17 @@ def test_strays_are_counted_and_bend_nothing():
     assert {"outliers", "rms_from_outliers"} <= set(model.report_.codes)
 
 
-def test_sharp_edges_are_reported_where_they_are():
-    model, points = fitted(cube), cube(*square(3_000, seed=2))
+def test_tight_bends_that_are_no_creases_are_reported_where_they_are():
+    def rounded_cube(u, v):
+        core = cube(u, v).clip(0.04, 0.96)
+        return core + 0.04 * (cube(u, v) - core) / np.linalg.norm(cube(u, v) - core, axis=1, keepdims=True)
+
+    model, points = fitted(rounded_cube), rounded_cube(*square(3_000, seed=2))
     from_edge = np.sort(np.minimum(points, 1 - points), axis=1)[:, 1]
     sharp = model.describe(points)["sharp"].to_numpy()
+    assert not len(model.creases().faces)
     assert "rounded_edges" in model.report_.codes
-    assert sharp[from_edge < 0.01].mean() > 0.6
+    assert sharp[from_edge < 0.02].mean() > 0.3
     assert not sharp[from_edge > 0.12].any()
 
 

@@ -92,7 +92,7 @@ def _misfit_findings(
             "The points lie far from any one surface: they may fill a volume, so check the columns, or try another "
             "dimension.",
         )
-    if _is_unresolved(manifold, control_mesh):
+    if not control_mesh.graded and _is_unresolved(manifold, control_mesh):
         yield Finding(
             "unresolved",
             "doubtful",

@@ -1,0 +1,55 @@
+"""A quick test for creases in a surface's points, in a time that does not grow with N."""
+
+import math
+
+import torch
+from torch import Tensor
+
+from gamla_core.numerics.neighbours import NeighbourIndex
+from gamla_core.pointcloud.local_fits import LeastSquares, Planes, gather, normals_of
+from gamla_core.pointcloud.noise_estimation import Scales
+
+_MOST_POINTS, _FEWEST_POINTS = 32_000, 1_500
+_PROBES, _TIGHTEST = 1_536, 64
+_NEAR, _WIDE = 20, 96
+_ROUNDS = 4
+_SHALLOWEST = math.radians(20)
+_ENOUGH = 0.25
+
+
+def may_have_creases(points: Tensor, scales: Scales) -> bool:
+    """Whether, where the shuffled `points` fit one quadric worst, two that meet at an angle often fit them."""
+    # So few that the noise is shallow beside their spacing.
+    count = len(points) * (0.3 * scales.spacing / max(scales.noise, 1e-9)) ** 2
+    points = points[: int(min(max(count, 2 * _FEWEST_POINTS), _MOST_POINTS))]
+    if len(points) < _FEWEST_POINTS:
+        return False
+    index = NeighbourIndex(points)
+    around = gather(points, index.query(points[:_PROBES], _NEAR)[1])
+    tightest = _quadrics(around, torch.ones_like(around[:, 0]))[2].topk(_TIGHTEST).indices
+    around = gather(points, index.query(around[tightest].mean(2), _WIDE)[1])
+    _, normals, one = _quadrics(around, torch.ones_like(around[:, 0]))
+    # The first guess parts the points across the direction in which the normals turn most.
+    normals = normals - normals.mean(2, keepdim=True)
+    across = torch.linalg.eigh(normals @ normals.mT).eigenvectors[:, None, :, -1]
+    side = (across @ (around - around[..., :_NEAR].mean(2, keepdim=True)))[:, 0] > 0
+    for _ in range(_ROUNDS):
+        sides = torch.cat([side, ~side])
+        heights, normals, _ = _quadrics(around.repeat(2, 1, 1), sides + around.new_tensor(1e-6))
+        # The sides part at the bisector. Giving each point to the nearer quadric would fit the noise.
+        first, second = (heights * (heights * ~sides).sum(1, keepdim=True).sign()).chunk(2)
+        side = first < second
+    two = torch.minimum(first, second).square().sum(1) / (_WIDE - 12)
+    meeting = (first - second).abs().argmin(1, keepdim=True)
+    cosines = torch.mul(*normals.chunk(2)).sum(1).gather(1, meeting)[:, 0].abs()
+    is_crease = (two < 1.2 * scales.noise**2 + 0.02 * one) & (one > 1.8 * two) & (cosines < math.cos(_SHALLOWEST))
+    return bool(is_crease.double().mean() > _ENOUGH)
+
+
+def _quadrics(around: Tensor, weights: Tensor) -> tuple[Tensor, Tensor, Tensor]:
+    """Each point's height (S, k) above its neighbourhood's quadric, the normals (S, 3, k), and the misfit."""
+    planes = Planes(around, weights, 2)
+    fits = LeastSquares(planes.terms, weights)
+    slopes = planes.slopes(fits.coefficients(planes.heights) @ fits.to_monomials, planes.terms)
+    heights = (fits.residuals(planes.heights) / (1 + slopes.square().sum(2)).sqrt())[:, 0]
+    return heights, normals_of(slopes, planes.frames), fits.misfit(heights.square())

@@ -1,0 +1,75 @@
+import runpy
+
+import numpy as np
+import pytest
+import torch
+from exact import cube, fitted, noisy, rms, saddle, square, torus
+from solids import total_length
+
+import gamla_core as gc
+from gamla_core.pointcloud.noise_estimation import estimate_scales
+from gamla_core.pointcloud.sharpness import may_have_creases
+
+
+def can(u, v):
+    """A closed cylinder of radius 0.5 and height 1, evenly covered."""
+    part = np.arange(len(u)) % 6
+    radius, angle = np.where(part < 2, 0.5 * np.sqrt(v), 0.5), 2 * np.pi * u
+    return np.c_[radius * np.cos(angle), radius * np.sin(angle), np.where(part < 2, part, v)]
+
+
+def roof(u, v):
+    """An open sheet with one fold of 53 degrees."""
+    return np.c_[u, v, -0.5 * np.abs(u - 0.5)]
+
+
+def crease_length(model):
+    creases = model.creases()
+    return total_length(creases.vertices, creases.faces)
+
+
+def test_a_noisy_cube_has_twelve_edges_and_eight_corners():
+    model = fitted(cube, noise=0.002)
+    creases = model.creases()
+    corners = creases.vertices[np.bincount(creases.faces.ravel()) == 3]
+    assert crease_length(model) == pytest.approx(12, rel=0.01)
+    assert len(corners) == 8 and np.abs(corners - corners.round()).max() < 0.004
+    assert (model.report_.verdict, model.report_.genus) == ("good", 0)
+    probes = np.random.default_rng(0).uniform(-1, 2, (2_000, 3))
+    beyond = np.abs(probes - 0.5) - 0.5
+    true = np.linalg.norm(beyond.clip(min=0), axis=1) + beyond.max(axis=1).clip(max=0)
+    assert np.abs(model.distance(probes) - true).max() < 0.004
+
+
+def test_normals_and_curvature_beside_a_crease_are_the_faces_own():
+    model, angles = fitted(can), np.linspace(0, 6, 50)
+    outward = np.c_[np.cos(angles), np.sin(angles), 0 * angles]
+    side, lid = 0.5 * outward + [0, 0, 0.998], 0.498 * outward + [0, 0, 1]
+    assert crease_length(model) == pytest.approx(2 * np.pi, rel=0.005)
+    assert np.abs(model.normals(side) - outward).max() < 0.01
+    assert np.abs(model.normals(lid) - [0, 0, 1]).max() < 0.01
+    assert np.median(model.curvature(side).k1) == pytest.approx(2, rel=0.05)
+    assert np.abs(model.curvature(lid).mean).max() < 0.05
+    assert rms(model.distance(can(*square(2_000, seed=2)))) < 5e-5
+
+
+def test_a_fold_runs_from_boundary_to_boundary():
+    model = fitted(roof, count=5_000, noise=0.001)
+    assert crease_length(model) == pytest.approx(1, abs=0.03)
+    assert np.abs(model.creases().vertices[:, 0] - 0.5).max() < 0.004
+    assert (model.report_.charts, model.report_.rims) == (1, 1)
+
+
+def test_a_creased_model_is_saved_and_exported_whole(tmp_path):
+    model, points = fitted(can), noisy(can(*square(200, seed=2)), 0.05)
+    model.save(tmp_path / "can.gamla")
+    (tmp_path / "can.py").write_text(model.to_numpy())
+    assert np.array_equal(gc.load(tmp_path / "can.gamla").equation(points), model.equation(points))
+    assert np.allclose(runpy.run_path(tmp_path / "can.py")["equation"](points), model.equation(points), atol=1e-7)
+
+
+@pytest.mark.parametrize("noise", [0, 0.003])
+@pytest.mark.parametrize(("shape", "is_creased"), [(torus, False), (saddle, False), (can, True), (roof, True)])
+def test_only_creased_shapes_are_searched_for_creases(shape, is_creased, noise):
+    points = torch.from_numpy(noisy(shape(*square(10_000)), noise))
+    assert may_have_creases(points, estimate_scales(points, 2)) == is_creased
