@@ -12,6 +12,7 @@ from gamla_core.pointcloud.noise_estimation import Scales
 _MOST_POINTS, _FEWEST_POINTS = 32_000, 1_500
 _PROBES, _TIGHTEST = 1_536, 64
 _NEAR, _WIDE = 20, 96
+_NOISE_DEPTHS = (0.3, 0.12)
 _ROUNDS = 4
 _SHALLOWEST = math.radians(20)
 _ENOUGH = 0.25
@@ -19,11 +20,14 @@ _ENOUGH = 0.25
 
 def may_have_creases(points: Tensor, scales: Scales) -> bool:
     """Whether, where the shuffled `points` fit one quadric worst, two that meet at an angle often fit them."""
-    # So few that the noise is shallow beside their spacing.
-    count = len(points) * (0.3 * scales.spacing / max(scales.noise, 1e-9)) ** 2
-    points = points[: int(min(max(count, 2 * _FEWEST_POINTS), _MOST_POINTS))]
-    if len(points) < _FEWEST_POINTS:
-        return False
+    # Fewer points leave the noise shallow beside their spacing: a faint crease stands out, and a narrow face is lost.
+    counts = (len(points) * (depth * scales.spacing / max(scales.noise, 1e-9)) ** 2 for depth in _NOISE_DEPTHS)
+    tried = {int(min(max(count, 2 * _FEWEST_POINTS), _MOST_POINTS, len(points))) for count in counts}
+    return len(points) >= _FEWEST_POINTS and any(_creased(points[:count], scales.noise) > _ENOUGH for count in tried)
+
+
+def _creased(points: Tensor, noise: float) -> float:
+    """The share of the tightest places that look like a crease."""
     index = NeighbourIndex(points)
     around = gather(points, index.query(points[:_PROBES], _NEAR)[1])
     tightest = _quadrics(around, torch.ones_like(around[:, 0]))[2].topk(_TIGHTEST).indices
@@ -42,8 +46,8 @@ def may_have_creases(points: Tensor, scales: Scales) -> bool:
     two = torch.minimum(first, second).square().sum(1) / (_WIDE - 12)
     meeting = (first - second).abs().argmin(1, keepdim=True)
     cosines = torch.mul(*normals.chunk(2)).sum(1).gather(1, meeting)[:, 0].abs()
-    is_crease = (two < 1.2 * scales.noise**2 + 0.02 * one) & (one > 1.8 * two) & (cosines < math.cos(_SHALLOWEST))
-    return bool(is_crease.double().mean() > _ENOUGH)
+    is_crease = (two < 1.2 * noise**2 + 0.02 * one) & (one > 1.8 * two) & (cosines < math.cos(_SHALLOWEST))
+    return float(is_crease.double().mean())
 
 
 def _quadrics(around: Tensor, weights: Tensor) -> tuple[Tensor, Tensor, Tensor]:

@@ -16,11 +16,9 @@ from gamla_core.meshes.measures import dot, length, tangent_frames
 from gamla_core.meshes.topology import neighbour_mean, sum_by
 
 # In homogeneous coordinates a quadric has 10 terms, and their products are 35.
-_FIRST, _SECOND = np.triu_indices(4)
-_QUARTICS = list(combinations_with_replacement(range(4), 4))
-_GRAM = np.array(
-    [[_QUARTICS.index(tuple(sorted((*one, *other)))) for one in zip(_FIRST, _SECOND)] for other in zip(_FIRST, _SECOND)]
-)
+_TERMS, _QUARTICS = (list(combinations_with_replacement(range(4), degree)) for degree in (2, 4))
+_FIRST, _SECOND = np.array(_TERMS).T
+_GRAM = np.array([[_QUARTICS.index(tuple(sorted(one + other))) for one in _TERMS] for other in _TERMS])
 # Standard deviations expected of a sheet's height, slopes and second-order terms.
 _PRIOR = np.array([1.0, 0.5, 0.5, 0.1, 0.1, 0.1])
 _LEAST_NOISE = 0.01
