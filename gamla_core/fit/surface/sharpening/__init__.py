@@ -1,6 +1,5 @@
 """Creases from points: the smooth fit's control mesh is cut where its faces meet, and carried onto them."""
 
-from collections.abc import Callable
 from dataclasses import replace
 
 import numpy as np
