@@ -20,8 +20,8 @@ _WELD = 2e-5
 _FLAT = 2e-6
 _ROUNDS = 12
 _COINCIDENT = 1e-4
-# A crack is a pair of open edges this close. A mesh with more of them than this length was never joined up.
-_CRACK_WIDTH, _CRACK_LENGTH = 2e-3, 1.0
+# A crack is a pair of open edges this close. With this many times the root of its area, a mesh was never joined up.
+_CRACK_WIDTH, _CRACK_LENGTH = 2e-3, 3.0
 
 
 class Repaired(NamedTuple):
@@ -64,7 +64,7 @@ def repair(vertices: np.ndarray, faces: np.ndarray) -> Repaired:
     topology = Topology(faces)
     if topology.inconsistent.any():
         raise BeyondRepairError("its faces cannot all be wound one way")
-    if _crack_length(vertices, topology) > _CRACK_LENGTH:
+    if _crack_length(vertices, topology) > _CRACK_LENGTH * face_areas(vertices, faces).sum() ** 0.5:
         raise BeyondRepairError("there are cracks between its faces")
     vertices, faces, inside_out, merged = united(vertices, _without_caps(vertices, faces))
     counts = {
