@@ -168,16 +168,19 @@ def home(tmp_path, monkeypatch):
 @pytest.fixture
 def open_page(home, monkeypatch):
     """Run the page with this title in a new tab, without a browser. `address` holds the tab's query parameters."""
-    from driving import go
+    from driving import sound
     from streamlit.testing.v1 import AppTest
+    from streamlit.util import calc_hash
 
-    from gamla_core.ui import warm_up
+    from gamla_core.ui import navigation, warm_up
 
     monkeypatch.setattr(warm_up, "begin", lambda: None)
 
     def run(title, address=None):
         app = AppTest.from_string("from gamla_core.ui import shell; shell.main()", default_timeout=120)
         app.query_params = dict(address or {})
-        return go(app.run(), title)
+        # `switch_page` would have to draw the first page before it knew of any other.
+        app._page_hash = calc_hash(navigation.pages()[title].address)
+        return sound(app.run())
 
     return run

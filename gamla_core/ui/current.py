@@ -1,5 +1,6 @@
 """The data set and the model that a tab is working on. They change only when its user does something."""
 
+import os
 from collections.abc import Callable, Collection, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
@@ -15,11 +16,14 @@ from gamla_core.ui import controls, tab
 from gamla_core.ui.navigation import pages
 from gamla_core.ui.widgets import text
 from gamla_core.workspace import store
-from gamla_core.workspace.folder import home, read_json, shortened, write_json
+from gamla_core.workspace.folder import home, read_json, write_json
 from gamla_core.workspace.jobs import in_words
 from gamla_core.workspace.store import DataEntry, Entry, ModelEntry
 
 Function = TypeVar("Function", bound=Callable[..., Any])
+
+# About as many characters of a name as a list shows, and how many of them come before a cut.
+_VISIBLE, _BEFORE_A_CUT = 24, 8
 
 
 class PageEnded(Exception):
@@ -81,7 +85,6 @@ def chooser(
     default: str | None = None,
     *,
     labels: Mapping[str, str] | None = None,
-    longest: int = 24,
     **options: Any,
 ) -> str | None:
     """A list of stored entries, whose choice is a setting of the tab. Returns the id.
@@ -90,7 +93,9 @@ def chooser(
     """
     shown: dict[str, str] = {}
     for entry in reversed(entries):
-        shown[entry.id] = store.free_name((labels or {}).get(entry.id, shortened(entry.name, longest)), shown.values())
+        shown[entry.id] = store.free_name(
+            (labels or {}).get(entry.id, _told_apart(entry.name, entries)), shown.values()
+        )
     return controls.choice(label, name, list(reversed(shown)), default, format_func=shown.__getitem__, **options)
 
 
@@ -182,6 +187,13 @@ def why_refit(fitted: ModelEntry) -> str:
     from gamla_core.workspace import agreement
 
     return agreement.why_refit(fitted)
+
+
+def _told_apart(name: str, entries: Sequence[Entry]) -> str:
+    """The name, without the middle of a long beginning that it shares with others."""
+    alike = [entry.name for entry in entries if entry.name[:_VISIBLE] == name[:_VISIBLE]]
+    shared = len(os.path.commonprefix(alike))
+    return f"{name[:_BEFORE_A_CUT]}…{name[shared - _BEFORE_A_CUT :]}" if alike[1:] and shared >= _VISIBLE else name
 
 
 def _end(reason: str, title: str, label: str) -> NoReturn:

@@ -14,6 +14,7 @@ from pathlib import Path
 from typing import Any
 
 import streamlit as st
+from streamlit.delta_generator import DeltaGenerator
 
 from gamla_core.errors import GamlaError
 from gamla_core.ui.widgets import text
@@ -26,12 +27,13 @@ _LONGEST_NAME = 150
 
 @dataclass
 class _Outbox:
-    """wanted: the label of each button that was clicked, by its key. messages: (icon, sentence) not yet shown."""
+    """wanted: the label of each button that was clicked, by its key. notes: for the user, until the page changes."""
 
-    page: str = ""
+    page: str
+    corner: DeltaGenerator
     wanted: dict[str, str] = field(default_factory=dict)
     files: list[Path] = field(default_factory=list)
-    messages: list[tuple[str, str]] = field(default_factory=list)
+    notes: list[str] = field(default_factory=list)
 
 
 def download(
@@ -64,13 +66,12 @@ def download_file(
     if key not in outbox.wanted or options.get("disabled"):
         return
     path = folder() / uuid.uuid4().hex / _name_with(file_name, settings)
-    st.toast(f"Writing {text(path.name)}", icon=":material/download:")
     try:
-        with writing(folder()):
+        with outbox.corner, st.spinner(f"Writing {text(path.name)}"), writing(folder()):
             path.parent.mkdir(parents=True)
             notes = write(path)
     except GamlaError as error:
-        outbox.messages.append(("error", f"{label} could not be downloaded. {in_words(error)}"))
+        outbox.notes.append(f"{label} could not be downloaded. {in_words(error)}")
         outbox.wanted.pop(key, None)
         return
     except Exception:
@@ -79,23 +80,26 @@ def download_file(
     # A run that was overtaken goes on until it next draws, so two may have written the file.
     if outbox.wanted.pop(key, None):
         outbox.files.append(path)
-        outbox.messages += [("info", f"{label}: {note}") for note in (notes if isinstance(notes, tuple) else ())]
+        outbox.notes += [f"{label}: {note}" for note in (notes if isinstance(notes, tuple) else ())]
 
 
-def begin(page: str) -> None:
-    _outbox().page = page
+def begin(page: str, corner: DeltaGenerator) -> None:
+    """Before a page runs. Progress and notes are shown in the `corner`."""
+    outbox = st.session_state.setdefault("outbox", _Outbox(page, corner))
+    if page != outbox.page:
+        outbox.notes.clear()
+    outbox.page, outbox.corner = page, corner
 
 
 def hand_over() -> list[str]:
-    """After a page has run: tell the user what there is to tell, and return the addresses of the files."""
+    """After a page has run: show the notes, and return the addresses of the files."""
     outbox = _outbox()
     while outbox.wanted:
-        label = outbox.wanted.popitem()[1]
-        outbox.messages.append(("error", f"{label} was not downloaded: the page changed before it was ready."))
-    while outbox.messages:
-        icon, sentence = outbox.messages[0]
-        st.toast(text(sentence), icon=f":material/{icon}:", duration="infinite")
-        del outbox.messages[0]
+        outbox.notes.append(f"{outbox.wanted.popitem()[1]} was not downloaded: the page changed before it was ready.")
+    if outbox.notes:
+        with outbox.corner, st.container(border=True, horizontal=True):
+            st.markdown("\n\n".join(map(text, dict.fromkeys(outbox.notes))), width="stretch")
+            st.button("Close", "close_notes", on_click=outbox.notes.clear, type="tertiary")
     outbox.files[:] = filter(Path.exists, outbox.files)
     return [f"{ROUTE}/{path.parent.name}" for path in outbox.files]
 
@@ -119,7 +123,7 @@ def _scratch() -> tempfile.TemporaryDirectory[str]:
 
 
 def _outbox() -> _Outbox:
-    return st.session_state.setdefault("outbox", _Outbox())
+    return st.session_state["outbox"]
 
 
 def _given(settings: Mapping[str, Any] | None) -> dict[str, Any]:

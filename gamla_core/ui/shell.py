@@ -28,9 +28,9 @@ def main() -> None:
     }
     page = st.navigation(menu, expanded=True)
     st.set_page_config(page_title=f"{page.title} · GAMLA Explorer")
-    downloads.begin(page.title)
     # These have fixed places, so that a longer or shorter page does not mount them anew.
-    corner, script = st.container(key="other_jobs"), st.container(key="unseen")
+    corner, script = st.container(key="corner", gap="xsmall"), st.container(key="unseen")
+    downloads.begin(page.title, corner)
     try:
         with friendly():
             active = {job.id for job in runner.find() if job.active}

@@ -67,7 +67,8 @@ def test_entries_with_one_name_each_open_themselves(open_page):
         entries[1].rename(name)
     entries[2].note(name=name)  # 0.1.0 allowed it
     app = open_page("Fit")
-    assert [label[-4:] for label in labelled(app.selectbox, "Data set").options] == [" (2)", " (2)", ".csv"]
+    labels = labelled(app.selectbox, "Data set").options
+    assert len({label[:26] for label in labels}) == 3
     for entry in entries:
         assert f"{len(entry.dataset)} rows" in said(labelled(app.selectbox, "Data set").set_value(entry.id).run())
 
