@@ -24,6 +24,7 @@ class ControlMesh:
     charts: (F,) the chart of each cell.
     creases: (C, 2) indices of `vertices`: the edges of the cells along which a surface is sharp.
     graded: whether cells may be far smaller or narrower than `spacing`, as they are at creases and fine parts.
+    tubes: the charts whose first coordinate is the length along a centre line, and whose second is the girth.
     """
 
     vertices: np.ndarray
@@ -34,6 +35,7 @@ class ControlMesh:
     spacing: float
     creases: np.ndarray = field(default_factory=lambda: np.empty((0, 2), dtype=np.int64))
     graded: bool = False
+    tubes: tuple[int, ...] = ()
 
     @cached_property
     def topology(self) -> Topology:

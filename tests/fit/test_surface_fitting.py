@@ -87,7 +87,7 @@ def seam_angle(model):
 def test_a_pipe_unrolls_to_its_girth_and_its_seam_moves():
     model = fitted(pipe)
     assert model.n_charts_ == 1
-    assert np.ptp(model.transform(pipe(*square(20_000, seed=2))), axis=0) == pytest.approx([np.pi, 2], rel=0.005)
+    assert np.ptp(model.transform(pipe(*square(20_000, seed=2))), axis=0) == pytest.approx([2, np.pi], rel=0.005)
     assert (seam_angle(fitted(pipe, seam=130.0)) - seam_angle(fitted(pipe, seam=40.0))) % 360 == pytest.approx(
         90, abs=2
     )
@@ -100,7 +100,7 @@ def test_a_coarse_mesh_is_sampled_by_area():
     following = (boundary + 1) % sides
     faces = np.r_[np.c_[boundary, following, boundary + sides], np.c_[following, following + sides, boundary + sides]]
     model = gc.Gamla(dim=2).fit(gc.Dataset(vertices, faces=faces))
-    assert np.ptp(model.transform(pipe(*square(5_000))), axis=0) == pytest.approx([np.pi, 2], rel=0.01)
+    assert np.ptp(model.transform(pipe(*square(5_000))), axis=0) == pytest.approx([2, np.pi], rel=0.01)
 
 
 @pytest.mark.parametrize("shape", [sphere, torus])

@@ -8,14 +8,26 @@ import numpy as np
 
 from gamla_core.fit.surface.cutting import cut_to_disc, halves, shortest_path
 from gamla_core.fit.surface.flattening import Flattener
-from gamla_core.fit.surface.packing import SPLINE_GUTTER, pack
+from gamla_core.fit.surface.packing import SPLINE_GUTTER, pack, squared
 from gamla_core.fit.surface.seams import straightened
+from gamla_core.fit.surface.unrolling import unroll
 from gamla_core.meshes.editing import joined
-from gamla_core.meshes.measures import angle_gaps, arc_lengths, as_pairs, edge_lengths, mean_stretch
-from gamla_core.meshes.topology import Topology, compact, component_labels, joins_along, reverse_faces
+from gamla_core.meshes.measures import angle_gaps, arc_lengths, as_complex, as_pairs, mean_stretch
+from gamla_core.meshes.topology import (
+    Topology,
+    compact,
+    component_labels,
+    joins_along,
+    reverse_faces,
+    vertex_manifold_faces,
+)
+from gamla_core.meshes.tubes import find_tube
 from gamla_core.model.control_mesh import ControlMesh
 
 _MOST_STRETCH = 0.1
+_MOST_TUBE_STRETCH = 0.2
+_LEAST_TAPER = 0.03
+_MOST_FOLDED = 0.005
 _TIGHTEST = 0.4
 _MOST_BEND = 3.3 * np.pi
 _SLITS = 2
@@ -95,6 +107,12 @@ class _Sheet:
         return self.opened_between(self.long_loops[0], np.array([squeeze.argmin()]))
 
 
+class _Chart(NamedTuple):
+    sheet: _Sheet
+    flat: np.ndarray
+    is_tube: bool = False
+
+
 def build_atlas(
     vertices: np.ndarray,
     faces: np.ndarray,
@@ -113,40 +131,45 @@ def build_atlas(
     creases = np.empty((0, 2), dtype=np.int64) if creases is None else creases
     regions = component_labels(topology.joined_faces[~joins_along(topology, creases)], len(faces))
     on_crease = np.bincount(creases.ravel(), minlength=len(vertices)) > 0
-    vertices, sheets, room = vertices.copy(), [], _Room(_CLEARANCE * spacing, not graded)
+    vertices, charts, room = vertices.copy(), [], _Room(_CLEARANCE * spacing, not graded)
     pending = [(members, True) for members in _groups(np.arange(len(faces)), topology.components)]
     while pending:
         members, is_component = pending.pop()
         sheet = _Sheet.of(vertices, faces, members)
-        # A straight seam moves vertices, which those of a crease may not.
-        opened = _as_one_chart(sheet, room, seam if is_component and not on_crease[sheet.sources].any() else None)
+        if is_component and (tube := _as_tube(sheet, room, seam, on_crease[sheet.sources])):
+            vertices[tube.sheet.sources] = tube.sheet.vertices
+            charts.append(tube)
+            continue
+        opened = _as_one_chart(sheet, room)
         if not whole and np.ptp(regions[members]) and (opened is None or opened.stretch > _DEVELOPABLE):
             pending += [(part, False) for part in _groups(members, regions[members])]
         elif opened is not None:
-            vertices[opened.sources] = opened.vertices
-            sheets.append((opened, opened.flat))
+            charts.append(_Chart(opened, opened.flat))
         elif whole or len(members) == 1:
-            sheets.append(_forced_into_one_chart(sheet, room))
+            charts.append(_Chart(*_forced_into_one_chart(sheet, room)))
         else:
             side = halves(sheet.vertices, sheet.topology)
             for half in (members[side], members[~side]):
                 pending += [(part, False) for part in _groups(half, Topology(faces[half]).components)]
-    sheets.sort(key=lambda pair: -pair[0].flattener.areas.sum())
-    control_mesh = _assemble(vertices, sheets, spacing, _LINEAR_GUTTER if graded else SPLINE_GUTTER)
+    charts.sort(key=lambda chart: -chart.sheet.flattener.areas.sum())
+    control_mesh = _assemble(vertices, charts, spacing, _LINEAR_GUTTER if graded else SPLINE_GUTTER)
     return straightened(replace(control_mesh, creases=creases, graded=graded))
 
 
 def reflattened(control_mesh: ControlMesh, vertices: np.ndarray) -> ControlMesh:
     """The same charts, laid flat again for vertices that have moved a little."""
-    sheets = []
+    charts = []
     for chart in range(control_mesh.charts.max() + 1):
         members = np.flatnonzero(control_mesh.charts == chart)
         used, own = compact(control_mesh.corners[members])
         sheet = _Sheet(members, control_mesh.sources[used], vertices[control_mesh.sources[used]], Topology(own))
-        if not sheet.is_injective(_Room(_CLEARANCE * control_mesh.spacing, True)):
+        if chart in control_mesh.tubes:
+            charts.append(_Chart(sheet, as_complex(control_mesh.coordinates[used]), is_tube=True))
+        elif sheet.is_injective(_Room(_CLEARANCE * control_mesh.spacing, True)):
+            charts.append(_Chart(sheet, sheet.flat))
+        else:
             return replace(control_mesh, vertices=vertices)
-        sheets.append((sheet, sheet.flat))
-    return _assemble(vertices, sheets, control_mesh.spacing, SPLINE_GUTTER)
+    return _assemble(vertices, charts, control_mesh.spacing, SPLINE_GUTTER)
 
 
 def _groups(members: np.ndarray, labels: np.ndarray) -> list[np.ndarray]:
@@ -154,7 +177,34 @@ def _groups(members: np.ndarray, labels: np.ndarray) -> list[np.ndarray]:
     return np.split(members[order], np.flatnonzero(np.diff(labels[order])) + 1)
 
 
-def _as_one_chart(sheet: _Sheet, room: _Room, seam: float | None) -> _Sheet | None:
+def _as_tube(sheet: _Sheet, room: _Room, seam: float, on_crease: np.ndarray) -> _Chart | None:
+    """A component unrolled along its centre line, if it is a tube. A few faces that still fold may be left out."""
+    is_orientable = len(np.unique(sheet.sources)) == len(sheet.sources)
+    if not is_orientable or (tube := find_tube(sheet.vertices, sheet.topology)) is None:
+        return None
+    sources, vertices, topology, flat = unroll(tube, sheet.vertices, sheet.topology, seam, on_crease)
+    opened = _Sheet(sheet.members, sheet.sources[sources], vertices, topology)
+    scales = opened.flattener.scales(flat)
+    is_kept = scales[:, 1] > 0
+    stretch = mean_stretch(scales[is_kept], opened.flattener.areas[is_kept])
+    # A cone or a duct of sheet metal unrolls with no stretch at all, which is what its pattern needs.
+    if stretch > _DEVELOPABLE and not topology.components.any() and opened.stretch < min(stretch / 4, _DEVELOPABLE):
+        turn = np.vdot(opened.flat - opened.flat.mean(), flat)
+        is_prism = np.ptp(tube.sizes) < _LEAST_TAPER
+        return _Chart(opened, opened.flat * turn / abs(turn), is_prism) if opened.is_injective(room) else None
+    if stretch > _MOST_TUBE_STRETCH or (on_crease.any() and stretch > _MOST_STRETCH / 4):
+        return None
+    # A graded mesh must keep every face.
+    if is_kept.mean() < 1 - _MOST_FOLDED * room.kept_clear:
+        return None
+    is_kept[is_kept] = vertex_manifold_faces(sheet.topology.faces[is_kept])
+    used, faces = compact(topology.faces[is_kept])
+    return _Chart(
+        _Sheet(sheet.members[is_kept], opened.sources[used], vertices[used], Topology(faces)), flat[used], True
+    )
+
+
+def _as_one_chart(sheet: _Sheet, room: _Room) -> _Sheet | None:
     """The sheet as one good chart, with at most a few cuts; None if it has to be divided."""
     topology = sheet.topology
     if not topology.loops or topology.genus > 0:
@@ -164,8 +214,7 @@ def _as_one_chart(sheet: _Sheet, room: _Room, seam: float | None) -> _Sheet | No
     if len(topology.loops) > 1 and sheet.stretch > _MOST_STRETCH / 5:
         unrolled = sheet.opened_between(*sheet.long_loops[:2])
         if unrolled.stretch < sheet.stretch / 2 and unrolled.is_good(room):
-            straight = unrolled if seam is None else _with_straight_seam(sheet, unrolled, seam)
-            return straight if straight.is_good(room) else unrolled
+            return unrolled
         if not sheet.is_good(room) and unrolled.stretch < sheet.stretch:
             sheet = unrolled
     for _ in range(_SLITS):
@@ -173,35 +222,6 @@ def _as_one_chart(sheet: _Sheet, room: _Room, seam: float | None) -> _Sheet | No
             break
         sheet = sheet.slit()
     return sheet if sheet.is_good(room) else None
-
-
-def _with_straight_seam(tube: _Sheet, unrolled: _Sheet, seam: float) -> _Sheet:
-    """Cut along a straight line of the unrolled tube, sliding the nearest vertices onto it."""
-    own = np.empty(len(unrolled.vertices), dtype=np.int64)
-    own[unrolled.topology.faces] = tube.topology.faces
-    order = np.argsort(own, kind="stable")
-    twins = np.flatnonzero(np.diff(own[order]) == 0)
-    spans = unrolled.flat[order[twins + 1]] - unrolled.flat[order[twins]]
-    span = (spans * np.sign((spans / spans[0]).real)).mean()
-    turns = np.empty(len(tube.vertices))
-    turns[own] = (unrolled.flat / span).real
-    # The seam starts from the side that faces the same way whatever the sample, and turns by the right-hand rule.
-    wave = (tube.vertices - tube.vertices.mean(axis=0)).T @ np.exp(2j * np.pi * turns)
-    axis = np.cross(wave.real, wave.imag)
-    zero = np.angle(wave[np.abs(axis).argmax() - 2]) / (2 * np.pi)
-    offset = (turns - zero - np.sign(axis[np.abs(axis).argmax()]) * seam / 360 + 0.5) % 1 - 0.5
-    edges = tube.topology.edges
-    ends = offset[edges]
-    crossing = (ends.prod(axis=1) <= 0) & (np.abs(ends).max(axis=1) < 0.25)
-    crossing &= tube.topology.on_boundary[edges].all(axis=1) | ~tube.topology.on_boundary[edges].any(axis=1)
-    near, far = np.take_along_axis(edges[crossing], np.abs(ends[crossing]).argsort(axis=1), axis=1).T
-    moves = (tube.vertices[far] - tube.vertices[near]) * (offset[near] / (offset[near] - offset[far]))[:, None]
-    shortest_last = np.argsort(-edge_lengths(tube.vertices, np.c_[near, far]) / np.abs(offset[near] - offset[far]))
-    vertices = tube.vertices.copy()
-    vertices[near[shortest_last]] = (tube.vertices[near] + moves)[shortest_last]
-    offset[near] = 0
-    costs = 1e-3 + np.abs(offset[edges]).sum(axis=1)
-    return replace(tube, vertices=vertices).opened_between(tube.long_loops[0], tube.long_loops[1], costs)
 
 
 def _forced_into_one_chart(sheet: _Sheet, room: _Room) -> tuple[_Sheet, np.ndarray]:
@@ -216,11 +236,14 @@ def _forced_into_one_chart(sheet: _Sheet, room: _Room) -> tuple[_Sheet, np.ndarr
     return tries[-1], round_chart.conj() if mirrored else round_chart
 
 
-def _assemble(
-    vertices: np.ndarray, sheets: list[tuple[_Sheet, np.ndarray]], spacing: float, gutter: float
-) -> ControlMesh:
-    flats = pack([flat for _, flat in sheets], [sheet.vertices for sheet, _ in sheets], gutter * spacing)
-    places, corners = joined(zip(flats, (sheet.topology.faces for sheet, _ in sheets), strict=True))
-    sources = np.concatenate([sheet.sources for sheet, _ in sheets])
-    charts = np.repeat(np.arange(len(sheets)), [len(sheet.members) for sheet, _ in sheets])
-    return ControlMesh(vertices, sources[corners], as_pairs(places), corners, charts, spacing)
+def _assemble(vertices: np.ndarray, charts: list[_Chart], spacing: float, gutter: float) -> ControlMesh:
+    sheets = [chart.sheet for chart in charts]
+    flats = pack(
+        [flat if is_tube else squared(flat, sheet.vertices) for sheet, flat, is_tube in charts], gutter * spacing
+    )
+    places, corners = joined(zip(flats, (sheet.topology.faces for sheet in sheets), strict=True))
+    sources = np.concatenate([sheet.sources for sheet in sheets])
+    numbers = np.repeat(np.arange(len(sheets)), [len(sheet.members) for sheet in sheets])
+    tubes = tuple(number for number, chart in enumerate(charts) if chart.is_tube)
+    used, cells = compact(sources[corners])
+    return ControlMesh(vertices[used], cells, as_pairs(places), corners, numbers, spacing, tubes=tubes)

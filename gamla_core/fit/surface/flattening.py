@@ -28,6 +28,8 @@ _PLANAR = 1 - 1e-5
 _UNFOLD_ROUNDS = 4
 _FEW_FOLDS = 0.02
 _EVENING_ROUNDS = 12
+_UNTANGLING_ROUNDS = 8
+_SQUASHED, _MOST_SQUASHED = 0.15, 0.1
 
 
 @dataclass(frozen=True, eq=False)
@@ -78,6 +80,22 @@ class Flattener:
             if not 0 < (smallest <= 0).mean() < _FEW_FOLDS:
                 break
             stiffness[smallest < 0.3 * largest] *= 8
+        return w
+
+    def untangled(self, w: np.ndarray) -> np.ndarray:
+        """The same chart, made conformal round the faces that fold or nearly do, over rings that widen as needed."""
+        w, faces, stiffness = w.copy(), self.topology.faces, np.ones(len(self.areas))
+        is_free = np.zeros(len(w), dtype=bool)
+        for _ in range(_UNTANGLING_ROUNDS):
+            largest, smallest = self.scales(w).T
+            if not 0 < (is_squashed := smallest < _SQUASHED * largest).mean() < _MOST_SQUASHED:
+                break
+            stiffness[is_squashed] *= 3
+            is_free[faces[is_squashed]] = True
+            touched = np.bincount(faces[is_squashed].ravel(), minlength=len(w)) > 0
+            is_free[faces[touched[faces].any(axis=1)]] = True
+            energy = self._shear_energy(stiffness).tocsr()[is_free]
+            w[is_free] -= factorize(energy[:, is_free] + sparse.eye_array(is_free.sum()) * 1e-3)(energy @ w)
         return w
 
     def _in_own_plane(self) -> np.ndarray | None:

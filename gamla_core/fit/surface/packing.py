@@ -13,9 +13,8 @@ DECODER_CELL = 1.6
 SPLINE_GUTTER = 6 * DECODER_CELL
 
 
-def pack(flats: list[np.ndarray], places: list[np.ndarray], gutter: float) -> list[np.ndarray]:
-    """`places` holds each chart's vertices in space; they decide which way up it goes."""
-    flats = [_squared(flat, place) for flat, place in zip(flats, places, strict=True)]
+def pack(flats: list[np.ndarray], gutter: float) -> list[np.ndarray]:
+    flats = [flat - complex(flat.real.min(), flat.imag.min()) for flat in flats]
     boxes = np.array([as_pairs(flat).max(axis=0) for flat in flats]) + gutter
     width = max(boxes[:, 0].max(), 1.25 * np.sqrt(boxes.prod(axis=1).sum()))
     shelves: list[complex] = []
@@ -30,7 +29,7 @@ def pack(flats: list[np.ndarray], places: list[np.ndarray], gutter: float) -> li
     return flats
 
 
-def _squared(flat: np.ndarray, place: np.ndarray) -> np.ndarray:
+def squared(flat: np.ndarray, place: np.ndarray) -> np.ndarray:
     """In its smallest bounding rectangle, long side first, growing with the axis of space that it follows most."""
     hull = flat[ConvexHull(as_pairs(flat), qhull_options="QJ").vertices]
     # That rectangle has a side along an edge of the hull (Freeman and Shapira, 1975).
@@ -39,5 +38,4 @@ def _squared(flat: np.ndarray, place: np.ndarray) -> np.ndarray:
     heights = np.roll(widths, len(widths) // 2)
     flat = flat * turns[np.where(widths >= heights, widths * heights, np.inf).argmin()]
     trend = (flat.real - flat.real.mean()) @ place
-    flat = flat * (-1 if trend[np.abs(trend).argmax()] < 0 else 1)
-    return flat - complex(flat.real.min(), flat.imag.min())
+    return flat * (-1 if trend[np.abs(trend).argmax()] < 0 else 1)
