@@ -26,14 +26,14 @@ from gamla_core.meshes.measures import (
 from gamla_core.meshes.topology import Topology, link_matrix, mean_by, neighbour_mean, sum_by
 
 _FEWEST_VERTICES, _ENOUGH_VERTICES = 60, 2_500
-# The mean normal of an arc of 140 degrees. A flatter sheet has no inside.
-_FLATTEST = 0.77
+# The mean normal of an arc of 165 degrees. A flatter sheet has no inside.
+_FLATTEST = 0.69
 # A wall faces away from the line, and hardly along it.
-_FACING, _MOST_TILT = 0.6, 0.3
+_FACING, _MOST_TILT = 0.6, 0.27
 _WALL_AT_FIRST, _WALL_AT_LAST = 0.7, 0.9
 _ROUND_STEPS, _PROFILE_STEPS = 3, 3
 # In radii.
-_LEAST_TOLERANCE = 1e-3
+_LEAST_TOLERANCE, _THICKEST = 1e-3, 0.2
 
 
 @dataclass(frozen=True, eq=False)
@@ -114,9 +114,7 @@ def _is_wall(line: CentreLine, vertices: np.ndarray, normals: np.ndarray, share:
     centres, axes = line.frames(line.locate(vertices)[0])
     facing = dot(unit(vertices - centres), normals)
     is_facing = facing * np.sign(facing.sum()) > _FACING
-    return bool(
-        is_facing.mean() > share and np.abs(dot(axes[:, 0], normals)).mean() < _MOST_TILT * _WALL_AT_LAST / share
-    )
+    return bool(is_facing.mean() > share and share * np.abs(dot(axes[:, 0], normals)).mean() < _MOST_TILT)
 
 
 def _swept(line: CentreLine, vertices: np.ndarray, spacing: float) -> Tube | None:
@@ -130,9 +128,10 @@ def _swept(line: CentreLine, vertices: np.ndarray, spacing: float) -> Tube | Non
         if not spacing / 4 < radius < spacing * len(vertices):
             return None
         expected = np.interp(angles, np.angle(profile), np.abs(profile), period=2 * np.pi)
-        terms = np.c_[
-            expected / radius if step >= _ROUND_STEPS else np.ones_like(radii), np.cos(angles), np.sin(angles)
-        ]
+        if step and np.quantile(np.abs(radii / (expected * sizes) - 1), 0.75) > _THICKEST:
+            return None
+        shape = expected / radius if step >= _ROUND_STEPS else np.ones_like(radii)
+        terms = np.c_[shape, np.cos(angles), np.sin(angles)]
         slices = _slices(chainages, radius / 2)
         solution, weights, roughness = _regressions(terms, radii, slices)
         places = mean_by(slices, chainages, len(solution))

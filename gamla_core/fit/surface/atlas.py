@@ -5,6 +5,7 @@ from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
+from scipy.spatial import cKDTree
 
 from gamla_core.fit.surface.cutting import cut_to_disc, halves, shortest_path
 from gamla_core.fit.surface.flattening import Flattener
@@ -12,7 +13,7 @@ from gamla_core.fit.surface.packing import SPLINE_GUTTER, pack, squared
 from gamla_core.fit.surface.seams import straightened
 from gamla_core.fit.surface.unrolling import unroll
 from gamla_core.meshes.editing import joined
-from gamla_core.meshes.measures import angle_gaps, arc_lengths, as_complex, as_pairs, mean_stretch
+from gamla_core.meshes.measures import angle_gaps, arc_lengths, as_complex, as_pairs, length, mean_stretch
 from gamla_core.meshes.topology import (
     Topology,
     compact,
@@ -182,6 +183,8 @@ def _as_tube(sheet: _Sheet, room: _Room, seam: float, on_crease: np.ndarray) -> 
     is_orientable = len(np.unique(sheet.sources)) == len(sheet.sources)
     if not is_orientable or (tube := find_tube(sheet.vertices, sheet.topology)) is None:
         return None
+    if on_crease.any() and tube.opening is not None:
+        return None
     sources, vertices, topology, flat = unroll(tube, sheet.vertices, sheet.topology, seam, on_crease)
     opened = _Sheet(sheet.members, sheet.sources[sources], vertices, topology)
     scales = opened.flattener.scales(flat)
@@ -194,14 +197,21 @@ def _as_tube(sheet: _Sheet, room: _Room, seam: float, on_crease: np.ndarray) -> 
         return _Chart(opened, opened.flat * turn / abs(turn), is_prism) if opened.is_injective(room) else None
     if stretch > _MOST_TUBE_STRETCH or (on_crease.any() and stretch > _MOST_STRETCH / 4):
         return None
+    if _overlaid_share(vertices, flat, room.reach / _CLEARANCE) > 2 * _MOST_FOLDED:
+        return None
     # A graded mesh must keep every face.
     if is_kept.mean() < 1 - _MOST_FOLDED * room.kept_clear:
         return None
     is_kept[is_kept] = vertex_manifold_faces(sheet.topology.faces[is_kept])
     used, faces = compact(topology.faces[is_kept])
-    return _Chart(
-        _Sheet(sheet.members[is_kept], opened.sources[used], vertices[used], Topology(faces)), flat[used], True
-    )
+    kept = _Sheet(sheet.members[is_kept], opened.sources[used], vertices[used], Topology(faces))
+    return _Chart(kept, flat[used], is_tube=True)
+
+
+def _overlaid_share(vertices: np.ndarray, flat: np.ndarray, spacing: float) -> float:
+    """Of the vertices, those whose neighbour in the chart is far away, as in a sheet rolled past a whole turn."""
+    nearest = cKDTree(as_pairs(flat)).query(as_pairs(flat), 2)[1][:, 1]
+    return float(np.mean(length(vertices[nearest] - vertices) > np.abs(flat[nearest] - flat) + 1.5 * spacing))
 
 
 def _as_one_chart(sheet: _Sheet, room: _Room) -> _Sheet | None:
@@ -238,10 +248,10 @@ def _forced_into_one_chart(sheet: _Sheet, room: _Room) -> tuple[_Sheet, np.ndarr
 
 def _assemble(vertices: np.ndarray, charts: list[_Chart], spacing: float, gutter: float) -> ControlMesh:
     sheets = [chart.sheet for chart in charts]
-    flats = pack(
-        [flat if is_tube else squared(flat, sheet.vertices) for sheet, flat, is_tube in charts], gutter * spacing
+    flats = [flat if is_tube else squared(flat, sheet.vertices) for sheet, flat, is_tube in charts]
+    places, corners = joined(
+        zip(pack(flats, gutter * spacing), (sheet.topology.faces for sheet in sheets), strict=True)
     )
-    places, corners = joined(zip(flats, (sheet.topology.faces for sheet in sheets), strict=True))
     sources = np.concatenate([sheet.sources for sheet in sheets])
     numbers = np.repeat(np.arange(len(sheets)), [len(sheet.members) for sheet in sheets])
     tubes = tuple(number for number, chart in enumerate(charts) if chart.is_tube)
