@@ -19,7 +19,7 @@ def choose_look(fitted: store.ModelEntry) -> chart_view.Look:
         color = ui.controls.choice("Colour by", "color", choices, of=fitted.data, width=220)
         if is_surface(fitted):
             grid = ui.controls.number("Grid lines", "grid", grid, 0, 80, widget=st.slider, step=4, width=220)
-            solid = ui.controls.toggle("Fitted surface", "solid", help="In place of the points.")
+            solid = ui.controls.toggle("Fitted surface", "solid", solid, of=fitted.data, help="In place of the points.")
         elif len(among := chart_view.axis_choices(fitted)) > 2:
             label = "Axes (two or three)"
             chosen = ui.controls.several(label, "axes", among, axes, of=fitted, max_selections=3, width=340)

@@ -12,7 +12,7 @@ from gamla_core.deliverables import tables
 from gamla_core.figures import Coloring
 from gamla_core.samples.comparison import angle_errors, open3d_normals
 from gamla_core.ui.current import require_view
-from gamla_core.ui.described import describe, described, level_set, space_scene
+from gamla_core.ui.described import describe, described, draw_creases, level_set, space_scene
 from gamla_core.workspace import store
 
 NORMALS, ERROR = "Normal direction", "Normal error, beside Open3D"
@@ -51,6 +51,7 @@ def at_vertices(fitted: store.ModelEntry) -> pd.DataFrame:
 def draw(table: pd.DataFrame, color: Coloring, lines: str | None, flag_rim: bool) -> figures.Scene:
     scene, shape = space_scene(fitted, margin=0.05), level_set(fitted, 0.0, 0.0)
     scene.mesh(shape, color)
+    draw_creases(scene, fitted)
     boundary = table["rim"].to_numpy()[shape.faces].all(axis=1) & flag_rim
     if boundary.any():
         scene.points(

@@ -7,7 +7,7 @@ import streamlit as st
 from gamla_core import figures, io, ui
 from gamla_core.numerics import limits
 from gamla_core.shape import Shape
-from gamla_core.ui.described import described, facing_out, space_scene
+from gamla_core.ui.described import creases, described, draw_creases, facing_out, space_scene
 from gamla_core.wording import titled
 from gamla_core.workspace import store
 
@@ -70,6 +70,7 @@ def draw(fitted: store.ModelEntry, mesh: Shape, field: str | None, edges: bool) 
     if edges and len(mesh.faces) > MOST_DRAWN:
         scene.note(f"Edges are not drawn above {MOST_DRAWN:,} quads")
     scene.mesh(mesh, color, edges=edges and len(mesh.faces) <= MOST_DRAWN)
+    draw_creases(scene, fitted)
     return scene
 
 
@@ -99,5 +100,7 @@ if mesh is not None:
                 if triangles
                 else None,
             )
+        if len(creases(fitted).faces):
+            ui.download("Creases", f"{stem} creases.obj", creases(fitted), help="The sharp edges as lines, in OBJ.")
     ui.metrics(mesh.quality, HELP)
     ui.notes([*mesh.notes, *([f"Lengths are in {unit}."] if unit else [])])

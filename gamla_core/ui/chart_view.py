@@ -12,11 +12,22 @@ from gamla_core.figures.strips import thumbnail_address
 from gamla_core.shape import Shape
 from gamla_core.ui import tab, viewer
 from gamla_core.ui.current import remember
-from gamla_core.ui.described import Described, describe, described, is_surface, outline, sign, space_scene, surface
+from gamla_core.ui.described import (
+    NO_ROW,
+    Described,
+    describe,
+    described,
+    draw_creases,
+    is_surface,
+    outline,
+    sign,
+    space_scene,
+    surface,
+)
 from gamla_core.workspace.store import ModelEntry
 
 _FLAGS = {"rim": "rim", "sharp": "rounded edge", "stray": "stray"}
-_MEASURES = ("stretch", "curvature", "score")
+_MEASURES = ("stretch", "curvature", "crease_distance", "score")
 _THUMBNAILS_ACROSS = 16
 
 
@@ -46,7 +57,8 @@ def axis_choices(fitted: ModelEntry) -> list[str]:
 
 
 def usual_look(fitted: ModelEntry) -> Look:
-    return Look(color_choices(fitted)[0], tuple(axis_choices(fitted)[:2]))
+    stand_ins = bool(described(fitted).rows[0] == NO_ROW)
+    return Look(color_choices(fitted)[0], tuple(axis_choices(fitted)[:2]), solid=stand_ins)
 
 
 def view_key(fitted: ModelEntry, look: Look) -> str:
@@ -162,6 +174,7 @@ def _space(fitted: ModelEntry, look: Look, loop: np.ndarray | None) -> Scene:
             scene.segments(lines.vertices + side * lift, lines.faces, figures.INK if chosen.any() else LINE)
     elif fitted.model.manifold_.kind == "curve":
         scene.mesh(fitted.model.curve(), figures.HIGHLIGHT, name="fitted curve")
+    draw_creases(scene, fitted)
     return scene
 
 

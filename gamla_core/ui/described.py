@@ -24,6 +24,7 @@ NO_ROW = -1
 _MOST_ROWS = 20_000
 _MOST_VALUES = 20_000_000
 _COARSE_MESH = 5_000
+_CREASE_COLOR = "#d6336c"
 _TOWARDS_THE_EYE = np.array([0.46, -0.77, 0.44])
 
 
@@ -138,6 +139,16 @@ def surface(fitted: ModelEntry) -> Shape:
 @remember("Drawing the surface", most=4)
 def outline(fitted: ModelEntry) -> Shape:
     return fitted.model.outline()
+
+
+@remember("Drawing the surface", most=4)
+def creases(fitted: ModelEntry) -> Shape:
+    return fitted.model.creases()
+
+
+def draw_creases(scene: figures.Scene, fitted: ModelEntry) -> None:
+    if is_surface(fitted) and len((lines := creases(fitted)).faces):
+        scene.segments(lines.vertices, lines.faces, _CREASE_COLOR, name="creases", width=2.5)
 
 
 @remember("Tracing the level set", most=16)

@@ -2,7 +2,8 @@ import json
 
 import numpy as np
 import pytest
-from driving import figure, labelled, on_tab, upload, views
+import trimesh
+from driving import download, figure, go, labelled, on_tab, upload, views
 
 import gamla_core as gc
 from gamla_core import samples
@@ -56,6 +57,21 @@ def test_curvature_of_a_sphere_and_its_flip(open_page, stock):
         )
     app.radio[0].set_value("Normal error, beside Open3D").run()
     assert float(figure(app, "GAMLA").rstrip("°")) < 0.1
+
+
+def test_a_box_shows_its_creases_and_hands_them_over(open_page, tmp_path):
+    box = trimesh.creation.box((3, 2, 1))
+    data = store.add_dataset("box", gc.Dataset(box.vertices, faces=box.faces))
+    gc.Gamla().fit(data.dataset).save(tmp_path / "box.gamla")
+    store.add_model("box", tmp_path / "box.gamla", data)
+    app = labelled(open_page("Chart", {"quads": "100"}).selectbox, "Colour by").select("crease_distance").run()
+    for title in ("Chart", "Normals and curvature", "Quad mesh"):
+        drawn = json.loads(views(go(app, title))[0]["panels"][0]["figure"])["data"]
+        assert "creases" in [trace["name"] for trace in drawn], title
+    lines = [line.split() for line in download(app, "Creases").read_text().splitlines() if line]
+    vertices = np.array([line[1:4] for line in lines if line[0] == "v"], float)
+    ends = vertices[np.array([line[1:] for line in lines if line[0] == "l"], int) - 1]
+    assert np.linalg.norm(ends[:, 0] - ends[:, 1], axis=1).sum() == pytest.approx(4 * (3 + 2 + 1))
 
 
 def test_curvature_of_a_curve(open_page, stock):
