@@ -15,6 +15,7 @@ from torch import Tensor
 
 from gamla_core import describing
 from gamla_core.anomalies import attribution, scoring, summary
+from gamla_core.cad.brep import Brep
 from gamla_core.errors import InputError
 from gamla_core.export.formula import Written, formula, written
 from gamla_core.export.standalone import numpy_module
@@ -25,6 +26,7 @@ from gamla_core.geometry import curves, differential, paths, projection, views
 from gamla_core.geometry.applicability import require
 from gamla_core.geometry.differential import Curvature
 from gamla_core.geometry.levels import level_set
+from gamla_core.geometry.primitives.table import primitives_table
 from gamla_core.geometry.quads import Layout, quad_mesh
 from gamla_core.model.file import read_model, write_model
 from gamla_core.model.manifold import Manifold
@@ -275,6 +277,24 @@ class Gamla(OutlierMixin, TransformerMixin, BaseEstimator):
     def level_set(self, c: float, extend: float = 0.0) -> Shape:
         """Triangles on R(x) = c where data supports it; with `extend`, across holes and that far past the boundary."""
         return self._placed(level_set(self._fitted(), c, extend), level=c, extend=extend)
+
+    @one_blas_thread()
+    def primitives(self, tolerance: float | None = None) -> pd.DataFrame:
+        """A row for each region that is a plane, cylinder, cone, sphere or torus, with its sizes and form error.
+
+        tolerance: as for `brep`.
+        """
+        return primitives_table(self._fitted(), tolerance)
+
+    @one_blas_thread()
+    def brep(self, tolerance: float | None = None, *, unit: str | None = None, on_step: OnStep = ignore_step) -> Brep:
+        """The surface as a CAD model of few faces, for `write` to save as STEP. It needs OpenCASCADE.
+
+        tolerance: how far a face may lie from the surface; by default three times the noise, and at least 0.1% of
+            the bounding radius.
+        unit: names the length unit, in place of the model's own.
+        """
+        return Brep.of(self._fitted(), tolerance, unit or self.unit_, on_step)
 
     def formula(self) -> list[Any]:
         """R as n - m SymPy expressions in x1..xn, for models of up to a few hundred terms."""

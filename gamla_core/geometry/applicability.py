@@ -6,6 +6,8 @@ from gamla_core.model.manifold import Manifold
 
 _ON_SURFACES = {
     "quads": "A quad mesh",
+    "cad": "A CAD model",
+    "primitives": "A list of primitives",
     "flat pattern": "A flat pattern",
     "deviation": "A deviation map",
     "levels": "A level set",

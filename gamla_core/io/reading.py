@@ -21,6 +21,8 @@ _READERS = {
     **{f".{name}": name for name in ("ply", "obj", "stl", "off", "glb", "pcd", "las", "e57", "xlsx", "parquet")},
     **dict.fromkeys([".xyz", ".pts", ".asc", ".txt", ".csv", ".tsv"], "text.delimited"),
     ".laz": "las",
+    ".step": "step",
+    ".stp": "step",
     ".npy": "arrays",
     ".npz": "arrays",
     ".zip": "pictures",

@@ -14,6 +14,7 @@ from gamla_core.dataset import COLOR_NAMES, NORMAL_NAMES, Dataset, counted, is_n
 from gamla_core.errors import InputError, printable
 from gamla_core.io import metadata
 from gamla_core.io.shapes import field_columns, in_space, write_shape
+from gamla_core.io.step import STEP_FORMATS, CadModel
 from gamla_core.io.table import named
 from gamla_core.io.text import vocabulary
 from gamla_core.shape import Shape
@@ -30,7 +31,7 @@ MOST_CODED_WORDS = 32
 
 def write(
     path: str | os.PathLike[str],
-    thing: "Shape | Dataset | pd.DataFrame",
+    thing: "Shape | Dataset | pd.DataFrame | CadModel",
     *,
     unit: str | None = None,
     settings: Mapping[str, Any] | None = None,
@@ -51,6 +52,8 @@ def write(
     suffix = path.suffix.lower()
     if isinstance(thing, Shape):
         allowed = tuple(dict.fromkeys(MESH_FORMATS + POINT_FORMATS)) if not len(thing.faces) else MESH_FORMATS
+    elif isinstance(thing, CadModel):
+        allowed = STEP_FORMATS
     else:
         allowed = POINT_FORMATS + MESH_FORMATS if isinstance(thing, Dataset) else TABLE_FORMATS
     if suffix not in allowed:
@@ -62,6 +65,9 @@ def write(
             notes = _write_dataset(draft, thing)
         elif isinstance(thing, Shape):
             notes = write_shape(draft, thing) if suffix in MESH_FORMATS else _write_dataset(draft, _as_rows(thing))
+        elif isinstance(thing, CadModel):
+            draft.write_text(thing.to_step(unit), "ascii")
+            notes = []
         else:
             notes = _write_frame(
                 draft, _labelled(thing, suffix, settings or {}), metadata.entries(unit, None, settings)

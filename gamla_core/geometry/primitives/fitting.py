@@ -11,14 +11,14 @@ from scipy.spatial import cKDTree
 
 from gamla_core.errors import InputError
 from gamla_core.geometry.primitives.surfaces import KINDS, Cone, Cylinder, Plane, Primitive, Sphere, Torus
-from gamla_core.meshes.measures import dot, length, tangent_frames, tangential, unit
+from gamla_core.meshes.measures import dot, length, tangential, unit
 
 _GUESSED_FROM, _REFINED_ON = 2_000, 50_000
 _NEIGHBOURS = 20
 _ROBUST_ROUNDS = 6
 # Tukey's biweight, at 4.685 standard deviations; one is 1.4826 median absolute residuals.
 _OUTLYING = 4.685 * 1.4826
-_SETTLED = 1e-3
+_SETTLED = 0.01
 
 
 def fit_primitive(kind: str, points: np.ndarray, normals: np.ndarray | None = None) -> Primitive:
@@ -108,23 +108,21 @@ def guesses(kind: type[Primitive], points: np.ndarray, normals: np.ndarray, weig
 
 
 def refined(primitive: Primitive, points: np.ndarray, weights: np.ndarray, steps: int) -> Primitive:
-    """Each member of the batch stops when a step gains next to nothing."""
+    """Each member of the batch stops when a step gains next to nothing. Damping holds what a kind leaves free."""
     best = type(primitive)(primitive.point.copy(), primitive.axis.copy(), primitive.sizes.copy())
     active, roots, damping = np.arange(len(points)), np.sqrt(weights), np.full(len(points), 1e-9)
     for _ in range(steps):
         current, own, root = best[active], points[active], roots[active]
         distances, normals, by_sizes = current.linearize(own)
-        tilts = np.stack(tangent_frames(current.axis), axis=2)
-        offsets = own - current.point[:, None]
-        along, sideways = normals @ current.axis[..., None], normals @ tilts
-        by_tilts = along * (offsets @ tilts) - sideways * (offsets @ current.axis[..., None])
+        offsets, axis = own - current.point[:, None], current.axis[..., None]
+        by_tilts = (normals @ axis) * offsets - (offsets @ axis) * normals
         by_sizes = [np.broadcast_to(each, distances.shape)[..., None] for each in by_sizes]
         jacobian = np.concatenate([-normals, by_tilts, *by_sizes], axis=2) * root[..., None]
         residuals, gram = distances * root, jacobian.mT @ jacobian
         ridge = (damping[active] * np.trace(gram, axis1=1, axis2=2) + 1e-300)[:, None, None] * np.eye(gram.shape[1])
         step = -np.linalg.solve(gram + ridge, jacobian.mT @ residuals[..., None])
-        axis = unit(current.axis + (tilts @ step[:, 3:5])[..., 0])
-        tried = type(best)(current.point + step[:, :3, 0], axis, current.sizes + step[:, 5:, 0])
+        axis = unit(current.axis + step[:, 3:6, 0])
+        tried = type(best)(current.point + step[:, :3, 0], axis, current.sizes + step[:, 6:, 0])
         before, after = np.square(residuals).sum(axis=1), np.square(tried.distance(own) * root).sum(axis=1)
         better = after < before
         moved = active[better]

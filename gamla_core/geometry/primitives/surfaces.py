@@ -49,7 +49,7 @@ class Primitive(ABC):
         """(3, 3) right-handed rows, of which the last is the axis."""
         return np.stack([*tangent_frames(self.axis), self.axis])
 
-    def __getitem__(self, index: int | np.ndarray) -> Self:
+    def __getitem__(self, index: int | np.ndarray | None) -> Self:
         return type(self)(self.point[index], self.axis[index], self.sizes[index])
 
     def linearize(self, points: np.ndarray) -> tuple[np.ndarray, np.ndarray, list[Values]]:

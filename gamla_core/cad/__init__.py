@@ -1,0 +1,1 @@
+"""A fitted surface as a CAD model: a boundary representation with few faces, and its STEP file."""

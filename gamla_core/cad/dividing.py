@@ -1,0 +1,89 @@
+"""Part regions that cannot be one face, and straighten the borders that run along the teeth of the triangles."""
+
+from dataclasses import replace
+
+import numpy as np
+from scipy.sparse.csgraph import dijkstra
+
+from gamla_core.cad.patches import Chart
+from gamla_core.cad.target import Target
+from gamla_core.fit.surface.cutting import halves
+from gamla_core.geometry.primitives.source import SourceMesh, groups
+from gamla_core.meshes.measures import area_vectors, dot, edge_lengths, tangential, vertex_normals
+from gamla_core.meshes.topology import Topology, link_matrix, neighbour_mean
+
+_STRAIGHTENING_STEPS = 20
+_LEAST_AREA_LEFT = 0.15
+
+
+def halved(mesh: SourceMesh, members: np.ndarray) -> list[np.ndarray]:
+    """Two connected parts, or a few more."""
+    if len(members) <= 2:
+        return list(members[:, None])
+    sources, faces = Topology(mesh.faces[members]).split()
+    side = halves(mesh.vertices[sources], Topology(faces))
+    if side.all() or not side.any():
+        side = np.arange(len(members)) < len(members) / 2
+    return _connected(mesh, members, side)
+
+
+def flat_parts(mesh: SourceMesh, members: np.ndarray) -> list[np.ndarray]:
+    """A free-form region in parts that each lie flat and hold no crease."""
+    parts, pending = [], [members]
+    while pending:
+        members = pending.pop()
+        if (parted := _along_a_crease(mesh, members)) is not None:
+            pending += parted
+        elif len(members) == 1 or Chart.of(mesh, members):
+            parts.append(members)
+        else:
+            pending += halved(mesh, members)
+    return parts
+
+
+def straightened(target: Target, mesh: SourceMesh, labels: np.ndarray, fixed: np.ndarray) -> SourceMesh:
+    """Laplacian smoothing of the borders between `labels`, on the surface, as far as no triangle collapses."""
+    topology, size = mesh.topology, len(mesh.vertices)
+    edges = topology.sides[topology.joins[:, 0]]
+    borders = edges[np.not_equal(*labels[topology.joined_faces.T])]
+    moves = (np.bincount(borders.ravel(), minlength=size) == 2) & ~fixed & ~topology.on_boundary
+    moves[edges[mesh.is_crease]] = False
+    if not moves.any():
+        return mesh
+    near = np.flatnonzero(moves[mesh.faces].any(axis=1))
+    average, normals = neighbour_mean(borders, size, own_weight=2), vertex_normals(mesh.vertices, mesh.faces)
+    vertices = mesh.vertices
+
+    def guarded(tried: np.ndarray) -> np.ndarray:
+        while True:
+            left = dot(area_vectors(tried, mesh.faces[near]), mesh.normals[near])
+            blamed = mesh.faces[near[left < _LEAST_AREA_LEFT * mesh.areas[near]]]
+            if (tried[blamed] == vertices[blamed]).all():
+                return tried
+            tried[blamed] = vertices[blamed]
+
+    for _ in range(_STRAIGHTENING_STEPS):
+        vertices = guarded(vertices + moves[:, None] * tangential(average @ vertices - vertices, normals))
+    vertices = vertices.copy()
+    vertices[moves] = target.on_own_side(vertices[moves], normals[moves])
+    return replace(mesh, vertices=vertices)
+
+
+def _along_a_crease(mesh: SourceMesh, members: np.ndarray) -> list[np.ndarray] | None:
+    """If a crease ends inside the region: the faces nearer to one side of it, and those nearer to the other."""
+    place = np.full(len(mesh.faces), -1)
+    place[members] = np.arange(len(members))
+    pairs = place[mesh.topology.joined_faces]
+    is_inside = (pairs >= 0).all(axis=1)
+    sharp, smooth = pairs[is_inside & mesh.is_crease], pairs[is_inside & ~mesh.is_crease]
+    if not len(sharp):
+        return None
+    centres = mesh.centres[members]
+    distances = dijkstra(
+        link_matrix(smooth, len(members), edge_lengths(centres, smooth) + 1e-12), indices=sharp[len(sharp) // 2]
+    )
+    return _connected(mesh, members, distances[0] < distances[1])
+
+
+def _connected(mesh: SourceMesh, members: np.ndarray, side: np.ndarray) -> list[np.ndarray]:
+    return [part for half in (members[side], members[~side]) for part in groups(half, mesh.components(half))]

@@ -1,0 +1,93 @@
+"""An edge for each chain of the borders, made once for both of its faces."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.interpolate import CubicHermiteSpline
+
+from gamla_core.cad.curves import Curve, line_or_circle, onto, spline_through
+from gamla_core.cad.target import Target
+from gamla_core.geometry.primitives.surfaces import Primitive
+from gamla_core.meshes.measures import arc_lengths, length, unit
+
+_SAMPLES_A_SEGMENT, _FEWEST_SAMPLES = 4, 8
+# In tolerances: how far a curve may stray from the border, and how far off a primitive it may lie in any case.
+_STRAY, _SNUG = 0.2, 0.005
+
+
+@dataclass(frozen=True, eq=False)
+class Edge:
+    """`curve` runs between the corners `start` and `end`, which are vertices of the mesh.
+
+    points: (N, 3) on the curve, at a spline's `parameters`. places: (N,) where along the chain, in its segments.
+    normals: (N, 3) that both faces should have there, if they meet smoothly and one of them is free-form.
+    """
+
+    start: int
+    end: int
+    curve: Curve
+    points: np.ndarray
+    parameters: np.ndarray
+    places: np.ndarray
+    normals: np.ndarray | None = None
+
+
+def fitted_edge(
+    target: Target,
+    chain: np.ndarray,
+    path: np.ndarray,
+    ends: np.ndarray,
+    primitives: Sequence[Primitive],
+    is_free_form: bool,
+    is_smooth: bool,
+) -> Edge:
+    """Along the `path` of the `chain`'s vertices, between `ends`, and on the `primitives` beside it.
+
+    Beside a free-form face it is always a spline, whose parameter that face's own trimming curve can share.
+    """
+    ways = arc_lengths(path)
+    counts = np.maximum(np.ceil(np.diff(ways) / target.step), _SAMPLES_A_SEGMENT).astype(int)
+    counts = np.maximum(counts, -(-_FEWEST_SAMPLES // len(counts)))
+    places = np.r_[np.concatenate([at + np.arange(count) / count for at, count in enumerate(counts)]), len(counts)]
+    parameters = np.interp(places, np.arange(len(path)), ways)
+    points = CubicHermiteSpline(ways, path, _tangents(path))(parameters) if target.is_coarse else between(path, places)
+    if not primitives and is_smooth:
+        points = target.nearest(points)[0]
+    points = _with_ends(onto(primitives, _with_ends(points, parameters, ends)), parameters, ends)
+
+    gaps = [max(1.5 * np.abs(each.distance(points)).max(), _SNUG * target.tolerance) for each in primitives]
+
+    def excess(curve: np.ndarray) -> np.ndarray:
+        off = [np.abs(each.distance(curve)) / gap for each, gap in zip(primitives, gaps, strict=True)]
+        return np.max([length(curve - points) / (_STRAY * target.tolerance), *off], axis=0)
+
+    curve: Curve
+    if not is_free_form and (simple := line_or_circle(points, excess)):
+        curve, on_curve = simple
+    else:
+        curve = spline_through(parameters, points, excess)
+        on_curve = curve(parameters)
+    normals = None
+    if is_free_form and is_smooth:
+        normals = primitives[0].normals(on_curve) if primitives else target.nearest(on_curve)[1]
+    return Edge(int(chain[0]), int(chain[-1]), curve, on_curve, parameters, places, normals)
+
+
+def between(path: np.ndarray, places: np.ndarray) -> np.ndarray:
+    """The points at `places` along a polyline, counted in its segments."""
+    return np.column_stack([np.interp(places, np.arange(len(path)), column) for column in path.T])
+
+
+def _tangents(path: np.ndarray) -> np.ndarray:
+    """The longer segment has the say, so that a straight run stays straight beside a tight bend."""
+    is_closed = (path[0] == path[-1]).all()
+    padded = np.r_[path[[-2 if is_closed else 0]], path, path[[1 if is_closed else -1]]]
+    return unit(padded[2:] - padded[:-2])
+
+
+def _with_ends(points: np.ndarray, parameters: np.ndarray, ends: np.ndarray) -> np.ndarray:
+    share = (parameters / parameters[-1])[:, None]
+    moved = points + (1 - share) * (ends[0] - points[0]) + share * (ends[1] - points[-1])
+    moved[[0, -1]] = ends
+    return moved

@@ -1,0 +1,39 @@
+"""The surface that faces and edges are fitted to, in the model's frame."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from gamla_core.geometry.projection import closest_points
+from gamla_core.meshes.measures import dot
+from gamla_core.model.manifold import Manifold
+
+# In bounding radii.
+_FINEST_STEP, _COARSEST_STEP = 0.004, 0.012
+
+
+@dataclass(frozen=True, eq=False)
+class Target:
+    """`radius` bounds the surface. `is_coarse` says that the mesh only sketches it, and is not the surface itself."""
+
+    manifold: Manifold
+    tolerance: float
+    radius: float
+    is_coarse: bool
+
+    @property
+    def step(self) -> float:
+        """Between samples. A chord's sag goes with the square of its length."""
+        return self.radius * float(np.clip(0.35 * (self.tolerance / self.radius) ** 0.5, _FINEST_STEP, _COARSEST_STEP))
+
+    def nearest(self, points: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """Closest points, and the normals there."""
+        feet, normals = closest_points(self.manifold, self.manifold.tensor(points))
+        return feet.cpu().numpy(), normals.cpu().numpy()
+
+    def on_own_side(self, points: np.ndarray, facing: np.ndarray) -> np.ndarray:
+        """Closest points; but a point stays if that is round a crease or behind a thin wall from where it is `facing`."""
+        feet, normals = self.nearest(points)
+        cosines = dot(normals, facing)
+        is_own = (cosines if self.manifold.mesh.orientable else np.abs(cosines)) > 0.5
+        return np.where(is_own[:, None], feet, points)

@@ -1,0 +1,109 @@
+"""The triangles on which a surface is divided into faces."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Self
+
+import numpy as np
+
+from gamla_core.errors import InputError
+from gamla_core.meshes.creases import CreasedMesh
+from gamla_core.meshes.measures import area_vectors, dihedral_angles, face_areas, length, unit
+from gamla_core.meshes.topology import Topology, component_labels, edge_keys, reverse_faces
+from gamla_core.model.manifold import Manifold
+from gamla_core.model.mesh_distance import MeshDistance
+from gamla_core.numerics import limits
+
+COPLANAR = np.radians(0.05)
+# A given mesh is dense if it has this many times the control mesh's faces, and a design if this share of edges is flat.
+_DENSE, _DESIGNED = 3, 0.1
+# The default tolerance, in standard deviations of the noise, and at least in bounding radii.
+_NOISES, _FINEST = 3.0, 1e-3
+# Of a tolerance that is given, in bounding radii.
+_RANGE = 1e-6, 0.1
+
+
+@dataclass(frozen=True, eq=False)
+class SourceMesh:
+    """Consistently wound triangles in the model's frame.
+
+    is_crease: (J,) for each of the topology's joins.
+    is_given: whether this is the user's own mesh. A design's has its vertices on the true surfaces, and edges
+        along the borders of its faces, even where those meet smoothly.
+    """
+
+    vertices: np.ndarray
+    topology: Topology
+    is_crease: np.ndarray
+    is_given: bool
+
+    @classmethod
+    def of(cls, manifold: Manifold) -> Self:
+        control, given = manifold.mesh, manifold.equation
+        if isinstance(given, MeshDistance) and control.orientable:
+            topology = Topology(given.faces)
+            is_flat = dihedral_angles(given.vertices, topology) < COPLANAR
+            if len(given.faces) < _DENSE * len(control.cells) or is_flat.mean() > _DESIGNED:
+                mesh = CreasedMesh(given.vertices, given.sources, given.wedge_normals, given.wedges)
+                return cls(given.vertices, topology, mesh.is_crease(topology), True)
+        # A one-sided surface cannot be wound one way, so it stays open along one seam.
+        turned = control.topology.turned_faces() & (not control.orientable)
+        wound = Topology(reverse_faces(control.cells, turned))
+        sources, faces = wound.split(wound.inconsistent)
+        topology = Topology(faces)
+        edges = sources[topology.sides[topology.joins[:, 0]]]
+        return cls(control.vertices[sources], topology, np.isin(edge_keys(edges), edge_keys(control.creases)), False)
+
+    @property
+    def faces(self) -> np.ndarray:
+        return self.topology.faces
+
+    @cached_property
+    def radius(self) -> float:
+        return float(length(self.vertices - (self.vertices.min(axis=0) + self.vertices.max(axis=0)) / 2).max())
+
+    @cached_property
+    def areas(self) -> np.ndarray:
+        return face_areas(self.vertices, self.faces)
+
+    @cached_property
+    def centres(self) -> np.ndarray:
+        return self.vertices[self.faces].mean(axis=1)
+
+    @cached_property
+    def normals(self) -> np.ndarray:
+        return unit(area_vectors(self.vertices, self.faces))
+
+    @cached_property
+    def neighbours(self) -> np.ndarray:
+        """(F, 3) the face across each side, or -1 across a crease or the boundary."""
+        across, joins = np.full(self.faces.size, -1), self.topology.joins[~self.is_crease]
+        across[joins] = joins[:, ::-1] // 3
+        return across.reshape(-1, 3)
+
+    def components(self, members: np.ndarray) -> np.ndarray:
+        """Labels for the faces `members`, of those that hang together without crossing a crease."""
+        place = np.full(len(self.faces) + 1, -1)
+        place[members] = np.arange(len(members))
+        across = place[self.neighbours[members]]
+        own, side = np.nonzero(across >= 0)
+        return component_labels(np.c_[own, across[own, side]], len(members))
+
+
+def tolerance_of(manifold: Manifold, mesh: SourceMesh, tolerance: float | None) -> float:
+    """The user's `tolerance` in the model's frame, or the default."""
+    limits.LENGTH.check(tolerance=tolerance)
+    if tolerance is not None:
+        low, high = mesh.radius * manifold.frame.scale * np.array(_RANGE)
+        if not low <= tolerance <= high:
+            raise InputError(
+                f"tolerance={tolerance:g} cannot be used on this surface: give a length from {low:.2g} to {high:.2g}."
+            )
+        return tolerance / manifold.frame.scale
+    noise = manifold.report.noise / manifold.frame.scale if manifold.report else 0.0
+    return max(_NOISES * noise, _FINEST * mesh.radius)
+
+
+def groups(members: np.ndarray, labels: np.ndarray) -> list[np.ndarray]:
+    order = np.argsort(labels, kind="stable")
+    return np.split(members[order], np.flatnonzero(np.diff(labels[order])) + 1) if len(members) else []
