@@ -9,12 +9,13 @@ from tempfile import TemporaryDirectory
 import numpy as np
 import pandas as pd
 import pye57
+import trimesh
 from PIL import Image
 from pypcd4 import PointCloud
 
 from benchmarks.harness import Case, Options, Table, by_size
 from benchmarks.inputs import NOISE, pebble
-from gamla_core import Dataset, Shape, cells, io
+from gamla_core import Dataset, Gamla, Shape, cells, io
 from gamla_core.cells.files import write_counts
 
 
@@ -39,6 +40,10 @@ def _cases(count: int) -> Iterator[Case]:
                 yield f"read {kind} {suffix}", amount, partial(io.read, folder / f"{kind}{suffix}")
         for path, amount in _written_by_others(data.points, folder):
             yield f"read {path.suffix}", amount, partial(io.read, path)
+        block = trimesh.creation.annulus(1, 2, 1)
+        brep = Gamla().fit(Dataset(np.array(block.vertices), faces=np.array(block.faces), unit="mm")).brep()
+        yield "write solid .step", f"{brep.n_faces} faces", partial(io.write, folder / "ring.step", brep)
+        yield "read solid .step", f"{brep.n_faces} faces", partial(io.read, folder / "ring.step")
         counts, amount = cells.synthetic_cells(count // 100), f"{count // 100:,} cells"
         yield "write counts .h5ad", amount, partial(write_counts, folder / "counts.h5ad", counts)
         yield "read counts .h5ad", amount, partial(cells.read_counts, folder / "counts.h5ad")

@@ -7,6 +7,7 @@ import streamlit as st
 from gamla_core import figures, io, ui
 from gamla_core.numerics import limits
 from gamla_core.shape import Shape
+from gamla_core.ui import cad_view
 from gamla_core.ui.described import creases, described, draw_creases, facing_out, space_scene
 from gamla_core.wording import titled
 from gamla_core.workspace import store
@@ -104,3 +105,4 @@ if mesh is not None:
             ui.download("Creases", f"{stem} creases.obj", creases(fitted), help="The sharp edges as lines, in OBJ.")
     ui.metrics(mesh.quality, HELP)
     ui.notes([*mesh.notes, *([f"Lengths are in {unit}."] if unit else [])])
+cad_view.show(fitted)

@@ -13,5 +13,5 @@ def test_the_benchmark_times_every_reader_and_writer(tmp_path):
     rows = [line.strip("| ").split(" | ") for line in done.stdout.splitlines() if line.startswith("|")][2:]
     assert all(time.endswith(" s") and memory.endswith(" MiB") for _, _, time, memory in rows)
     read, written = ({row[0].split()[-1] for row in rows if row[0].startswith(verb)} for verb in ("read", "write"))
-    assert read >= set(io.READABLE) - {".txt", ".asc", ".pts"}
+    assert read >= set(io.READABLE) - {".txt", ".asc", ".pts", ".stp"}
     assert written >= {*io.POINT_FORMATS, *io.MESH_FORMATS}

@@ -114,9 +114,7 @@ class Brep:
     def to_step(self, unit: str | None = None) -> str:
         """The text of a STEP file. `unit` names the length unit, in place of the model's own."""
         if not (unit := unit or self.unit):
-            raise InputError(
-                f"A STEP file needs the length unit, and none is known: give the unit ({listing(UNITS, 'or', most=len(UNITS))})."
-            )
+            raise InputError("A STEP file needs the length unit, and none is known: name it, as in unit='mm'.")
         faces, bodies, placement = self._faces, self._bodies, _placement(self._frame, unit)
         if unit != (self.unit or "mm"):
             # A reader's own tolerances are in millimetres, so what is valid at one size may not be at another.

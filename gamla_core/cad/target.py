@@ -32,7 +32,7 @@ class Target:
         return feet.cpu().numpy(), normals.cpu().numpy()
 
     def on_own_side(self, points: np.ndarray, facing: np.ndarray) -> np.ndarray:
-        """Closest points; but a point stays if that is round a crease or behind a thin wall from where it is `facing`."""
+        """Closest points, except those round a crease or behind a thin wall from where a point is `facing`."""
         feet, normals = self.nearest(points)
         cosines = dot(normals, facing)
         is_own = (cosines if self.manifold.mesh.orientable else np.abs(cosines)) > 0.5

@@ -139,7 +139,7 @@ class _Search:
         self._refused |= {(own[0], len(own), band) for own in stretches if self.labels[own[0]] < 0}
 
     def dissolve_patchwork(self, band: float) -> None:
-        """A designer's face is tangent to its neighbours. A small one that is not may be chance, and so is a run of them."""
+        """A designer's face is tangent to its neighbours. A run of small ones that are not is chance."""
         mesh, labels, count = self.mesh, self.labels, len(self.primitives)
         is_border = np.not_equal(*labels[mesh.topology.joined_faces.T]) & ~mesh.is_crease
         edges, beside = (
@@ -216,10 +216,9 @@ class _Search:
         return np.where(sides > _SHORT * np.maximum(longest[:, None], longest[across]), across, -1)
 
     @cached_property
-    def _is_sliver(self) -> np.ndarray:
-        """(F,) faces so thin that rounding decides their normals."""
+    def _heights(self) -> np.ndarray:
         longest = edge_lengths(self.mesh.vertices, self.mesh.topology.sides).reshape(-1, 3).max(axis=1)
-        return 2 * self.mesh.areas < _EXACT[0] * self.mesh.radius * longest
+        return 2 * self.mesh.areas / longest
 
     def _seeds(self, size: int, tried: np.ndarray) -> list[np.ndarray]:
         """Compact sets of `size` free faces, by breadth-first search from faces not yet `tried`."""
@@ -247,7 +246,7 @@ class _Search:
     def _fits(
         self, seeds: list[np.ndarray], band: float, kinds: tuple[type[Primitive], ...] = _KINDS
     ) -> Iterator[tuple[int, Primitive]]:
-        """The primitives that hold a sample of each seed, the simplest kinds first. Seeds claimed meanwhile drop out."""
+        """The primitives that hold a sample of each seed, the simplest first. Seeds claimed meanwhile drop out."""
         mesh = self.mesh
         if not seeds:
             return
@@ -309,18 +308,21 @@ class _Search:
         mesh, free = self.mesh, np.flatnonzero(self.labels < 0)
         first, second, third = (np.abs(primitive.distance(mesh.vertices)) <= band)[mesh.faces[free].T]
         near = free[first & second & third]
-        near = near[self._is_aligned(primitive, near, side)]
+        near = near[self._is_aligned(primitive, near, band, side)]
         if not (is_member := np.isin(near, members, kind="table")).any():
             return near[:0]
         components = mesh.components(near)
         return near[components == np.bincount(components[is_member]).argmax()]
 
     def _holds(self, primitive: Primitive, members: np.ndarray, band: float, side: float) -> np.ndarray:
-        return (self._residuals(primitive, members).max(axis=1) <= band) & self._is_aligned(primitive, members, side)
+        return (self._residuals(primitive, members).max(axis=1) <= band) & self._is_aligned(
+            primitive, members, band, side
+        )
 
-    def _is_aligned(self, primitive: Primitive, members: np.ndarray, side: float) -> np.ndarray:
+    def _is_aligned(self, primitive: Primitive, members: np.ndarray, band: float, side: float) -> np.ndarray:
+        """A face that is hardly wider than the band may lean any way within it."""
         cosines = side * dot(primitive.normals(self.mesh.centres[members]), self.mesh.normals[members])
-        return (cosines > _MOST_LEAN) | self._is_sliver[members]
+        return (cosines > _MOST_LEAN) | (self._heights[members] < 3 * band)
 
     def _residuals(self, primitive: Primitive, members: np.ndarray) -> np.ndarray:
         """(F, 3) at the faces' corners."""

@@ -40,3 +40,10 @@ def primitives_table(manifold: Manifold, tolerance: float | None) -> pd.DataFram
             )
         )
     return pd.DataFrame(rows, columns=_COLUMNS).sort_values("area", ascending=False, ignore_index=True)
+
+
+def in_columns(table: pd.DataFrame) -> pd.DataFrame:
+    """With a column for each coordinate of `point` and `axis`, as a file needs."""
+    vectors = {name: np.reshape(list(table[name]), (-1, 3)) for name in ("point", "axis")}
+    columns = {f"{name}_{letter}": own[:, at] for name, own in vectors.items() for at, letter in enumerate("xyz")}
+    return table.drop(columns=list(vectors)).assign(**columns)
