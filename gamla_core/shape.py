@@ -8,6 +8,27 @@ import numpy as np
 
 
 @dataclass(frozen=True, eq=False)
+class Texture:
+    """Square pictures on a quad mesh, (side, side, 3) uint8 with the top row first.
+
+    uv: (F, 4, 2) each corner's place in them, from 0 to 1, with v up.
+    color: None if the scan had no colours.
+    normal: in tangent space, with green up (OpenGL and glTF), relative to the shape's field "normal".
+    """
+
+    uv: np.ndarray
+    color: np.ndarray | None
+    normal: np.ndarray
+
+    def reversed(self) -> "Texture":
+        """For the mesh turned inside out. The pictures are mirrored, so that no face is mirrored in them."""
+        normal = self.normal[:, ::-1].copy()
+        normal[..., 1] = 255 - normal[..., 1]
+        color = None if self.color is None else self.color[:, ::-1]
+        return Texture(self.uv[:, ::-1] * [-1, 1] + [1, 0], color, normal)
+
+
+@dataclass(frozen=True, eq=False)
 class Shape:
     """Vertices, cells and named fields, in the user's frame and units.
 
@@ -19,6 +40,7 @@ class Shape:
     notes: plain sentences that belong beside the picture.
     unit, crs: the length unit and the reference system of the vertices, as in `Dataset`.
     settings: what made the shape; written files record them.
+    texture: baked pictures, if they were asked for.
     """
 
     vertices: np.ndarray
@@ -30,3 +52,4 @@ class Shape:
     unit: str | None = None
     crs: str | None = None
     settings: Mapping[str, Any] = field(default_factory=dict)
+    texture: Texture | None = None

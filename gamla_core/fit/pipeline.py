@@ -9,7 +9,7 @@ import torch
 from torch import Tensor
 
 from gamla_core.anomalies.calibration import calibrated
-from gamla_core.dataset import Dataset
+from gamla_core.dataset import COLOR_NAMES, Dataset
 from gamla_core.errors import InputError
 from gamla_core.fit.autoencoder import fit_autoencoder
 from gamla_core.fit.curve import fit_curve
@@ -23,6 +23,7 @@ from gamla_core.fit.settings import Settings
 from gamla_core.fit.surface import find_control_mesh, fit_surface
 from gamla_core.fit.task import Task
 from gamla_core.model.manifold import Manifold
+from gamla_core.model.scan import Scan
 from gamla_core.numerics.devices import gpu_memory_errors
 from gamla_core.pointcloud.dimension import Spread, local_spread, principal_axes
 from gamla_core.pointcloud.noise_estimation import estimate_scales
@@ -55,6 +56,7 @@ def fit_manifold(data: Dataset, settings: Settings, on_step: OnStep) -> Manifold
     if not manifold.is_shape and data.faces is None and data.image_shape is None:
         report = with_extreme_values(report, rows, int(data.valid.sum()) - len(rows), data.column_names)
     report = replace(report, seconds=time.perf_counter() - started, dim_estimated=settings.dim is None)
+    has_colours = manifold.is_shape and manifold.dim == 2 and set(COLOR_NAMES) <= set(data.attributes)
     on_step(Step("Done", 1.0, report.rms))
     return replace(
         manifold,
@@ -64,6 +66,7 @@ def fit_manifold(data: Dataset, settings: Settings, on_step: OnStep) -> Manifold
         unit=data.unit,
         crs=data.crs,
         source=data.source,
+        scan=Scan.of(data, frame.enter(data.points)).to_keep() if has_colours else None,
     )
 
 

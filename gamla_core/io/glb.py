@@ -9,13 +9,16 @@ from typing import Any
 
 import numpy as np
 import trimesh
+from PIL import Image
 from scipy.spatial.transform import Rotation
 
 from gamla_core.dataset import COLOR_NAMES, UNITS
 from gamla_core.errors import InputError
 from gamla_core.io import limits, metadata
 from gamla_core.io.table import Hints, Table, named
-from gamla_core.shape import Shape
+from gamla_core.meshes.measures import as_pairs
+from gamla_core.meshes.texels import Unwrapped
+from gamla_core.shape import Shape, Texture
 
 COMPRESSIONS = {"KHR_draco_mesh_compression", "EXT_meshopt_compression"}
 COMPONENTS = {5120: "i1", 5121: "u1", 5122: "<i2", 5123: "<u2", 5125: "<u4", 5126: "<f4"}
@@ -143,23 +146,50 @@ def _triangles(order: np.ndarray, mode: int) -> np.ndarray:
     return order[np.column_stack([at, at + 1 + at % 2, at + 2 - at % 2] if mode == STRIP else [at + 1, at + 2, 0 * at])]
 
 
-def write(path: Path, shape: Shape, shift: np.ndarray) -> list[str]:
+def write(path: Path, shape: Shape, triangles: np.ndarray, shift: np.ndarray) -> list[str]:
     """In metres with y up, if the unit is known; else nothing is known of the frame, and it stays as it is.
 
     The shift becomes the node's translation, which glTF keeps as text and so at full precision.
     """
     turned = shape.unit is not None and metadata.crs_name(shape.crs or "") != metadata.crs_name(OWN_FRAME)
-    into_scene = (Y_UP if turned else np.eye(3)) * UNITS.get(shape.unit or "", 1.0)
+    turn = Y_UP if turned else np.eye(3)
+    into_scene = turn * UNITS.get(shape.unit or "", 1.0)
     vertices = (shape.vertices - shift) @ into_scene
-    mesh = trimesh.Trimesh(vertices, shape.faces, vertex_colors=shape.fields.get("color"), process=False)
+    if shape.texture is None:
+        mesh = trimesh.Trimesh(vertices, triangles, vertex_colors=shape.fields.get("color"), process=False)
+    else:
+        mesh = _textured(vertices, shape.fields["normal"] @ turn, shape.faces, shape.texture)
     scene = trimesh.Scene()
     place = trimesh.transformations.translation_matrix(shift @ into_scene)
     scene.add_geometry(mesh, geom_name="surface", transform=place)
 
     def record(tree: dict[str, Any]) -> None:
         tree["asset"]["extras"] = {"gamla": metadata.of(shape) | {"turned": turned}}
+        # trimesh takes every attribute that it is given for a private one.
+        if "_TANGENT" in (attributes := tree["meshes"][0]["primitives"][0]["attributes"]):
+            attributes["TANGENT"] = attributes.pop("_TANGENT")
 
     path.write_bytes(trimesh.exchange.gltf.export_glb(scene, include_normals=True, tree_postprocessor=record))
     if shape.unit is None:
         return ["No unit is known, so the coordinates are unchanged. Viewers take GLB to be in metres, with y up."]
     return ["It is in metres with y up, as GLB requires."] if turned or shape.unit != "m" else []
+
+
+def _textured(vertices: np.ndarray, normals: np.ndarray, quads: np.ndarray, texture: Texture) -> trimesh.Trimesh:
+    """With the tangents that the normal map was baked for, so that no viewer has to guess them."""
+    mesh = Unwrapped.of(vertices, normals, quads, texture.uv)
+    material = trimesh.visual.material.PBRMaterial(
+        name="scan",
+        baseColorTexture=None if texture.color is None else Image.fromarray(texture.color),
+        normalTexture=Image.fromarray(texture.normal),
+        metallicFactor=0.0,
+        doubleSided=True,
+    )
+    return trimesh.Trimesh(
+        mesh.points,
+        mesh.faces,
+        vertex_normals=mesh.normals,
+        vertex_attributes={"TANGENT": np.c_[mesh.tangents, np.ones(len(mesh.points))].astype(np.float32)},
+        visual=trimesh.visual.TextureVisuals(as_pairs(mesh.uv), material),
+        process=False,
+    )

@@ -14,6 +14,8 @@ from gamla_core.io.text import numbers
 from gamla_core.io.text.rows import Rows, flags, lines_of, without_comments
 from gamla_core.shape import Shape
 
+MATERIAL = "scan"
+
 
 def read(path: Path, hints: Hints) -> Table:
     written = lines_of(path.read_bytes())
@@ -49,13 +51,17 @@ def _continued(lines: pa.Array) -> pa.Array:
     return pc.binary_join(groups, pa.scalar(" ", lines.type))
 
 
-def write(path: Path, shape: Shape) -> None:
-    """UVs are the chart's coordinates, scaled alike in both directions to fit the unit square."""
-    colors = shape.fields["color"].T / 255 if "color" in shape.fields else ()
+def write(path: Path, shape: Shape, materials: str | None = None) -> None:
+    """UVs are the texture's, whose MTL file is `materials`; or the chart's coordinates, scaled to the unit square."""
+    # Some viewers would multiply the texture by the vertices' colours.
+    colors = shape.fields["color"].T / 255 if "color" in shape.fields and not materials else ()
+    places = shape.uv if shape.texture is None else shape.texture.uv
     normals = shape.fields.get("normal")
     corners = shape.faces.astype(np.int64).T + 1
     with path.open("wb") as file:
         file.write(metadata.comments(shape, "#").encode())
+        if materials:
+            file.write(f"mtllib {materials}\nusemtl {MATERIAL}\n".encode())
         write_lines(file, "v", *shape.vertices.T, *np.round(colors, 6))
         if normals is not None:
             write_lines(file, "vn", *normals.T)
@@ -63,12 +69,14 @@ def write(path: Path, shape: Shape) -> None:
             write_lines(file, "l", *corners)
             return
         texture: np.ndarray | list[str] = [""] * len(corners)
-        if shape.uv is not None and shape.uv.shape[-1] == 2 and len(shape.faces):
-            uv, index = np.unique(shape.uv.reshape(-1, 2) @ [1, 1j], return_inverse=True)
+        if places is not None and places.shape[-1] == 2 and len(shape.faces):
+            uv, index = np.unique(places.reshape(-1, 2) @ [1, 1j], return_inverse=True)
             uv = np.column_stack([uv.real, uv.imag])
-            side = np.ptp(uv, axis=0).max() or 1.0
-            file.write(f"# chart coordinates = vt * {side} + ({uv[:, 0].min()}, {uv[:, 1].min()})\n".encode())
-            write_lines(file, "vt", *((uv - uv.min(axis=0)) / side).T)
+            if shape.texture is None:
+                side = np.ptp(uv, axis=0).max() or 1.0
+                file.write(f"# chart coordinates = vt * {side} + ({uv[:, 0].min()}, {uv[:, 1].min()})\n".encode())
+                uv = (uv - uv.min(axis=0)) / side
+            write_lines(file, "vt", *uv.T)
             texture = index.reshape(shape.faces.shape).T + 1
         used = 3 if normals is not None else 1 if isinstance(texture, list) else 2
         write_lines(file, "f", *(joined([v, t, v][:used], "/") for v, t in zip(corners, texture, strict=True)))

@@ -8,8 +8,9 @@ import numpy as np
 from gamla_core.dataset import COLOR_NAMES, NORMAL_NAMES, is_numeric
 from gamla_core.errors import InputError
 from gamla_core.io import metadata
-from gamla_core.io.polygons import split_quads, triangles
+from gamla_core.io.polygons import triangles
 from gamla_core.io.table import named
+from gamla_core.meshes.diagonals import split_quads
 from gamla_core.shape import Shape
 
 FAR = 8  # times its own size from the origin, a shape has lost three of float32's bits
@@ -63,16 +64,18 @@ def _write_triangles(path: Path, shape: Shape) -> list[str]:
     if not count or sides < 3:
         raise InputError(f"{path.suffix[1:].upper()} holds only surfaces, and this has no faces. Write PLY instead.")
     if sides == 4:
-        shape = replace(shape, faces=split_quads(shape.faces, shape.vertices))
+        faces = split_quads(shape.faces, shape.vertices)
     else:
-        shape = replace(shape, faces=triangles(shape.faces.ravel(), np.full(count, sides), shape.vertices))
+        faces = triangles(shape.faces.ravel(), np.full(count, sides), shape.vertices)
     low, high = np.nanmin(shape.vertices, axis=0), np.nanmax(shape.vertices, axis=0)
     size = float((high - low).max()) or 1.0
     centre = np.round((low + high) / 2, -int(np.floor(np.log10(size))))
     shift = centre + 0.0 if np.abs(centre).max() > FAR * size else np.zeros(3)
     if path.suffix.lower() == ".glb":
-        notes, where = glb.write(path, shape, shift), "The shift is the node's translation, so viewers put it back."
+        notes = glb.write(path, shape, faces, shift)
+        where = "The shift is the node's translation, so viewers put it back."
     else:
-        notes, where = stl.write(path, shape, shift), "Add that back to restore it; it is also in the file's header."
+        notes = stl.write(path, replace(shape, faces=faces), shift)
+        where = "Add that back to restore it; it is also in the file's header."
     moved = ", ".join(f"{value:.15g}" for value in shift)
     return [f"This format holds 7 digits, so ({moved}) was taken off every vertex. {where}"] * bool(shift.any()) + notes

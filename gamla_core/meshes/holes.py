@@ -1,5 +1,7 @@
 """Tell holes from outer boundaries, and span them."""
 
+from collections import Counter
+
 import numpy as np
 from scipy import sparse
 
@@ -10,6 +12,8 @@ from gamla_core.numerics.sparse_solvers import factorize
 
 # An opening whose length squared is under this share of its component's area is a hole, whatever its shape.
 _SMALL_OPENING = 0.5
+# The same ratio for an only opening. It is 4π or more for a sheet, 2π for a hemisphere, and 3.2 for a cube less a side.
+_BASE = 5.0
 
 
 def hole_vertices(vertices: np.ndarray, topology: Topology) -> np.ndarray:
@@ -21,9 +25,28 @@ def hole_vertices(vertices: np.ndarray, topology: Topology) -> np.ndarray:
     ]
     in_hole = np.zeros(len(vertices), dtype=bool)
     for loop in topology.loops:
-        around = edge_lengths(vertices, np.c_[loop, np.roll(loop, 1)]).sum()
-        in_hole[loop] = curl[loop].sum() > np.pi or around**2 < _SMALL_OPENING * areas[loop[0]]
+        in_hole[loop] = curl[loop].sum() > np.pi or _perimeter(vertices, loop) ** 2 < _SMALL_OPENING * areas[loop[0]]
     return in_hole
+
+
+def openings(vertices: np.ndarray, topology: Topology) -> np.ndarray:
+    """(V,) on a loop that filling closes: a hole, or the one outer edge of a component that is nearly a solid.
+
+    That is the base of a statue, which no scanner sees. The edge of a sheet and the two ends of a tube stay open.
+    """
+    closed, components = hole_vertices(vertices, topology), np.empty(len(vertices), dtype=np.int64)
+    components[topology.faces] = topology.components[:, None]
+    areas = np.bincount(topology.components, face_areas(vertices, topology.faces))
+    outer = [loop for loop in topology.loops if not closed[loop[0]]]
+    counts = Counter(components[loop[0]] for loop in outer)
+    for loop in outer:
+        own = components[loop[0]]
+        closed[loop] = counts[own] == 1 and _perimeter(vertices, loop) ** 2 < _BASE * areas[own]
+    return closed
+
+
+def _perimeter(vertices: np.ndarray, loop: np.ndarray) -> float:
+    return edge_lengths(vertices, np.c_[loop, np.roll(loop, 1)]).sum()
 
 
 def spanned(

@@ -27,6 +27,7 @@ from gamla_core.model.offsets import NormalOffsets
 from gamla_core.model.patches import Kernel, Patches
 from gamla_core.model.perceptron import Network
 from gamla_core.model.report import Report
+from gamla_core.model.scan import Scan
 from gamla_core.model.spline import Spline, SplineAtlas
 
 FORMAT_VERSION = 2
@@ -37,6 +38,7 @@ _STORED: dict[str, type] = {
     "frame": Frame,
     "report": Report,
     "control mesh": ControlMesh,
+    "scan": Scan,
     "baseline": Baseline,
     "inliers": Inliers,
     "spline": Spline,

@@ -14,6 +14,7 @@ from gamla_core.model.baseline import Baseline
 from gamla_core.model.control_mesh import ControlMesh
 from gamla_core.model.protocols import Chart, Equation
 from gamla_core.model.report import Report
+from gamla_core.model.scan import Scan
 
 Kind = Literal["surface", "curve", "descended"]
 """A surface's points lie on R = 0. A curve's, and an autoencoder's ("descended"), are decoded from coordinates."""
@@ -36,7 +37,10 @@ class Frame:
 
 @dataclass(frozen=True, eq=False)
 class Manifold:
-    """`control_mesh` is there for curves and surfaces. `baseline` says what normal rows look like."""
+    """`control_mesh` is there for curves and surfaces. `baseline` says what normal rows look like.
+
+    `scan` holds the coloured points that a surface was fitted to, if they had colours.
+    """
 
     kind: Kind
     frame: Frame
@@ -52,6 +56,7 @@ class Manifold:
     unit: str | None = None
     crs: str | None = None
     source: str | None = None
+    scan: Scan | None = None
 
     @property
     def mesh(self) -> ControlMesh:

@@ -113,7 +113,8 @@ def facing_out(fitted: ModelEntry, shape: Shape) -> Shape:
     if not fitted.flipped:
         return shape
     fields = {name: -values if name in ("normal", "level") else values for name, values in shape.fields.items()}
-    return replace(shape, faces=shape.faces[:, ::-1], fields=fields, uv=None if shape.uv is None else shape.uv[:, ::-1])
+    uv, texture = None if shape.uv is None else shape.uv[:, ::-1], shape.texture and shape.texture.reversed()
+    return replace(shape, faces=shape.faces[:, ::-1], fields=fields, uv=uv, texture=texture)
 
 
 def facing_row(fitted: ModelEntry) -> int:

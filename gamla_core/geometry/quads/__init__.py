@@ -1,18 +1,24 @@
 """Quad meshes of a fitted surface."""
 
+from dataclasses import replace
 from typing import Literal, get_args
 
 import numpy as np
 
 from gamla_core.errors import InputError
 from gamla_core.geometry.applicability import require
+from gamla_core.geometry.baking import textured
 from gamla_core.geometry.base_mesh import BaseMesh
 from gamla_core.geometry.quads.draped import Draped
 from gamla_core.geometry.quads.layouts import chart_quads, seamless_quads
-from gamla_core.meshes.measures import corner_angles, edge_lengths, length, unit
+from gamla_core.meshes.crossings import crossing_triangles
+from gamla_core.meshes.measures import as_complex, as_pairs, corner_angles, edge_lengths, length, unit
 from gamla_core.meshes.topology import mean_by
+from gamla_core.meshes.uncrossing import uncrossed
+from gamla_core.meshes.unwrapping import spans_beside, unwrap
 from gamla_core.model.control_mesh import ControlMesh
 from gamla_core.model.manifold import Manifold
+from gamla_core.model.scan import Scan
 from gamla_core.numerics import limits
 from gamla_core.numerics.linear import gauss_newton_step
 from gamla_core.shape import Shape
@@ -23,7 +29,13 @@ _DEVIATION_PROBES = 5_000
 
 
 def quad_mesh(
-    manifold: Manifold, faces: int, layout: Layout, fill_holes: bool, edge_length: float | None, rotation: float
+    manifold: Manifold,
+    faces: int,
+    layout: Layout,
+    fill_holes: bool,
+    edge_length: float | None,
+    rotation: float,
+    scan: Scan | None = None,
 ) -> Shape:
     """See `Gamla.quad_mesh`."""
     control_mesh, scale = require(manifold, "quads"), manifold.frame.scale
@@ -34,6 +46,9 @@ def quad_mesh(
     is_one_sheet = not (control_mesh.has_seams and control_mesh.orientable) and not len(control_mesh.creases)
     by_chart = layout == "chart" or (layout == "auto" and is_one_sheet)
     base_mesh = BaseMesh.of(manifold, control_mesh, by_chart=by_chart, fill_holes=fill_holes)
+    if fill_holes and not by_chart:
+        guessed = np.arange(len(base_mesh.values)) >= base_mesh.measured
+        base_mesh = replace(base_mesh, values=uncrossed(base_mesh.values, base_mesh.faces, guessed))
     wanted = faces if edge_length is None else base_mesh.area / (edge_length / scale) ** 2
     fewest, most = limits.QUADS.low, limits.QUADS.high
     if not fewest <= wanted <= most:
@@ -43,6 +58,8 @@ def quad_mesh(
         uv = coordinates[mesh.faces]
     else:
         mesh = seamless_quads(base_mesh, wanted)
+        if fill_holes or not control_mesh.on_boundary.any():
+            mesh = replace(mesh, points=uncrossed(mesh.points, mesh.faces, _filled(mesh, control_mesh)))
         coordinates = manifold.chart.encode(manifold.tensor(mesh.points)).cpu().numpy()
         uv = _corner_coordinates(manifold, mesh, coordinates)
     vertices, quads = mesh.points, mesh.faces
@@ -53,14 +70,20 @@ def quad_mesh(
         "corner_error": mean_by(quads.ravel(), errors.ravel(), len(vertices)),
     }
     quality = _quality(base_mesh, mesh, errors)
-    return Shape(
-        manifold.frame.leave(vertices),
-        quads,
-        fields,
-        uv * scale,
-        quality,
-        _notes(control_mesh, base_mesh, by_chart, rotation, len(quads) / wanted),
-    )
+    notes = _notes(control_mesh, base_mesh, by_chart, rotation, len(quads) / wanted)
+    filled = _filled(mesh, control_mesh)
+    spanning = filled[quads].any(axis=1)
+    shape = Shape(vertices, quads, fields | ({"filled": filled} if fill_holes else {}), quality=quality, notes=notes)
+    if scan is not None or spanning.any():
+        flat, islands = unwrap(vertices, quads, as_complex(uv), spanning)
+        uv[spanning] = as_pairs(spans_beside(flat, islands, spanning, control_mesh.coordinates))
+        shape = shape if scan is None else textured(shape, flat, islands, base_mesh, scan)
+    return replace(shape, vertices=manifold.frame.leave(vertices), uv=uv * scale)
+
+
+def _filled(mesh: Draped, control_mesh: ControlMesh) -> np.ndarray:
+    """(V,) over a span, whose triangles follow the control mesh's own."""
+    return mean_by(mesh.sources, mesh.hosts >= len(control_mesh.cells), len(mesh.points)) > 0.5
 
 
 def _corner_coordinates(manifold: Manifold, mesh: Draped, own: np.ndarray) -> np.ndarray:
@@ -91,6 +114,7 @@ def _quality(base_mesh: BaseMesh, mesh: Draped, errors: np.ndarray) -> dict[str,
         "95th percentile of corner error, degrees": float(np.quantile(errors, 0.95)),
         "Irregular vertices": int(((np.bincount(quads.ravel()) != 4) & ~topology.on_boundary).sum()),
         "Open edges": len(topology.boundary),
+        "Crossing pairs of triangles": len(crossing_triangles(vertices, quads)),
         "Deviation, RMS": float(np.sqrt(np.square(deviations).mean())),
         "Deviation, maximum": float(deviations.max()),
     }
