@@ -13,6 +13,7 @@ from gamla_core.figures.coloring import (
 )
 from gamla_core.figures.columns import color_by, color_choices, principal_view
 from gamla_core.figures.plots import contact_sheet, histogram, pictures_of, pixels, plot
+from gamla_core.figures.quads import draw_quads
 from gamla_core.figures.scene import Scene
 
 __all__ = [
@@ -27,6 +28,7 @@ __all__ = [
     "color_by",
     "color_choices",
     "contact_sheet",
+    "draw_quads",
     "histogram",
     "pictures_of",
     "pixels",

@@ -10,6 +10,7 @@ from gamla_core.dataset import default_names
 from gamla_core.figures.coloring import ACCENT, HIGHLIGHT, INK, LINE, MUTED, SURFACE, Coloring, plain, sample_rows
 from gamla_core.figures.plots import plot
 from gamla_core.meshes import measures
+from gamla_core.meshes.topology import Topology
 from gamla_core.shape import Shape
 from gamla_core.wording import titled
 
@@ -196,10 +197,12 @@ class Scene:
         )
         index = len(self.figure.data) - 1
         if edges:
-            sides = np.sort(np.stack([shape.faces, np.roll(shape.faces, 1, axis=1)], axis=-1).reshape(-1, 2))
-            _, first = np.unique(sides.astype(np.int64) @ [len(shape.vertices), 1], return_index=True)
-            self.segments(shape.vertices, sides[first], INK)
+            self.edges(shape)
         return index
+
+    def edges(self, shape: Shape) -> int:
+        """Each edge of the faces, once."""
+        return self.segments(shape.vertices, np.sort(Topology(shape.faces).edges), INK)
 
     def note(self, text: str) -> None:
         """A small line of text under the figure, clear of its axes."""

@@ -52,6 +52,7 @@ def write(
     suffix = path.suffix.lower()
     if isinstance(thing, Shape):
         allowed = tuple(dict.fromkeys(MESH_FORMATS + POINT_FORMATS)) if not len(thing.faces) else MESH_FORMATS
+        allowed += (".zip",) if thing.texture else ()
     elif isinstance(thing, CadModel):
         allowed = STEP_FORMATS
     else:
@@ -60,6 +61,10 @@ def write(
         raise InputError(f"{path.name}: this can be written as {listing(dict.fromkeys(allowed), 'or', most=20)}.")
     if isinstance(thing, Shape | Dataset):
         thing = replace(thing, unit=unit or thing.unit, settings={**thing.settings, **(settings or {})})
+    if isinstance(thing, Shape) and thing.texture and suffix in (".obj", ".zip"):
+        from gamla_core.io import materials
+
+        return tuple((materials.write_beside if suffix == ".obj" else materials.write_zip)(path, thing))
     with replacing(path) as draft:
         if isinstance(thing, Dataset):
             notes = _write_dataset(draft, thing)
