@@ -5,6 +5,7 @@ from typing import Any
 import streamlit as st
 
 from gamla_core import figures, io, ui
+from gamla_core.geometry.quads import is_seamless
 from gamla_core.numerics import limits
 from gamla_core.shape import Shape
 from gamla_core.ui import cad_view
@@ -39,9 +40,7 @@ def choose_settings(fitted: store.ModelEntry) -> dict[str, Any]:
     hint = "Seamless quads join up across charts. A chart's own grid is the paper's method, and ends at its border."
     layout = ui.controls.choice("Layout", "layout", list(LAYOUTS), format_func=LAYOUTS.__getitem__, help=hint)
     report, control_mesh = fitted.model.report_, fitted.model.manifold_.control_mesh
-    joined = layout == "seamless" or (
-        layout == "auto" and control_mesh is not None and control_mesh.has_seams and control_mesh.orientable
-    )
+    joined = control_mesh is not None and is_seamless(layout, control_mesh)
     hint = "Turns a chart's own grid. Seamless quads follow the shape instead."
     rotation = ui.controls.number(
         "Grid rotation", "rotation", 0, 0, 90, widget=st.slider, format="%d°", help=hint, disabled=joined

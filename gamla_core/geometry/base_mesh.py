@@ -7,14 +7,19 @@ import numpy as np
 from scipy.spatial import cKDTree
 
 from gamla_core.geometry.newton import project_to_level
+from gamla_core.meshes.editing import split_long_edges
 from gamla_core.meshes.holes import hole_vertices, spanned
 from gamla_core.meshes.locate import Locator
-from gamla_core.meshes.measures import dot, face_areas, unit
+from gamla_core.meshes.measures import dot, face_areas, length, unit, vertex_normals
 from gamla_core.meshes.topology import Topology, edge_keys, reverse_faces
 from gamla_core.model.control_mesh import ControlMesh
 from gamla_core.model.manifold import Manifold
 
 _SAME_FACE = 0.5
+# In spacings: from this near, one Newton step is enough.
+_ONE_STEP = 0.1
+_LONGEST_EDGE = 3.0
+_WIDEST_TURN = 0.6
 
 
 @dataclass(frozen=True, eq=False)
@@ -70,25 +75,43 @@ class BaseMesh:
         share[near] = self.locator(points[near]).blend(np.arange(len(self.values)) >= self.measured, self.faces)
         return share
 
-    def project(self, points: np.ndarray, *, one_step: bool = False) -> tuple[np.ndarray, np.ndarray]:
-        """Onto R = 0, with R's unit gradients there. Over a hole, where R knows little, points stay and have none."""
+    def project(self, points: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """From points near R = 0 onto it; and R's unit gradients.
+
+        Over a hole, where R knows little, points stay and have no gradient.
+        """
         equation, starts = self.manifold.equation, self.manifold.tensor(points)
-        if one_step:
-            values, gradients = (part[:, 0].cpu().numpy() for part in equation.linearize(starts))
-            feet = points - gradients * (values / np.maximum(dot(gradients, gradients), 1e-24))[:, None]
-        else:
-            feet, gradients, _ = (part.cpu().numpy() for part in project_to_level(equation, starts, self.spacing))
+        values, gradients = (part[:, 0].cpu().numpy() for part in equation.linearize(starts))
+        feet = points - gradients * (values / np.maximum(dot(gradients, gradients), 1e-24))[:, None]
+        far = np.flatnonzero(length(feet - points) > _ONE_STEP * self.spacing)
+        if len(far):
+            feet[far], gradients[far], _ = (
+                part.cpu().numpy() for part in project_to_level(equation, starts[far], self.spacing)
+            )
         measured = 1 - self.guessed(points)[:, None]
         return points + measured * (feet - points), unit(gradients) * (measured == 1)
 
-    def feet(self, points: np.ndarray, normals: np.ndarray, *, one_step: bool = False) -> tuple[np.ndarray, np.ndarray]:
+    def feet(self, points: np.ndarray, normals: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """As `project`, for points whose `normals` are roughly known.
 
         Across a thin wall or beside a crease, R may answer for another face. Those points stay, and keep their normals.
         """
-        feet, gradients = self.project(points, one_step=one_step)
+        if not len(points):
+            return points, normals
+        feet, gradients = self.project(points)
         facing = dot(gradients, normals)[:, None]
-        if not self.manifold.mesh.graded:
-            gradients, facing = gradients * np.sign(facing), np.abs(facing)
-        agrees = facing > _SAME_FACE
+        if self.manifold.mesh.graded:
+            agrees = facing > _SAME_FACE
+        else:
+            agrees, gradients = facing != 0, gradients * np.sign(facing)
         return np.where(agrees | (facing == 0), feet, points), np.where(agrees, gradients, normals)
+
+    def refined(self) -> tuple[np.ndarray, np.ndarray]:
+        """Vertices and faces, with more of them on R = 0 where cells of one size cut across a tight bend."""
+        if self.manifold.mesh.graded or len(self.creases):
+            return self.vertices, self.faces
+        longest = _LONGEST_EDGE * self.spacing
+        normals = vertex_normals(self.vertices, self.faces) * longest / _WIDEST_TURN
+        values, faces = split_long_edges(np.c_[self.vertices, normals], self.faces, longest, dims=6)
+        added = values[len(normals) :]
+        return np.r_[self.vertices, self.feet(added[:, :3], unit(added[:, 3:]))[0]], faces

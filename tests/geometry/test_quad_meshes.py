@@ -1,6 +1,8 @@
 import numpy as np
 import pytest
+import trimesh
 from exact import cube, edge_uses, euler, fitted, holed, moebius, pipe, rms, roll, sphere, square, torus, two_objects
+from solids import dataset, fitted_flange, flange
 
 import gamla_core as gc
 
@@ -108,3 +110,72 @@ def test_coarse_and_fine_meshes_keep_the_genus(faces):
 def test_bad_settings_are_named(settings, cause):
     with pytest.raises(gc.InputError, match=cause):
         fitted(roll).quad_mesh(**settings)
+
+
+def folded(mesh):
+    sides = np.roll(mesh.vertices[mesh.faces], -1, axis=1) - mesh.vertices[mesh.faces]
+    turns = np.cross(np.roll(sides, 1, axis=1), sides)
+    return ((turns * turns.sum(axis=1, keepdims=True)).sum(axis=2) <= 0).any(axis=1).sum()
+
+
+def as_triangles(mesh):
+    return trimesh.Trimesh(mesh.vertices, np.r_[mesh.faces[:, :3], mesh.faces[:, [0, 2, 3]]], process=False)
+
+
+def gaps_to_edges(points, mesh):
+    start, end = mesh.vertices[edge_uses(mesh.faces)[0].T]
+    offsets, span = points[:, None] - start, end - start
+    along = np.clip((offsets * span).sum(axis=2) / (span * span).sum(axis=1), 0, 1)
+    return np.linalg.norm(offsets - along[..., None] * span, axis=2).min(axis=1)
+
+
+def test_a_box_is_six_plain_grids_with_sharp_normals_and_true_texture_coordinates():
+    mesh = gc.Gamla().fit(dataset(trimesh.creation.box((3, 2, 1)))).quad_mesh(faces=2_200)
+    corners = mesh.vertices[mesh.faces]
+    assert corner_errors(mesh).max() < 0.5
+    assert mesh.quality["Irregular vertices"] == 8
+    assert mesh.quality["Deviation, maximum"] < 1e-9
+    assert as_triangles(mesh).volume == pytest.approx(6)
+    sides = np.sign(mesh.vertices) * np.isclose(np.abs(mesh.vertices), [1.5, 1, 0.5])
+    assert mesh.fields["normal"] == pytest.approx(sides / np.linalg.norm(sides, axis=1, keepdims=True), abs=1e-6)
+    flat, formed = (np.linalg.norm(np.diff(each, axis=1), axis=2) for each in (mesh.uv, corners))
+    assert flat == pytest.approx(formed, rel=0.01)
+
+
+@pytest.mark.parametrize(("faces", "layout"), [(3_000, "auto"), (30_000, "auto"), (3_000, "chart")])
+def test_a_thin_part_keeps_its_creases_corners_and_small_holes(faces, layout):
+    part, mesh = flange(), fitted_flange().quad_mesh(faces=faces, layout=layout)
+    sharp = part.vertices[part.face_adjacency_edges[part.face_adjacency_angles > 1]]
+    corners = np.array([(x, y, z) for x in (-1, 1) for y in (-0.5, 0.5) for z in (0, 0.01)])
+    assert len(mesh.faces) == pytest.approx(faces, rel=0.1)
+    assert folded(mesh) == 0
+    assert gaps_to_edges(0.3 * sharp[::7, 0] + 0.7 * sharp[::7, 1], mesh).max() < 4e-3
+    assert np.linalg.norm(mesh.vertices - corners[:, None], axis=2).min(axis=1).max() < 1e-9
+    assert as_triangles(mesh).volume == pytest.approx(part.volume, rel=0.01)
+    assert layout == "chart" or (euler(mesh.faces), open_edges(mesh)) == (-2, 0)
+
+
+def test_too_few_quads_for_the_creases_are_exceeded_with_a_note():
+    mesh = fitted_flange().quad_mesh(faces=30)
+    assert (euler(mesh.faces), open_edges(mesh), folded(mesh)) == (-2, 0, 0)
+    assert np.ptp(mesh.vertices, axis=0) == pytest.approx([2, 1, 0.4], abs=0.01)
+    assert (
+        f"more creases, corners and holes than 30 quads can follow. All are kept, which takes {len(mesh.faces)}"
+        in mesh.notes[0]
+    )
+
+
+def test_a_chart_grid_at_an_angle_keeps_the_corners_and_a_hole_smaller_than_a_cell():
+    sheet = flange()
+    sheet.update_faces(sheet.face_normals[:, 2] < -0.9)
+    sheet.remove_unreferenced_vertices()
+    mesh = gc.Gamla().fit(dataset(sheet)).quad_mesh(edge_length=0.06, rotation=20)
+    radii = np.hypot(np.abs(mesh.vertices[:, 0]) - 0.8, mesh.vertices[:, 1])
+    assert (euler(mesh.faces), folded(mesh)) == (-1, 0)
+    assert np.isclose(radii, 0.02, atol=3e-4).sum() >= 16
+    assert as_triangles(mesh).area == pytest.approx(sheet.area, rel=2e-4)
+
+
+def test_few_vertices_are_irregular():
+    assert fitted(torus).quad_mesh(faces=5_000).quality["Irregular vertices"] <= 30
+    assert fitted(sphere).quad_mesh(faces=5_000).quality["Irregular vertices"] <= 40

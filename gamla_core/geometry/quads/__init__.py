@@ -26,6 +26,7 @@ from gamla_core.shape import Shape
 Layout = Literal["auto", "chart", "seamless"]
 
 _DEVIATION_PROBES = 5_000
+_FAR_OVER = 1.2
 
 
 def quad_mesh(
@@ -43,8 +44,7 @@ def quad_mesh(
         raise InputError(f"layout={layout!r} is not known: choose 'auto', 'chart' or 'seamless'.")
     limits.ANGLE.check(rotation=rotation)
     limits.LENGTH.check(edge_length=edge_length)
-    is_one_sheet = not (control_mesh.has_seams and control_mesh.orientable) and not len(control_mesh.creases)
-    by_chart = layout == "chart" or (layout == "auto" and is_one_sheet)
+    by_chart = not is_seamless(layout, control_mesh)
     base_mesh = BaseMesh.of(manifold, control_mesh, by_chart=by_chart, fill_holes=fill_holes)
     if fill_holes and not by_chart:
         guessed = np.arange(len(base_mesh.values)) >= base_mesh.measured
@@ -70,7 +70,7 @@ def quad_mesh(
         "corner_error": mean_by(quads.ravel(), errors.ravel(), len(vertices)),
     }
     quality = _quality(base_mesh, mesh, errors)
-    notes = _notes(control_mesh, base_mesh, by_chart, rotation, len(quads) / wanted)
+    notes = _notes(control_mesh, base_mesh, by_chart, rotation, len(quads), wanted)
     filled = _filled(mesh, control_mesh)
     spanning = filled[quads].any(axis=1)
     shape = Shape(vertices, quads, fields | ({"filled": filled} if fill_holes else {}), quality=quality, notes=notes)
@@ -84,6 +84,12 @@ def quad_mesh(
 def _filled(mesh: Draped, control_mesh: ControlMesh) -> np.ndarray:
     """(V,) over a span, whose triangles follow the control mesh's own."""
     return mean_by(mesh.sources, mesh.hosts >= len(control_mesh.cells), len(mesh.points)) > 0.5
+
+
+def is_seamless(layout: str, control_mesh: ControlMesh) -> bool:
+    """Whether `layout` comes to the seamless one. A chart's grid would end at seams, and cross creases askew."""
+    needs_it = len(control_mesh.creases) > 0 or (control_mesh.has_seams and control_mesh.orientable)
+    return layout == "seamless" or (layout == "auto" and needs_it)
 
 
 def _corner_coordinates(manifold: Manifold, mesh: Draped, own: np.ndarray) -> np.ndarray:
@@ -121,8 +127,11 @@ def _quality(base_mesh: BaseMesh, mesh: Draped, errors: np.ndarray) -> dict[str,
 
 
 def _notes(
-    control_mesh: ControlMesh, base_mesh: BaseMesh, by_chart: bool, rotation: float, share: float
+    control_mesh: ControlMesh, base_mesh: BaseMesh, by_chart: bool, rotation: float, count: int, wanted: float
 ) -> tuple[str, ...]:
+    is_off = abs(count / wanted - 1) > 0.1
+    has_no_room = count > _FAR_OVER * wanted
+    details = "creases, corners and holes" if len(control_mesh.creases) else "holes, handles and thin parts"
     notes = {
         "Each chart has its own grid, so the mesh is open along the seams.": by_chart and control_mesh.has_seams,
         "A surface with no sides cannot be wound one way, so the mesh is open along one seam.": (
@@ -131,6 +140,9 @@ def _notes(
         "The seamless layout follows the surface's bends; rotation applies to the chart layout.": bool(rotation)
         and not by_chart,
         "Filled holes are smooth spans, not measured surface.": len(base_mesh.faces) > len(control_mesh.cells),
-        "The shape's rims and thin parts do not allow the count asked for; this is the nearest.": abs(share - 1) > 0.1,
+        f"The shape has more {details} than {wanted:,.0f} quads can follow. All are kept, which takes {count:,}; "
+        "ask for more to get squarer quads.": has_no_room,
+        f"Quads come in whole rows, so {count:,} is the nearest to {wanted:,.0f} that was found.": is_off
+        and not has_no_room,
     }
     return tuple(text for text, applies in notes.items() if applies)

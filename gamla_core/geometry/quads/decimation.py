@@ -8,14 +8,17 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from gamla_core.geometry.quads.draped import Draped
+from gamla_core.meshes.editing import flip_edges, flipped_faces
 from gamla_core.meshes.measures import dot, length, unit
-from gamla_core.meshes.topology import edge_keys
+from gamla_core.meshes.topology import Topology, edge_keys, independent_set
 
 _LEAST_FACING = 0.4
 _THINNEST = 0.01
 _SHARPEST_TURN = np.radians(52)
+_WIDEST_TURN = 1.25
 _SHORTEST_EDGE = 0.45
 _MOST_PASSES = 30
+_MOST_FLIPS = 8
 _STAGES = 3
 
 
@@ -94,7 +97,7 @@ class Decimation:
         made = np.c_[keep[ring], spokes[spoke, 1]]
         exists = _contains(edge_keys(topology.edges), edge_keys(made))
         allowed = np.bincount(ring, exists, len(drop)) == np.bincount(option, vanishes, len(drop))
-        allowed &= after >= np.clip(before, -1, _THINNEST)
+        allowed &= _is_no_worse(before, after)
         onward = on_curve[spoke] & (made[:, 0] != made[:, 1])
         allowed[ring[onward]] &= self._may_shorten(drop[ring[onward]], made[onward])
 
@@ -128,46 +131,54 @@ class Decimation:
 
     def _flip(self) -> None:
         """To a Delaunay triangulation in the lattice's metric, with the feature edges kept."""
-        for _ in range(_MOST_PASSES // 3):
-            mesh, topology, angles = self.mesh, self.mesh.topology, self.angles()
-            on_curve = mesh.feature_numbers(topology.sides) >= 0
-            # Two edges of one smooth curve will open out to a straight angle.
-            ears = on_curve.reshape(-1, 3) & np.roll(on_curve.reshape(-1, 3), 1, axis=1) & ~mesh.pinned[mesh.faces]
-            angles[ears] = np.pi
-            joins = topology.joins[~on_curve[topology.joins[:, 0]]]
-            excess = angles.ravel()[topology.next_corner(joins, 2)].sum(axis=1) - np.pi
-            joins = joins[excess > 0.1][np.argsort(-excess[excess > 0.1], kind="stable")]
-            (start, end), (left, right) = (
-                mesh.wedges.ravel()[topology.next_corner(joins, count)].T for count in (0, 2)
-            )
-            pairs, halves = joins // 3, np.stack([np.c_[start, right, left], np.c_[end, left, right]], axis=1)
-            keys = edge_keys(mesh.sources[np.c_[left, right]])
-            allowed = ~_contains(edge_keys(topology.edges), keys) & (mesh.sources[left] != mesh.sources[right])
-            before, after = (soundness(mesh, both).min(axis=1) for both in (mesh.wedges[pairs], halves))
-            allowed &= after >= np.minimum(before, _THINNEST)
-            crowded = np.bincount(mesh.wedges.ravel())[np.c_[start, end]] <= 2
-            allowed &= ~(crowded & ~mesh.pinned[mesh.sources[np.c_[start, end]]]).any(axis=1)
-            chosen = np.flatnonzero(allowed)
-            # No face may flip twice in a pass, and no edge be made twice.
-            claims = np.c_[pairs[chosen], len(mesh.wedges) + keys[chosen]]
-            _, earliest, claim = np.unique(claims, return_index=True, return_inverse=True)
-            chosen = chosen[(earliest[claim.reshape(-1, 3)] // 3 == np.arange(len(chosen))[:, None]).all(axis=1)]
-            if not len(chosen):
+        mesh, wedges = self.mesh, self.mesh.wedges.copy()
+        unsettled = np.ones(len(mesh.points), dtype=bool)
+        for _ in range(_MOST_FLIPS):
+            near = np.flatnonzero(unsettled[mesh.sources[wedges]].any(axis=1))
+            faces = wedges[near]
+            # Wedges part at the creases, so only inner edges are joins.
+            topology = Topology(faces)
+            joins = topology.joins[
+                unsettled[mesh.sources[faces.ravel()[topology.next_corner(topology.joins, 2)]]].any(axis=1)
+            ]
+            first, second = flipped_faces(faces, joins)
+            excess = self._opposite_angles(first, second, np.bincount(wedges.ravel())) - np.pi
+            order = np.argsort(-excess, kind="stable")[: np.count_nonzero(excess > 0.1)]
+            joins, halves = joins[order], np.stack([first[order], second[order]], axis=1)
+            before, after = (soundness(mesh, both).min(axis=1) for both in (faces[joins // 3], halves))
+            joins = joins[_is_no_worse(before, after) & (mesh.feature_numbers(mesh.sources[halves[..., 0]]) < 0)]
+            wedges[near] = flip_edges(faces, joins, mesh.sources[topology.edges], mesh.sources)
+            if np.array_equal(wedges[near], faces):
                 break
-            wedges = mesh.wedges.copy()
-            wedges[pairs[chosen]] = halves[chosen]
-            self.mesh = replace(mesh, wedges=wedges)
+            unsettled[:] = False
+            unsettled[mesh.sources[faces[joins // 3]]] = True
+        self.mesh = replace(mesh, wedges=wedges)
+
+    def _opposite_angles(self, first: np.ndarray, second: np.ndarray, valences: np.ndarray) -> np.ndarray:
+        """Their sum, for the edges whose flips would give the triangles `first` and `second`."""
+        mesh, ring = self.mesh, np.stack([first[:, 0], second[:, 0], first[:, 1], first[:, 2]])
+        places = mesh.points[mesh.sources[ring]]
+        spans = (places[:2, None] - places[2:]).reshape(4, -1, 3).transpose(1, 0, 2)
+        stretched = spans @ self.metrics[ring].sum(axis=0)
+        squares = dot(spans, stretched)
+        cosines = dot(spans[:, :2], stretched[:, 2:]) / np.sqrt(squares[:, :2] * squares[:, 2:] + 1e-300)
+        # A lone triangle at a point of a smooth curve would open out to a straight angle.
+        is_ear = (valences[ring] == [[2], [2], [1], [1]]) & ~mesh.pinned[mesh.sources[ring]]
+        angles = np.where(is_ear[2:].T, np.pi, np.arccos(np.clip(cosines, -1, 1)))
+        return angles.sum(axis=1) * ~is_ear[:2].any(axis=0)
 
     def _advance(self) -> None:
-        """Move the vertices to their lattice points, or as far as folds no face."""
-        mesh = self.mesh
-        least, shares = np.minimum(soundness(mesh, mesh.wedges), _THINNEST), np.where(self.surplus, 0.0, 1.0)
+        """Move the vertices to their lattice points, or as far as folds no face and cuts off no bend of a curve."""
+        mesh, shares = self.mesh, np.where(self.surplus, 0.0, 1.0)
+        before, turns = soundness(mesh, mesh.wedges), np.maximum(mesh.turns(), _WIDEST_TURN)
         while True:
             self.mesh = mesh.moved(mesh.points + shares[:, None] * (self.targets - mesh.points))
-            folded = mesh.faces[soundness(self.mesh, mesh.wedges) < least]
-            if not shares[folded].any():
+            folded = mesh.faces[~_is_no_worse(before, soundness(self.mesh, mesh.wedges))]
+            cutting = mesh.features[(self.mesh.turns() > turns)[mesh.features].any(axis=1)]
+            slowed = np.r_[folded.ravel(), cutting.ravel()]
+            if not shares[slowed].any():
                 return
-            shares[folded] = np.where(shares[folded] > 0.5, 0.5, 0)
+            shares[slowed] = np.where(shares[slowed] > 0.5, 0.5, 0)
 
     def _mark_crowded(self) -> None:
         """Of two vertices that have come to one lattice point, the one with more freedom is surplus."""
@@ -195,16 +206,16 @@ def soundness(mesh: Draped, triangles: np.ndarray) -> np.ndarray:
     return np.where(facing > 0, facing * 3 * doubled / np.maximum(squares, 1e-300), facing)
 
 
+def _is_no_worse(before: np.ndarray, after: np.ndarray) -> np.ndarray:
+    """Of soundness. A triangle that is thin already, as on a narrow face, may get thinner."""
+    return after >= np.minimum(np.minimum(before, before / 4), _THINNEST)
+
+
 def _independent(wanted: np.ndarray, edges: np.ndarray, random: np.random.Generator) -> np.ndarray:
-    """(V,) many of the `wanted` vertices, no two of them neighbours (Luby 1986)."""
-    chosen, wanted, rank = np.zeros_like(wanted), wanted.copy(), random.permutation(len(wanted))
-    while wanted.any():
-        edges = edges[wanted[edges].all(axis=1)]
-        winners = wanted.copy()
-        winners[np.where(rank[edges[:, 0]] < rank[edges[:, 1]], *edges.T)] = False
-        chosen |= winners
-        wanted &= ~winners
-        wanted[edges[winners[edges].any(axis=1)]] = False
+    """(V,) many of the `wanted` vertices, no two of them neighbours."""
+    order, ranks, chosen = random.permutation(np.flatnonzero(wanted)), np.empty(len(wanted), int), np.zeros_like(wanted)
+    ranks[order] = np.arange(len(order))
+    chosen[order[independent_set(np.sort(ranks[edges[wanted[edges].all(axis=1)]], axis=1), len(order))]] = True
     return chosen
 
 

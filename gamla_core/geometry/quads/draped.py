@@ -5,9 +5,9 @@ from functools import cached_property
 
 import numpy as np
 
-from gamla_core.geometry.quads.surface import Surface
-from gamla_core.meshes.measures import dot, tangent_frames, unit
-from gamla_core.meshes.topology import Topology, compact, edge_keys
+from gamla_core.geometry.quads.surface import Surface, blend
+from gamla_core.meshes.measures import length, tangent_frames, unit
+from gamla_core.meshes.topology import Topology, compact, edge_keys, sum_by
 
 
 @dataclass(frozen=True, eq=False)
@@ -64,6 +64,11 @@ class Draped:
         directions[self.pinned] = 0
         return directions
 
+    def turns(self) -> np.ndarray:
+        """(V,) about the angle by which the feature edges turn at each vertex; zero at corners and off the curves."""
+        along = unit(np.diff(self.points[self.features], axis=1)) * [[1], [-1]]
+        return length(sum_by(self.features.ravel(), along.reshape(-1, 3), len(self.points))) * ~self.pinned
+
     def moved(self, targets: np.ndarray) -> "Draped":
         """With each vertex as near to its target as its part of the surface allows."""
         surface, points, tracks = self.surface, self.points.copy(), self.tracks.copy()
@@ -74,10 +79,9 @@ class Draped:
         hosts, normals, own = self.hosts.copy(), self.normals.copy(), np.flatnonzero(moving[self.sources])
         vertices = self.sources[own]
         hosts[own], weights = surface.walk(hosts[own], points[vertices])
-        normals[own] = unit(np.einsum("qk,qkn->qn", weights.clip(0), surface.normals[surface.wedges[hosts[own]]]))
-        up = surface.face_normals[hosts[own]]
-        heights = dot(points[vertices] - surface.vertices[surface.faces[hosts[own], 0]], up) * (tracks[vertices] < 0)
-        points[vertices] -= heights[:, None] * up
+        normals[own] = unit(blend(weights, surface.normals[surface.wedges[hosts[own]]]))
+        inner = tracks[vertices] < 0
+        points[vertices[inner]] = blend(weights[inner], surface.vertices[surface.faces[hosts[own[inner]]]])
         return replace(self, points=points, tracks=tracks, hosts=hosts, normals=normals)
 
     def with_middles(self, sides: np.ndarray) -> tuple["Draped", np.ndarray]:

@@ -34,7 +34,7 @@ def extract_quads(surface: Surface, lattice: Lattice) -> Draped:
     remoteness = mean_by(vertices, dot(offsets, offsets).ravel(), size)
     coincide = mesh.topology.sides[(nearest == np.roll(nearest, -1, axis=1)).ravel()]
     coarse = Decimation(mesh, _metrics(mesh, lattice), targets, _surplus(mesh, coincide, remoteness)).run()
-    return coarse.mesh.subdivided(*polygons(coarse.mesh, coarse.angles()))
+    return coarse.mesh.subdivided(*polygons(coarse.mesh, coarse.angles())).compacted()[0]
 
 
 def _refined(mesh: Draped, lattice: Lattice) -> tuple[Draped, Lattice]:

@@ -18,15 +18,22 @@ from gamla_core.meshes.topology import Topology, sum_by
 from gamla_core.numerics.sparse_solvers import factorize
 
 # Weights are per cell of area, so that a mesh looks alike at any resolution.
-_ALIGNMENT = 6.0
+_ALIGNMENT = 2.0
 _CROSS_INERTIA = 0.01
-_STRIPE_INERTIA = 0.02
-_CLEAN_HOLD, _RAGGED_HOLD = 50.0, 1.0
-_DENSITY_HOLD = 0.03
-_EVENNESS = 0.05
-_ADAPTIVITY = 3.0
+_STRIPE_INERTIA = 0.06
+_CLEAN_HOLD, _RAGGED_HOLD = 4.0, 1.0
+_DENSITY_HOLD = 0.002
+_EVENNESS = 0.005
+_ADAPTIVITY = 6.0
 _TIGHTEST = 6.0
-_SPARSEST = 0.6
+_SPARSEST, _DENSEST = 0.42, 5.0
+_WIDEST_TURN = 0.9
+
+
+def wished_density(bends: np.ndarray) -> np.ndarray:
+    """Grid lines per cell where the normal turns by `bends` per cell: for an even sag, or if tight an even turn."""
+    bends = np.minimum(bends, _TIGHTEST)
+    return np.sqrt(1 + _ADAPTIVITY * bends + bends**2)
 
 
 def _frames(normals: np.ndarray) -> np.ndarray:
@@ -129,7 +136,7 @@ class Fields:
         degrees = self._at_wedges(self._weights + np.roll(self._weights, 1, axis=1))
         solve = factorize(sparse.diags_array(degrees + np.abs(self._guide) + inertia) - carry - carry.conj().T)
         field = solve(self._guide + 1e-9)
-        for _ in range(12):
+        for _ in range(10):
             field = solve(self._guide + inertia * _phase(field))
         arms = np.exp(1j * np.angle(field) / 4)
         arms *= 1j ** _quarters(self._at_wedges(self._tangents * self._transport.conj()) / arms)
@@ -150,16 +157,16 @@ class Fields:
         """(2, F, 3): for each arm of a face, the number of the same arm of each corner's vertex."""
         return 2 * self.surface.faces + (self._matching + np.arange(2)[:, None, None]) % 2
 
-    def _wishes(self) -> tuple[np.ndarray, np.ndarray]:
-        """(2 V,) each: the density that the bend along each arm asks for, and the area that asks."""
+    @cached_property
+    def _bends(self) -> tuple[np.ndarray, np.ndarray]:
+        """(2 V,) each: how far the normal or a curve turns per cell along each arm, and the area about it."""
         surface, unknowns = self.surface, self._unknowns.ravel()
         turning = self._turning / self._arms[:, None]
         bends = np.stack([length(turning.real), length(turning.imag)])
         masses = np.bincount(unknowns, np.tile(np.repeat(self._masses, 3), 2))
         bends = np.bincount(unknowns, np.repeat((bends * self._masses).ravel(), 3)) / masses
         bends[::2] = np.maximum(bends[::2], self._cell * surface.curvatures * ~surface.ragged)
-        bends = np.minimum(bends, _TIGHTEST)
-        return np.sqrt(1 + _ADAPTIVITY * bends + bends**2), masses
+        return bends, masses
 
     @cached_property
     def _densities(self) -> np.ndarray:
@@ -171,7 +178,8 @@ class Fields:
         leans = np.angle(self._crosses / self._arms[:, None] / 1j**self._matching)
         is_regular = np.abs(leans - _following(leans)).max(axis=1) < np.pi / 4
         conformal = 1j * dot(slopes, leans) * is_regular
-        wishes, masses = self._wishes()
+        bends, masses = self._bends
+        wishes = wished_density(bends)
         holds = _DENSITY_HOLD * masses * wishes**2
         system, right = sparse.diags_array(holds), holds * np.log(wishes)
         for arm, part in np.ndindex(2, 2):
@@ -181,7 +189,9 @@ class Fields:
             weighted = slope.T * (3 * self._masses * (_EVENNESS if arm == part else 1))
             system, right = system + weighted @ slope, right + weighted @ take(conformal)
         densities = np.exp(factorize(system)(right))
-        return np.clip(densities, _SPARSEST * np.median(densities), 1.5 * _TIGHTEST)[self._unknowns]
+        densities /= np.sqrt(np.average(densities[::2] * densities[1::2], weights=masses[::2]))
+        # A tight spot gets the lines that it needs, even though they must end beside it.
+        return np.clip(np.maximum(densities, bends / _WIDEST_TURN), _SPARSEST, _DENSEST)[self._unknowns]
 
     def _advances(self, cell: float) -> np.ndarray:
         """(F, 3) how many lines of each family a side crosses."""
@@ -231,7 +241,7 @@ class Fields:
         degrees = np.repeat(np.bincount(start, weights) + np.bincount(end, weights), 2)
         solve = factorize((sparse.diags_array(np.repeat(degrees + inertia + held, 2)) - carry - carry.T).astype("f4"))
         waves = np.exp(2j * np.pi * np.random.default_rng(0).random(2 * size)) * 1e-3
-        for _ in range(14):
+        for _ in range(10):
             waves = _phase(solve((inertia * waves + held).astype(np.complex64).view(np.float32)).view(np.complex64))
         return (np.angle(waves).astype(float) / (2 * np.pi)).view(complex)
 

@@ -4,15 +4,16 @@ from dataclasses import replace
 
 import numpy as np
 from scipy import sparse
-from scipy.sparse.linalg import LinearOperator, cg
+from scipy.sparse.linalg import cg
 
 from gamla_core.geometry.base_mesh import BaseMesh
 from gamla_core.geometry.quads.draped import Draped
-from gamla_core.geometry.quads.relaxing import uprightness
-from gamla_core.meshes.measures import dot, length, unit
+from gamla_core.geometry.quads.untangling import uprightness
+from gamla_core.meshes.measures import dot, edge_lengths, length, unit
 from gamla_core.meshes.topology import Topology, mean_by, sum_by
 
-_PROBE_DEPTH = 0.15
+_PROBE_DEPTH = 0.3
+_FLAT = 1e-6
 _LARGEST_SAG = 0.25
 _VERTEX_WEIGHT = 0.35
 _HALVINGS = 3
@@ -21,26 +22,37 @@ _HALVINGS = 3
 def projected(base_mesh: BaseMesh, mesh: Draped) -> Draped:
     """Each vertex onto R = 0 on its own side; a vertex of a crease to where the two sides' tangent planes meet."""
     places, size = mesh.points[mesh.sources], len(mesh.points)
-    beside = (np.bincount(mesh.sources) > 1)[mesh.sources]
-    corners = np.flatnonzero(beside[mesh.wedges.ravel()])
-    wedges, quads = mesh.wedges.ravel()[corners], mesh.points[mesh.faces[corners // 4]]
-    probes = places + mean_by(wedges, _inward(places[wedges], quads), len(places))
-    feet, normals = base_mesh.feet(probes, mesh.normals)
-    # Over a hole, or where R answers for another face, the control mesh is all there is to go by.
-    gaps = dot(feet - places, normals) * (feet != probes).any(axis=1)
+    on_crease = (np.bincount(mesh.sources) > 1)[mesh.sources]
+    corners = np.flatnonzero(on_crease[mesh.wedges.ravel()])
+    wedges, centres = mesh.wedges.ravel()[corners], mesh.points[mesh.faces[corners // 4]].mean(axis=1)
+    probes = places + _PROBE_DEPTH * mean_by(wedges, centres - places[wedges], len(places))
+    gaps, normals = _gaps(base_mesh, places, probes, mesh.normals, _is_bent(mesh)[mesh.sources])
     planes = sum_by(mesh.sources, (normals[:, :, None] * normals[:, None]).reshape(-1, 9), size).reshape(-1, 3, 3)
-    moves = np.linalg.solve(planes + 1e-3 * np.eye(3), sum_by(mesh.sources, gaps[:, None] * normals, size)[..., None])[
-        ..., 0
-    ]
-    moves[mesh.sources[~beside]] = (feet - places)[~beside]
-    moves[mesh.sources[beside & mesh.pinned[mesh.sources]]] = 0
+    moves = sum_by(mesh.sources, gaps[:, None] * normals, size)
+    meeting = np.unique(mesh.sources[on_crease])
+    moves[meeting] = np.linalg.solve(planes[meeting] + 1e-3 * np.eye(3), moves[meeting, :, None])[..., 0]
+    moves[meeting[mesh.pinned[meeting]]] = 0
     return _shifted(replace(mesh, normals=normals), moves)
 
 
-def _inward(points: np.ndarray, quads: np.ndarray) -> np.ndarray:
-    """A short way from points on the edges of `quads` (N, 4, 3) towards their centres. On a crease, R is two-faced."""
-    way = quads.mean(axis=1) - points
-    return way * 2 * _PROBE_DEPTH
+def _is_bent(mesh: Draped) -> np.ndarray:
+    """(V,) on a quad that is not part of a plane. Elsewhere the control mesh is exact, and R need not be asked."""
+    normals = mesh.normals[mesh.wedges]
+    bent = np.zeros(len(mesh.points), dtype=bool)
+    bent[mesh.faces[length(normals[:, :2] - normals[:, 2:]).max(axis=1) > _FLAT]] = True
+    return bent
+
+
+def _gaps(
+    base_mesh: BaseMesh, points: np.ndarray, probes: np.ndarray, normals: np.ndarray, asked: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    """From the `asked` points to R's tangent planes, along their normals, which are also returned.
+
+    On a crease R has two faces, so it is asked at `probes` a little to one side.
+    """
+    feet, normals = probes.copy(), normals.copy()
+    feet[asked], normals[asked] = base_mesh.feet(probes[asked], normals[asked])
+    return dot(feet - points, normals) * (feet != probes).any(axis=1), normals
 
 
 def straddling(base_mesh: BaseMesh, mesh: Draped) -> Draped:
@@ -49,36 +61,24 @@ def straddling(base_mesh: BaseMesh, mesh: Draped) -> Draped:
     Each quad is also turned to begin on its better diagonal, along which programs split it.
     """
     places, topology = mesh.points[mesh.sources], Topology(mesh.wedges)
-    edges, count = topology.edges, len(mesh.wedges)
-    pairs = np.r_[edges, mesh.wedges[:, ::2], mesh.wedges[:, 1::2]]
-    middles, normals, spans = (
-        places[pairs].mean(axis=1),
-        unit(mesh.normals[pairs].sum(axis=1)),
-        places[pairs[:, 1]] - places[pairs[:, 0]],
-    )
-    probes, sides = middles.copy(), topology.open_sides
-    probes[topology.side_edge[sides]] += _inward(
-        middles[topology.side_edge[sides]], mesh.points[mesh.faces[sides // 4]]
-    )
-    feet, normals = base_mesh.feet(probes, normals, one_step=True)
-    limits = _LARGEST_SAG * length(spans)
-    sags = np.clip(dot(feet - middles, normals), -limits, limits) * (feet != probes).any(axis=1)
+    pairs, diagonals = np.r_[topology.edges, mesh.wedges[:, ::2]], slice(len(topology.edges), None)
+    middles, outer = places[pairs].mean(axis=1), topology.side_edge[topology.open_sides]
+    probes, asked = middles.copy(), _is_bent(mesh)[mesh.sources[pairs]].all(axis=1)
+    probes[outer] += _PROBE_DEPTH * (middles[diagonals][topology.open_sides // 4] - middles[outer])
+    sags, normals = _gaps(base_mesh, middles, probes, unit(mesh.normals[pairs].sum(axis=1)), asked)
+    other = sags[diagonals] + dot(middles[diagonals] - places[mesh.wedges[:, 1::2]].mean(axis=1), normals[diagonals])
     typical = sags[topology.side_edge].reshape(-1, 4).mean(axis=1)
-    own, other = np.abs(sags[len(edges) :].reshape(2, count) - typical)
-    turned = other < own
-    used = np.r_[np.arange(len(edges)), len(edges) + np.arange(count) + count * turned]
+    turned = np.abs(other - typical) < np.abs(sags[diagonals] - typical)
+    wedges = np.where(turned[:, None], np.roll(mesh.wedges, -1, axis=1), mesh.wedges)
+    pairs[diagonals], sags[diagonals] = wedges[:, ::2], np.where(turned, other, sags[diagonals])
+    limits = _LARGEST_SAG * edge_lengths(places, pairs)
 
     # A vertex rises along the normal of each of its wedges, so a straight crease between planes stays where it is.
-    pairs, normals = pairs[used], normals[used]
-    rises = mesh.normals * ~mesh.pinned[mesh.sources, None]
-    basis = _rows(rises, mesh.sources, len(mesh.points))
-    samples = sum(_rows(normals / 2, mesh.sources[end], len(mesh.points)) for end in pairs.T) @ basis.T
-    held = basis @ basis.T + 0.05 * sparse.eye_array(len(rises))
-    system = LinearOperator(
-        held.shape, lambda lifts: samples.T @ (samples @ lifts) + _VERTEX_WEIGHT * (held @ lifts), dtype=float
-    )
-    lifts = cg(system, samples.T @ sags[used], rtol=1e-3)[0]
-    wedges = np.where(turned[:, None], np.roll(mesh.wedges, -1, axis=1), mesh.wedges)
+    basis = _rows(mesh.normals * ~mesh.pinned[mesh.sources, None], mesh.sources, len(mesh.points))
+    first, second = (_rows(normals / 2, mesh.sources[end], len(mesh.points)) for end in pairs.T)
+    samples = (first + second) @ basis.T
+    system = samples.T @ samples + _VERTEX_WEIGHT * (basis @ basis.T) + 0.02 * sparse.eye_array(len(places))
+    lifts = cg(system, samples.T @ np.clip(sags, -limits, limits), rtol=1e-3)[0]
     return _shifted(replace(mesh, wedges=wedges), (basis.T @ lifts).reshape(-1, 3))
 
 

@@ -1,13 +1,14 @@
 """A triangle mesh with its feature curves, which are its creases and its boundary, and walks that stay between them."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 
 import numpy as np
 from scipy import sparse
 
+from gamla_core.meshes.locate import nearest_in_cells
 from gamla_core.meshes.measures import area_vectors, dot, length, unit, vertex_normals
-from gamla_core.meshes.topology import Topology, component_labels, edge_keys, mean_by, neighbour_mean, sum_by
+from gamla_core.meshes.topology import Topology, component_labels, joins_along, mean_by, neighbour_mean, sum_by
 
 _CORNER_TURN = np.radians(50)
 _KINK = np.radians(20)
@@ -17,13 +18,21 @@ _SMOOTHINGS = 4
 _MOST_STEPS = 40
 
 
+def blend(weights: np.ndarray, at_corners: np.ndarray) -> np.ndarray:
+    return np.einsum("qk,qkn->qn", weights, at_corners)
+
+
 @dataclass(frozen=True, eq=False)
 class Surface:
-    """A wedge is a vertex as seen from one side of the creases through it. Normals belong to wedges."""
+    """A wedge is a vertex as seen from one side of the creases through it. Normals belong to wedges.
+
+    pins: vertices of the curves that count as corners, however little they turn.
+    """
 
     vertices: np.ndarray
     faces: np.ndarray
     creases: np.ndarray
+    pins: np.ndarray = field(default_factory=lambda: np.empty(0, dtype=np.int64))
 
     @cached_property
     def topology(self) -> Topology:
@@ -32,8 +41,8 @@ class Surface:
     @cached_property
     def feature_sides(self) -> np.ndarray:
         """(3 F,) mask."""
-        on_curve = np.isin(edge_keys(self.topology.sides), edge_keys(self.creases))
-        on_curve[self.topology.open_sides] = True
+        on_curve = np.ones(self.faces.size, dtype=bool)
+        on_curve[self.topology.joins] = joins_along(self.topology, self.creases)[:, None]
         return on_curve
 
     @cached_property
@@ -131,9 +140,10 @@ class Surface:
         clean = (own > _CORNER_TURN) | (own - others.min(axis=1) > _KINK)
         # Smoothing has spread a ragged curve's corner over about five vertices, and lowered its peak to a quarter.
         rounded = (own > others.max(axis=1)) & (own > _CORNER_TURN / 4)
-        rounded &= own > 2 * turns[ends[self._onward[self._links ^ 1] ^ 1]].min(axis=1) * 0.75
+        rounded &= own > 1.5 * turns[ends[self._onward[self._links ^ 1] ^ 1]].min(axis=1)
         corners = self._degrees > 0
         corners[here] = np.where(self.ragged[here], rounded, clean)
+        corners[self.pins] = True
         return corners
 
     @cached_property
@@ -176,6 +186,8 @@ class Surface:
                 break
             active, previous = active[going], here[going]
             hosts[active] = across[going, side[going]]
+        outside = np.flatnonzero(weights.min(axis=1) < -1e-9)
+        weights[outside] = nearest_in_cells(points[outside], self.vertices[self.faces[hosts[outside]]])[0]
         return hosts, weights
 
     def slide(self, segments: np.ndarray, points: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

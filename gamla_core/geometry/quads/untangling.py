@@ -1,0 +1,103 @@
+"""Open the corners of quads that are folded or nearly flat."""
+
+from dataclasses import replace
+
+import numpy as np
+from scipy.optimize import Bounds, minimize
+
+from gamla_core.geometry.quads.draped import Draped
+from gamla_core.meshes.measures import area_vectors, dot, length, unit
+from gamla_core.meshes.topology import compact, mean_by, sum_by
+
+# Sines of corner angles.
+_POOR, _FOLDED = 0.15, 0.01
+_RELUCTANCE = 10.0
+_FARTHEST = 1.5
+
+
+def uprightness(corners: np.ndarray, up: np.ndarray) -> np.ndarray:
+    """(F,) the sine of each quad's worst corner, seen from `up` or from its own normal; negative if it is folded."""
+    sides = unit(np.roll(corners, -1, axis=1) - corners)
+    turns = np.cross(np.roll(sides, 1, axis=1), sides)
+    own = unit(turns.sum(axis=1))
+    return np.minimum(dot(turns, own[:, None]).min(axis=1), dot(own, unit(up)))
+
+
+def untangled(mesh: Draped) -> Draped:
+    """By sliding vertices over the surface."""
+    for least, rings in ((_POOR, 1), (_FOLDED, 2)):
+        up = unit(mesh.normals[mesh.wedges].sum(axis=1))
+        tangled = uprightness(mesh.points[mesh.faces], up) < least
+        if not tangled.any():
+            break
+        mesh = mesh.moved(_opened(mesh, tangled, rings, up, mesh.freedoms()))
+    return mesh
+
+
+def released(mesh: Draped) -> Draped:
+    """Where a detail is too intricate for the quads round it, they leave it a little rather than fold."""
+    up = unit(mesh.normals[mesh.wedges].sum(axis=1))
+    for rings in (1, 1, 2, 2, 3):
+        tangled = uprightness(mesh.points[mesh.faces], up) < _FOLDED
+        if not tangled.any():
+            break
+        own = unit(area_vectors(mesh.points, mesh.faces))
+        seen = np.where((dot(own, up) > 0.3)[:, None], own, up)
+        # A vertex whose edges are long is the most costly to move, in distance from the surface.
+        sizes = mean_by(
+            mesh.faces.ravel(), np.repeat(np.sqrt(length(area_vectors(mesh.points, mesh.faces))), 4), len(mesh.points)
+        )
+        freedoms = np.eye(3) / (1 + _RELUCTANCE * sizes / np.median(sizes))[:, None, None]
+        mesh = replace(mesh, points=_opened(mesh, tangled, rings, seen, freedoms))
+    return mesh
+
+
+def _opened(mesh: Draped, tangled: np.ndarray, rings: int, up: np.ndarray, freedoms: np.ndarray) -> np.ndarray:
+    """The points, with those within `rings` of the `tangled` quads moved within their `freedoms`."""
+    free, near, points = np.zeros(len(mesh.points), dtype=bool), tangled, mesh.points.copy()
+    for _ in range(rings):
+        free[mesh.faces[near]] = True
+        near = free[mesh.faces].any(axis=1)
+    used, quads = compact(mesh.faces[near])
+    points[used] = _unfolded(points[used], quads, up[near], freedoms[used] * free[used, None, None])
+    return points
+
+
+def _unfolded(points: np.ndarray, quads: np.ndarray, up: np.ndarray, freedoms: np.ndarray) -> np.ndarray:
+    """Minimize each corner's distortion over its regularized area (Escobar et al. 2003; Garanzha et al. 2021)."""
+    sides = length(np.roll(points[quads], -1, axis=1) - points[quads]) + 1e-12
+    after = (sides + np.roll(sides, 2, axis=1)) / 2
+    before = np.roll(after, 1, axis=1)
+    reach = mean_by(quads.ravel(), np.minimum(after, before).ravel() ** -2, len(points)) ** -0.5
+    freedoms = freedoms * reach[:, None, None]
+
+    def placed(shares: np.ndarray) -> np.ndarray:
+        return points + np.einsum("vk,vkn->vn", shares.reshape(len(points), -1), freedoms)
+
+    def energy(shares: np.ndarray, softness: float) -> tuple[float, np.ndarray]:
+        corners = placed(shares)[quads]
+        onward = (np.roll(corners, -1, axis=1) - corners) / after[..., None]
+        back = -np.roll(onward, 1, axis=1)
+        left = np.cross(up[:, None], onward)
+        right = np.roll(left, 1, axis=1)
+        areas = dot(left, back)
+        root = np.hypot(areas, softness)
+        positive = np.where(areas > 0, (areas + root) / 2, softness**2 / (2 * (root + np.abs(areas))))
+        distortions = (dot(onward, onward) + dot(back, back) + 1) / positive
+        twice, ratio = (2 / positive)[..., None], (distortions / root)[..., None]
+        by_side = (twice * onward - ratio * right - np.roll(twice * back - ratio * left, -1, axis=1)) / after[..., None]
+        slopes = sum_by(quads.ravel(), (np.roll(by_side, 1, axis=1) - by_side).reshape(-1, 3), len(points))
+        return distortions.sum() + shares @ shares, np.einsum("vkn,vn->vk", freedoms, slopes).ravel() + 2 * shares
+
+    shares = np.zeros(freedoms.size // 3)
+    for softness in (0.3, 0.03):
+        shares = minimize(
+            energy,
+            shares,
+            (softness,),
+            "L-BFGS-B",
+            jac=True,
+            bounds=Bounds(-_FARTHEST, _FARTHEST),
+            options={"maxiter": 15},
+        ).x
+    return placed(shares)
