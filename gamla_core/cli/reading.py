@@ -42,6 +42,9 @@ def _gather(
     kind: Annotated[str | None, _option("--kind", "KIND", "coordinates or measurements.")] = None,
     crop: Annotated[list[str] | None, _option("--crop", "COLUMN=LOW:HIGH", "Keep a range; ends may be empty.")] = None,
     keep: Annotated[list[str] | None, _option("--keep", "COLUMN=A,B", "Keep rows with these values.")] = None,
+    isolate: Annotated[
+        list[str] | None, _option("--isolate", "STEP", "floor, cluster, thin=SPACING, box=... or loop=..., in order.")
+    ] = None,
     unit: Annotated[str | None, _option("--unit", "UNIT", "Name the length unit: mm, m, ft...")] = None,
     decimal: Annotated[str | None, _option("--decimal", "MARK", "The decimal mark of a text file.")] = None,
     part: Annotated[str | None, _option("--part", "NAME", "The sheet of an XLSX or the array of an NPZ file.")] = None,
@@ -54,6 +57,7 @@ def _gather(
         "kind": kind,
         "crop": crop and {name: _range(text) for name, text in _pairs(crop, "--crop z=0:10")},
         "keep": keep and {name: _items(text) for name, text in _pairs(keep, "--keep classification=2,9")},
+        "isolate": isolate,
         "unit": unit,
         "decimal": decimal,
         "part": part,

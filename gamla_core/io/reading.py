@@ -8,6 +8,7 @@ from importlib import import_module
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from gamla_core import isolating
 from gamla_core.dataset import UNIT_WORDS, UNITS, Dataset, Kind, listing
 from gamla_core.errors import InputError
 from gamla_core.io import columns as choosing
@@ -39,6 +40,7 @@ def read(
     kind: Kind | None = None,
     crop: Mapping[str, Sequence[float | None]] | None = None,
     keep: Mapping[str, Iterable[Any] | float] | None = None,
+    isolate: Sequence[isolating.Step | str] | None = None,
     unit: str | None = None,
     decimal: str | None = None,
     part: str | None = None,
@@ -49,6 +51,7 @@ def read(
     id_column, label_column: found by name and content if not given; "" for none.
     kind: "coordinates" or "measurements", where the guess from the headings is wrong.
     crop, keep: see `Dataset.crop` and `Dataset.keep`.
+    isolate: steps that follow those, such as `["floor", "cluster", "thin=0.01"]`; see `isolating.isolate`.
     unit: names the length unit. Nothing is rescaled.
     decimal: "." or ",", where the file leaves it open.
     part: the sheet of a workbook, or the array of an NPZ file.
@@ -75,7 +78,7 @@ def read(
         data = choosing.dataset(table, wanted, id_column, label_column, kind)
     if unit:
         data = replace(data, unit=UNIT_WORDS[unit.casefold()])
-    return replace(data, source=path.name).keep(keep or {}).crop(crop or {})
+    return isolating.isolate(replace(data, source=path.name).keep(keep or {}).crop(crop or {}), isolate or ())
 
 
 def preview(

@@ -39,7 +39,7 @@ _HELP = {
     "kind": "**coordinates** share one length unit, and are never standardized.\n\n"
     "**measurements** each have their own unit, and are standardized for a fit.",
 }
-_OF_ONE_PART = ("columns", "id_column", "label_column", "crop", "keep")
+_OF_ONE_PART = ("columns", "id_column", "label_column", "crop", "keep", "isolate")
 
 
 def trouble(entry: DataEntry) -> InputError | None:

@@ -56,7 +56,7 @@ def offer_ground(entry: DataEntry) -> None:
 
 def _unfiltered(entry: DataEntry) -> Dataset:
     reading = entry.reading
-    filtered = reading.pop("keep", None), reading.pop("crop", None)
+    filtered = reading.pop("keep", None), reading.pop("crop", None), reading.pop("isolate", None)
     return entry.read_with(reading) if any(filtered) else entry.dataset
 
 

@@ -23,6 +23,7 @@ import gamla_core as gc
 from gamla_core.atomic import replacing
 from gamla_core.dataset import Dataset
 from gamla_core.errors import InputError
+from gamla_core.isolating import isolate
 from gamla_core.workspace.folder import home, new_id, plain_file_name, read_json, remove, write_json, writing
 
 if TYPE_CHECKING:
@@ -114,7 +115,7 @@ class DataEntry(Entry):
         return super().damage
 
     def read_with(self, reading: Mapping[str, Any]) -> Dataset:
-        return _read(self.path, json.dumps(reading))
+        return _read(_File.at(self.path), json.dumps(reading))
 
     def give_way_to(self, successor: "DataEntry") -> None:
         """Leave the list, and hand on the name. The entry stays, since another tab may be showing it."""
@@ -304,9 +305,30 @@ def _entry(kind: type[AnyEntry], folder: Path) -> AnyEntry:
     return entry
 
 
-@lru_cache(maxsize=3)
-def _read(path: Path, reading: str) -> Dataset:
-    return gc.read(path, **json.loads(reading))
+@dataclass(frozen=True)
+class _File:
+    """Equal for the entries that share one stored file."""
+
+    path: Path = field(compare=False)
+    identity: object
+
+    @classmethod
+    def at(cls, path: Path) -> "_File":
+        with suppress(OSError):
+            status = path.stat()
+            return cls(path, (path.name, status.st_dev, status.st_ino or path, status.st_mtime_ns, status.st_size))
+        return cls(path, path)
+
+
+@lru_cache(maxsize=4)
+def _read(file: _File, reading: str) -> Dataset:
+    """A new isolating step starts from the rows that the one before it left."""
+    options = json.loads(reading)
+    steps = options.pop("isolate", None)
+    if not steps or not isinstance(steps, list):
+        return gc.read(file.path, **options, isolate=steps)
+    before = options | ({"isolate": steps[:-1]} if steps[:-1] else {})
+    return isolate(_read(file, json.dumps(before)), steps[-1:])
 
 
 @lru_cache(maxsize=4)

@@ -1,0 +1,25 @@
+"""The numbers in a step, which may come from a file that was edited by hand."""
+
+from typing import Any
+
+import numpy as np
+
+from gamla_core.errors import InputError
+
+
+def numbers(given: Any, shape: tuple[int, ...], rule: str) -> np.ndarray:
+    """An array of this shape, where -1 is any length; None becomes NaN."""
+    try:
+        array = np.array(given, float)
+    except (TypeError, ValueError) as error:
+        raise InputError(rule) from error
+    if array.ndim != len(shape) or any(want not in (-1, has) for want, has in zip(shape, array.shape, strict=True)):
+        raise InputError(rule)
+    return array
+
+
+def length(given: Any, name: str) -> float:
+    rule = f"The {name} is a length above zero, not {given}."
+    if not 0 < (value := float(numbers(given, (), rule))) < np.inf:
+        raise InputError(rule)
+    return value
