@@ -8,17 +8,20 @@ from collections import defaultdict
 from collections.abc import Iterable
 from copy import copy
 from dataclasses import dataclass
+from enum import IntEnum
 from typing import Self
 
 import numpy as np
 
-from gamla_core.cad.borders import Borders, Chain
+from gamla_core.cad.borders import Borders, Chain, Use
+from gamla_core.cad.crossings import crossing_edges
 from gamla_core.cad.curves import onto
 from gamla_core.cad.dividing import flat_parts, halved, straightened
 from gamla_core.cad.edges import Edge, fitted_edge
 from gamla_core.cad.elements import Face
 from gamla_core.cad.faces import analytic_face, free_form_face
 from gamla_core.cad.target import Target
+from gamla_core.geometry.primitives.partition import residuals
 from gamla_core.geometry.primitives.segmentation import Region
 from gamla_core.geometry.primitives.source import SourceMesh
 from gamla_core.geometry.primitives.surfaces import Plane, Primitive
@@ -28,6 +31,15 @@ from gamla_core.meshes.measures import arc_lengths, length
 _MOST_MOVE = 0.4
 # In tolerances: a primitive this close to the vertices of a design is the designer's, and its borders are true.
 _TRUE = 0.02
+
+
+class _State(IntEnum):
+    """How closely edges keep to a vertex of the mesh. It only ever rises."""
+
+    LOOSE = 0
+    STRAIGHTENED = 1  # the vertex moves no more, but a corner or an edge may leave it for the primitives
+    HELD = 2  # they may not
+    PINNED = 3  # and it is a corner
 
 
 @dataclass(eq=False)
@@ -45,21 +57,16 @@ class Builder:
     def __init__(self, target: Target, mesh: SourceMesh, regions: list[Region]) -> None:
         self.target, self.mesh = target, mesh
         self.parts = [part for members, primitive in regions for part in self._parts(members, primitive, 0)]
-        self._fixed, self._pinned = np.zeros((2, len(mesh.vertices)), dtype=bool)
+        self._states = np.full(len(mesh.vertices), _State.LOOSE)
         for members, primitive in regions:
-            corners = mesh.faces[members].ravel()
-            if (
-                mesh.is_given
-                and primitive
-                and np.abs(primitive.distance(mesh.vertices[corners])).max() < _TRUE * target.tolerance
-            ):
-                self._fixed[corners] = True
+            if mesh.is_given and primitive and residuals(primitive, mesh, members).max() < _TRUE * target.tolerance:
+                self._raise(mesh.faces[members], _State.STRAIGHTENED)
         self._edges: dict[object, Edge] = {}
-        self._faces: dict[object, Face | None] = {}
+        self._faces: dict[object, tuple[Face | None, set[Edge]]] = {}
 
     def copy(self) -> Self:
         twin = copy(self)
-        twin._fixed, twin._pinned = self._fixed.copy(), self._pinned.copy()
+        twin._states = self._states.copy()
         return twin
 
     @property
@@ -70,25 +77,21 @@ class Builder:
         return labels
 
     def faces(self) -> list[Face | None]:
-        """One for each part; None where none could be made."""
+        """One for each part; None where none could be made. Edges that cross are held to the mesh, which does not."""
         labels = self.labels
-        self.mesh = straightened(self.target, self.mesh, labels, self._fixed | self._pinned)
-        borders = Borders.of(self.mesh, labels, self._pinned)
+        self.mesh = straightened(self.target, self.mesh, labels, self._states > _State.LOOSE)
+        borders = Borders.of(self.mesh, labels, self._states == _State.PINNED)
         for chain in borders.chains:
-            self._fixed[chain.vertices] = True
-        corners = self._corners(borders.chains)
-        edges = [self._edge(chain, corners[chain.vertices[[0, -1]]]) for chain in borders.chains]
-        faces = []
-        for part, loops in zip(self.parts, borders.loops, strict=True):
-            key = part, *((edges[use.chain], use.is_forward) for loop in loops for use in loop)
-            if key not in self._faces:
-                self._faces[key] = (
-                    analytic_face(self.mesh, part.members, part.primitive, loops, edges)
-                    if part.primitive
-                    else free_form_face(self.target, self.mesh, part.members, loops, edges)
-                )
-            faces.append(self._faces[key])
-        return faces
+            self._raise(chain.vertices, _State.STRAIGHTENED)
+        while True:
+            corners = self._corners(borders.chains)
+            edges = [self._edge(chain, corners[chain.vertices[[0, -1]]]) for chain in borders.chains]
+            made = [self._face(part, loops, edges) for part, loops in zip(self.parts, borders.loops, strict=True)]
+            crossing = set().union(*(own for _, own in made))
+            blamed = [chain.vertices for chain, edge in zip(borders.chains, edges, strict=True) if edge in crossing]
+            if all((self._states[vertices] >= _State.HELD).all() for vertices in blamed):
+                return [face for face, _ in made]
+            self._raise(np.concatenate(blamed), _State.HELD)
 
     def divide(self, failed: set[int]) -> None:
         """Replace these parts by smaller ones: the more often they have failed, the smaller, down to triangles."""
@@ -100,7 +103,7 @@ class Builder:
         for part in (self.parts[number] for number in sorted(failed)):
             pieces = [part.members]
             if len(part.members) <= 4 ** (part.failures + 1):
-                self._pinned[self.mesh.faces[part.members]] = True
+                self._raise(self.mesh.faces[part.members], _State.PINNED)
                 kept += [self._triangle(face, part.failures + 1) for face in part.members]
                 continue
             for _ in range(part.failures + 1):
@@ -112,7 +115,7 @@ class Builder:
         return [Part(own, primitive, failures) for own in ([members] if primitive else flat_parts(self.mesh, members))]
 
     def _is_triangle(self, part: Part) -> bool:
-        return len(part.members) == 1 and bool(self._pinned[self.mesh.faces[part.members]].all())
+        return len(part.members) == 1 and bool((self._states[self.mesh.faces[part.members]] == _State.PINNED).all())
 
     def _triangle(self, face: int, failures: int) -> Part:
         return Part(np.array([face]), Plane(self.mesh.centres[face], self.mesh.normals[face], np.empty(0)), failures)
@@ -130,26 +133,30 @@ class Builder:
             for end in ends:
                 regions[end] |= dict.fromkeys(chain.regions)
         for corner, own in regions.items():
-            if not self._pinned[corner]:
+            if self._states[corner] < _State.HELD:
                 move = onto(self._primitives(own), corners[corner, None])[0] - corners[corner]
                 corners[corner] += move * min(1, _MOST_MOVE * shortest[corner] / (length(move) + 1e-300))
         return corners
 
     def _edge(self, chain: Chain, ends: np.ndarray) -> Edge:
-        vertices, primitives = chain.vertices, self._primitives(chain.regions)
-        is_free_form = any(self.parts[region].primitive is None for region in chain.regions)
-        is_straight = len(vertices) == 2 and self._pinned[vertices].all()
-        key = vertices.tobytes(), ends.round(12).tobytes(), is_free_form, is_straight, frozenset(primitives)
+        beside = list(dict.fromkeys(self.parts[region].primitive for region in chain.regions))
+        is_held = bool((self._states[chain.vertices] >= _State.HELD).all())
+        key = chain.vertices.tobytes(), ends.round(12).tobytes(), frozenset(beside), is_held
         if key not in self._edges:
-            if is_straight:
-                primitives = []
-            self._edges[key] = fitted_edge(
-                self.target,
-                vertices,
-                self.mesh.vertices[vertices],
-                ends,
-                primitives,
-                is_free_form,
-                chain.is_smooth and not is_straight,
-            )
+            path = self.mesh.vertices[chain.vertices]
+            self._edges[key] = fitted_edge(self.target, path, ends, chain, beside, is_held)
         return self._edges[key]
+
+    def _face(self, part: Part, loops: list[list[Use]], edges: list[Edge]) -> tuple[Face | None, set[Edge]]:
+        """Also those of its edges that cross."""
+        key = part, *((edges[use.chain], use.is_forward) for loop in loops for use in loop)
+        if key not in self._faces:
+            if part.primitive:
+                face: Face | None = analytic_face(self.mesh, part.members, part.primitive, loops, edges)
+            else:
+                face = free_form_face(self.target, self.mesh, part.members, loops, edges)
+            self._faces[key] = face, crossing_edges(face) if face else set()
+        return self._faces[key]
+
+    def _raise(self, vertices: np.ndarray, state: _State) -> None:
+        self._states[vertices] = np.maximum(self._states[vertices], state)

@@ -8,7 +8,7 @@ from scipy.sparse.csgraph import dijkstra
 from gamla_core.cad.patches import Chart
 from gamla_core.cad.target import Target
 from gamla_core.fit.surface.cutting import halves
-from gamla_core.geometry.primitives.source import SourceMesh, groups
+from gamla_core.geometry.primitives.source import SourceMesh
 from gamla_core.meshes.measures import area_vectors, dot, edge_lengths, tangential, vertex_normals
 from gamla_core.meshes.topology import Topology, link_matrix, neighbour_mean
 
@@ -86,4 +86,4 @@ def _along_a_crease(mesh: SourceMesh, members: np.ndarray) -> list[np.ndarray] |
 
 
 def _connected(mesh: SourceMesh, members: np.ndarray, side: np.ndarray) -> list[np.ndarray]:
-    return [part for half in (members[side], members[~side]) for part in groups(half, mesh.components(half))]
+    return [part for half in (members[side], members[~side]) for part in mesh.connected(half)]

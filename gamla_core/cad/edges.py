@@ -6,14 +6,15 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.interpolate import CubicHermiteSpline
 
+from gamla_core.cad.borders import Chain
 from gamla_core.cad.curves import Curve, line_or_circle, onto, spline_through
 from gamla_core.cad.target import Target
 from gamla_core.geometry.primitives.surfaces import Primitive
 from gamla_core.meshes.measures import arc_lengths, length, unit
 
 _SAMPLES_A_SEGMENT, _FEWEST_SAMPLES = 4, 8
-# In tolerances: how far a curve may stray from the border, and how far off a primitive it may lie in any case.
-_STRAY, _SNUG = 0.2, 0.005
+# In tolerances: how far a curve may stray from the border, or one that is held; and off a primitive in any case.
+_STRAY, _HELD, _SNUG = 0.2, 0.01, 0.005
 
 
 @dataclass(frozen=True, eq=False)
@@ -34,33 +35,32 @@ class Edge:
 
 
 def fitted_edge(
-    target: Target,
-    chain: np.ndarray,
-    path: np.ndarray,
-    ends: np.ndarray,
-    primitives: Sequence[Primitive],
-    is_free_form: bool,
-    is_smooth: bool,
+    target: Target, path: np.ndarray, ends: np.ndarray, chain: Chain, beside: Sequence[Primitive | None], is_held: bool
 ) -> Edge:
-    """Along the `path` of the `chain`'s vertices, between `ends`, and on the `primitives` beside it.
+    """Along the chain's `path`, between `ends`, and on the primitives `beside` it, where None is a free-form face.
 
-    Beside a free-form face it is always a spline, whose parameter that face's own trimming curve can share.
+    Beside a free-form face it is always a spline, whose parameter that face's trimming curve can share.
+    If it `is_held`, it keeps closely to the path, even where that leaves the primitives.
     """
+    primitives, is_free_form = [each for each in beside if each], None in beside
     ways = arc_lengths(path)
     counts = np.maximum(np.ceil(np.diff(ways) / target.step), _SAMPLES_A_SEGMENT).astype(int)
     counts = np.maximum(counts, -(-_FEWEST_SAMPLES // len(counts)))
     places = np.r_[np.concatenate([at + np.arange(count) / count for at, count in enumerate(counts)]), len(counts)]
-    parameters = np.interp(places, np.arange(len(path)), ways)
-    points = CubicHermiteSpline(ways, path, _tangents(path))(parameters) if target.is_coarse else between(path, places)
-    if not primitives and is_smooth:
-        points = target.nearest(points)[0]
-    points = _with_ends(onto(primitives, _with_ends(points, parameters, ends)), parameters, ends)
-
+    parameters, points = np.interp(places, np.arange(len(path)), ways), between(path, places)
+    if not is_held:
+        if target.is_coarse:
+            points = CubicHermiteSpline(ways, path, _tangents(path))(parameters)
+        if not primitives and chain.is_smooth:
+            points = target.nearest(points)[0]
+        points = onto(primitives, _with_ends(points, parameters, ends))
+    points = _with_ends(points, parameters, ends)
+    stray = (_HELD if is_held else _STRAY) * target.tolerance
     gaps = [max(1.5 * np.abs(each.distance(points)).max(), _SNUG * target.tolerance) for each in primitives]
 
     def excess(curve: np.ndarray) -> np.ndarray:
         off = [np.abs(each.distance(curve)) / gap for each, gap in zip(primitives, gaps, strict=True)]
-        return np.max([length(curve - points) / (_STRAY * target.tolerance), *off], axis=0)
+        return np.max([length(curve - points) / stray, *off], axis=0)
 
     curve: Curve
     if not is_free_form and (simple := line_or_circle(points, excess)):
@@ -69,9 +69,9 @@ def fitted_edge(
         curve = spline_through(parameters, points, excess)
         on_curve = curve(parameters)
     normals = None
-    if is_free_form and is_smooth:
+    if is_free_form and chain.is_smooth:
         normals = primitives[0].normals(on_curve) if primitives else target.nearest(on_curve)[1]
-    return Edge(int(chain[0]), int(chain[-1]), curve, on_curve, parameters, places, normals)
+    return Edge(int(chain.vertices[0]), int(chain.vertices[-1]), curve, on_curve, parameters, places, normals)
 
 
 def between(path: np.ndarray, places: np.ndarray) -> np.ndarray:

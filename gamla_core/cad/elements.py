@@ -24,6 +24,7 @@ class Face:
 
     agrees: whether the surface's own normal points out of the solid.
     start: the direction from a primitive's axis in which its angle is zero.
+    facing: the mean outward normal of a primitive's face; for a B-spline, that of the plane of its parameters.
     area, rms, deviation: of the region that it stands for, and the RMS and largest distance from that.
     gap: the farthest that an edge lies from the surface.
     """
@@ -33,6 +34,7 @@ class Face:
     has_outer_loop: bool
     agrees: bool
     start: np.ndarray | None
+    facing: np.ndarray
     area: float
     rms: float
     deviation: float

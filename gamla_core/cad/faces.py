@@ -10,7 +10,7 @@ from gamla_core.cad.elements import Coedge, Face
 from gamla_core.cad.patches import Chart, fit_patch
 from gamla_core.cad.target import Target
 from gamla_core.geometry.primitives.fitting import centred
-from gamla_core.geometry.primitives.segmentation import side_of
+from gamla_core.geometry.primitives.partition import side_of
 from gamla_core.geometry.primitives.source import SourceMesh
 from gamla_core.geometry.primitives.surfaces import Plane, Primitive, Sphere
 from gamla_core.meshes.measures import as_complex, length, tangent_frames, tangential, unit
@@ -46,6 +46,7 @@ def analytic_face(
         has_outer_loop=isinstance(primitive, Plane),
         agrees=side_of(primitive, mesh, members) > 0,
         start=start,
+        facing=unit(areas @ mesh.normals[members]),
         area=float(areas.sum()),
         rms=float(np.average(deviations**2, weights=np.repeat(areas, 3)) ** 0.5),
         deviation=float(deviations.max()),
@@ -77,6 +78,7 @@ def free_form_face(
         has_outer_loop=True,
         agrees=True,
         start=None,
+        facing=np.array([0.0, 0.0, 1.0]),
         area=float(mesh.areas[members].sum()),
         rms=float(np.mean(patch.deviations**2) ** 0.5),
         deviation=float(patch.deviations.max()),

@@ -8,7 +8,7 @@ import numpy as np
 
 from gamla_core.errors import InputError
 from gamla_core.meshes.creases import CreasedMesh
-from gamla_core.meshes.measures import area_vectors, dihedral_angles, face_areas, length, unit
+from gamla_core.meshes.measures import area_vectors, dihedral_angles, edge_lengths, face_areas, length, unit
 from gamla_core.meshes.topology import Topology, component_labels, edge_keys, reverse_faces
 from gamla_core.model.manifold import Manifold
 from gamla_core.model.mesh_distance import MeshDistance
@@ -75,6 +75,18 @@ class SourceMesh:
         return unit(area_vectors(self.vertices, self.faces))
 
     @cached_property
+    def side_lengths(self) -> np.ndarray:
+        return edge_lengths(self.vertices, self.topology.sides).reshape(-1, 3)
+
+    @cached_property
+    def heights(self) -> np.ndarray:
+        return 2 * self.areas / (self.side_lengths.max(axis=1) + 1e-300)
+
+    @cached_property
+    def bends(self) -> np.ndarray:
+        return dihedral_angles(self.vertices, self.topology)
+
+    @cached_property
     def neighbours(self) -> np.ndarray:
         """(F, 3) the face across each side, or -1 across a crease or the boundary."""
         across, joins = np.full(self.faces.size, -1), self.topology.joins[~self.is_crease]
@@ -88,6 +100,10 @@ class SourceMesh:
         across = place[self.neighbours[members]]
         own, side = np.nonzero(across >= 0)
         return component_labels(np.c_[own, across[own, side]], len(members))
+
+    def connected(self, members: np.ndarray) -> list[np.ndarray]:
+        """The faces `members`, by their `components`."""
+        return groups(members, self.components(members)) if len(members) else []
 
 
 def tolerance_of(manifold: Manifold, mesh: SourceMesh, tolerance: float | None) -> float:

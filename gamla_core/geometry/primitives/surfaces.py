@@ -204,4 +204,3 @@ KINDS: dict[str, type[Primitive]] = {
     "cone": Cone,
     "torus": Torus,
 }
-"""From the fewest freedoms to the most."""

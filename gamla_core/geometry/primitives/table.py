@@ -5,7 +5,8 @@ import pandas as pd
 
 from gamla_core.geometry.applicability import require
 from gamla_core.geometry.primitives.fitting import centred
-from gamla_core.geometry.primitives.segmentation import segment, side_of
+from gamla_core.geometry.primitives.partition import side_of
+from gamla_core.geometry.primitives.segmentation import segment
 from gamla_core.geometry.primitives.source import SourceMesh, tolerance_of
 from gamla_core.geometry.primitives.surfaces import Cone, Plane, Sphere, Torus
 from gamla_core.model.manifold import Manifold
