@@ -19,6 +19,7 @@ _SHORT = 0.25
 _WIDE = 2.5
 # In bounding radii.
 _LARGEST_RADIUS = 200.0
+_FLATTEST_CONE = np.cos(np.radians(89.2))
 
 
 def compact_seeds(partition: Partition, size: int, tried: np.ndarray, rng: np.random.Generator) -> list[np.ndarray]:
@@ -96,7 +97,9 @@ def fits(
 
 
 def is_real(primitive: Primitive, mesh: SourceMesh) -> bool:
-    """Whether its radii are ones that a CAD program can work with."""
+    """Whether its sizes are ones that a CAD program can work with."""
+    if isinstance(primitive, Cone) and abs(np.cos(primitive.half_angle)) < _FLATTEST_CONE:
+        return False
     radii = primitive.sizes if isinstance(primitive, Torus) else primitive.sizes[:1]
     return bool(((radii > 0) & (radii < _LARGEST_RADIUS * mesh.radius)).all())
 

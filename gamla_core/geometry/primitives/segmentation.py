@@ -120,8 +120,8 @@ class _Search(Partition):
                 break
         if np.median(residuals(claim.primitive, mesh, members)) > _LARGEST_MEDIAN * band:
             return False
-        simpler = fits(self, [members], band, KINDS[: KINDS.index(type(primitive))])
-        rivals = (Claim.on(mesh, members, refitted(each, mesh, members), band) for _, each in simpler)
+        simpler = fits(self, [members], 2 * band, KINDS[: KINDS.index(type(primitive))])
+        rivals = (Claim.on(mesh, members, refitted(each, mesh, members), 2 * band) for _, each in simpler)
         self.add(next((rival for rival in rivals if rival.holds_all(mesh, members)), claim), members)
         return True
 

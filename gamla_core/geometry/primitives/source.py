@@ -10,6 +10,7 @@ from gamla_core.errors import InputError
 from gamla_core.meshes.creases import CreasedMesh
 from gamla_core.meshes.measures import area_vectors, dihedral_angles, edge_lengths, face_areas, length, unit
 from gamla_core.meshes.topology import Topology, component_labels, edge_keys, reverse_faces
+from gamla_core.model.curved_mesh import CurvedMesh
 from gamla_core.model.manifold import Manifold
 from gamla_core.model.mesh_distance import MeshDistance
 from gamla_core.numerics import limits
@@ -40,7 +41,7 @@ class SourceMesh:
     @classmethod
     def of(cls, manifold: Manifold) -> Self:
         control, given = manifold.mesh, manifold.equation
-        if isinstance(given, MeshDistance) and control.orientable:
+        if isinstance(given, MeshDistance) and not isinstance(given, CurvedMesh) and control.orientable:
             topology = Topology(given.faces)
             is_flat = dihedral_angles(given.vertices, topology) < COPLANAR
             if len(given.faces) < _DENSE * len(control.cells) or is_flat.mean() > _DESIGNED:
