@@ -9,7 +9,7 @@ from scipy.spatial import cKDTree
 from gamla_core.geometry.newton import project_to_level
 from gamla_core.meshes.editing import split_long_edges
 from gamla_core.meshes.holes import hole_vertices, spanned
-from gamla_core.meshes.locate import Locator
+from gamla_core.meshes.locate import ExactLocator, Locator
 from gamla_core.meshes.measures import dot, face_areas, length, unit, vertex_normals
 from gamla_core.meshes.topology import Topology, edge_keys, reverse_faces
 from gamla_core.model.control_mesh import ControlMesh
@@ -62,7 +62,7 @@ class BaseMesh:
 
     @cached_property
     def locator(self) -> Locator:
-        return Locator(self.vertices, self.faces)
+        return (ExactLocator if self.manifold.mesh.graded else Locator)(self.vertices, self.faces)
 
     @cached_property
     def _spanning(self) -> cKDTree:

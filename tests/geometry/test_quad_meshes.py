@@ -179,3 +179,8 @@ def test_a_chart_grid_at_an_angle_keeps_the_corners_and_a_hole_smaller_than_a_ce
 def test_few_vertices_are_irregular():
     assert fitted(torus).quad_mesh(faces=5_000).quality["Irregular vertices"] <= 30
     assert fitted(sphere).quad_mesh(faces=5_000).quality["Irregular vertices"] <= 40
+
+
+def test_a_closed_shape_with_tight_bends_has_no_filled_quads():
+    model = gc.Gamla(dim=2).fit(sphere(*square(6_000)) * [1, 1, 0.3])
+    assert not model.quad_mesh(faces=1_000, fill_holes=True).fields["filled"].any()

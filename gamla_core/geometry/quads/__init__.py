@@ -59,7 +59,7 @@ def quad_mesh(
     else:
         mesh = seamless_quads(base_mesh, wanted)
         if fill_holes or not control_mesh.on_boundary.any():
-            mesh = replace(mesh, points=uncrossed(mesh.points, mesh.faces, _filled(mesh, control_mesh)))
+            mesh = replace(mesh, points=uncrossed(mesh.points, mesh.faces, _filled(base_mesh, mesh.points)))
         coordinates = manifold.chart.encode(manifold.tensor(mesh.points)).cpu().numpy()
         uv = _corner_coordinates(manifold, mesh, coordinates)
     vertices, quads = mesh.points, mesh.faces
@@ -71,7 +71,7 @@ def quad_mesh(
     }
     quality = _quality(base_mesh, mesh, errors)
     notes = _notes(control_mesh, base_mesh, by_chart, rotation, len(quads), wanted)
-    filled = _filled(mesh, control_mesh)
+    filled = _filled(base_mesh, mesh.points)
     spanning = filled[quads].any(axis=1)
     shape = Shape(vertices, quads, fields | ({"filled": filled} if fill_holes else {}), quality=quality, notes=notes)
     if scan is not None or spanning.any():
@@ -81,9 +81,10 @@ def quad_mesh(
     return replace(shape, vertices=manifold.frame.leave(vertices), uv=uv * scale)
 
 
-def _filled(mesh: Draped, control_mesh: ControlMesh) -> np.ndarray:
+def _filled(base_mesh: BaseMesh, points: np.ndarray) -> np.ndarray:
     """(V,) over a span, whose triangles follow the control mesh's own."""
-    return mean_by(mesh.sources, mesh.hosts >= len(control_mesh.cells), len(mesh.points)) > 0.5
+    own = len(base_mesh.manifold.mesh.cells)
+    return base_mesh.locator(points).cell >= own if len(base_mesh.faces) > own else np.zeros(len(points), dtype=bool)
 
 
 def is_seamless(layout: str, control_mesh: ControlMesh) -> bool:
