@@ -19,18 +19,19 @@ def write_beside(path: Path, shape: Shape) -> list[str]:
     assert shape.texture is not None
     # In OBJ and MTL a space ends a file's name, # begins a comment, and - an option.
     stem = re.sub(r"[^\w.-]+", "_", path.stem).strip("_.-") or "mesh"
-    maps = {"map_Kd": ("color", shape.texture.color), "map_Bump": ("normal", shape.texture.normal)}
-    pictures = {key: (f"{stem}_{name}.png", pixels) for key, (name, pixels) in maps.items() if pixels is not None}
-    lines = [f"newmtl {obj.MATERIAL}", "Kd 1 1 1", "Ks 0 0 0", "illum 1"]
-    lines += [f"{key} {name}" for key, (name, _) in pictures.items()]
+    color, normal = f"{stem}_color.png", f"{stem}_normal.png"
+    pictures = {normal: shape.texture.normal}
+    # Some programs look for a normal map under the one keyword, and some under the other.
+    lines = [f"newmtl {obj.MATERIAL}", "Kd 1 1 1", "Ks 0 0 0", "illum 1", f"norm {normal}", f"map_Bump {normal}"]
+    if shape.texture.color is not None:
+        pictures[color] = shape.texture.color
+        lines.append(f"map_Kd {color}")
     with ExitStack() as files:
         obj.write(files.enter_context(replacing(path)), shape, f"{stem}.mtl")
         files.enter_context(replacing(path.with_name(f"{stem}.mtl"))).write_text("\n".join(lines) + "\n", "utf-8")
-        for name, pixels in pictures.values():
+        for name, pixels in pictures.items():
             Image.fromarray(pixels).save(files.enter_context(replacing(path.with_name(name))))
-    return [
-        f"Its texture is in {listing([f'{stem}.mtl', *(name for name, _ in pictures.values())])}: keep them with it."
-    ]
+    return [f"Its texture is in {listing([f'{stem}.mtl', *sorted(pictures)])}: keep them with it."]
 
 
 def write_zip(path: Path, shape: Shape) -> list[str]:

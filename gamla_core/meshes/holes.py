@@ -14,6 +14,8 @@ from gamla_core.numerics.sparse_solvers import factorize
 _SMALL_OPENING = 0.5
 # The same ratio for an only opening. It is 4π or more for a sheet, 2π for a hemisphere, and 3.2 for a cube less a side.
 _BASE = 5.0
+# A base is measured as a polygon of so many sides, since a scan ends raggedly.
+_COARSE_SIDES = 32
 
 
 def hole_vertices(vertices: np.ndarray, topology: Topology) -> np.ndarray:
@@ -40,8 +42,8 @@ def openings(vertices: np.ndarray, topology: Topology) -> np.ndarray:
     outer = [loop for loop in topology.loops if not closed[loop[0]]]
     counts = Counter(components[loop[0]] for loop in outer)
     for loop in outer:
-        own = components[loop[0]]
-        closed[loop] = counts[own] == 1 and _perimeter(vertices, loop) ** 2 < _BASE * areas[own]
+        own, coarse = components[loop[0]], loop[:: len(loop) // _COARSE_SIDES + 1]
+        closed[loop] = counts[own] == 1 and _perimeter(vertices, coarse) ** 2 < _BASE * areas[own]
     return closed
 
 

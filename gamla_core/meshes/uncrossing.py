@@ -30,19 +30,22 @@ _STEP, _GUESSED_STEP = 0.07, 0.2
 _SMOOTHING = 0.5
 
 
-def uncrossed(vertices: np.ndarray, faces: np.ndarray, guessed: np.ndarray) -> np.ndarray:
+def uncrossed(
+    vertices: np.ndarray, faces: np.ndarray, guessed: np.ndarray, *, only_guessed: bool = False
+) -> np.ndarray:
     """The vertices with the fewest crossings found, usually none. The `guessed` ones give way to the others."""
+    movable = guessed | (not only_guessed)
     pairs, topology = crossing_triangles(vertices, faces), Topology(faces)
     best, fewest = vertices, len(pairs)
     for relaxed in _RELAXED_RINGS:
-        if not len(pairs):
+        if not movable[pairs].any():
             break
         links, reach = link_matrix(topology.edges, len(vertices)), relaxed + _FREE_RINGS
         rings = dijkstra(links, indices=np.unique(pairs), min_only=True, limit=reach)
-        vertices = _relaxed(vertices, topology, (rings < relaxed) & ~topology.on_boundary)
+        vertices = _relaxed(vertices, topology, (rings < relaxed) & movable & ~topology.on_boundary)
         used, nearby = compact(faces[(rings < reach)[faces].any(axis=1)])
         steps = np.where(guessed[used], _GUESSED_STEP, _STEP)
-        vertices[used] = _parted(vertices[used], nearby, rings[used] < reach, steps)
+        vertices[used] = _parted(vertices[used], nearby, ((rings < reach) & movable)[used], steps)
         pairs = crossing_triangles(vertices, faces)
         if len(pairs) < fewest:
             best, fewest = vertices, len(pairs)
