@@ -13,7 +13,7 @@ from gamla_core.dataset import COLOR_NAMES, Dataset
 from gamla_core.errors import InputError
 from gamla_core.fit.autoencoder import fit_autoencoder
 from gamla_core.fit.curve import fit_curve
-from gamla_core.fit.diagnostics.findings import with_findings
+from gamla_core.fit.diagnostics.findings import Finding, with_findings
 from gamla_core.fit.diagnostics.surface import diagnose_mesh, diagnose_surface
 from gamla_core.fit.diagnostics.table import diagnose_autoencoder, with_extreme_values
 from gamla_core.fit.mesh import fit_mesh, repaired
@@ -21,11 +21,13 @@ from gamla_core.fit.paper import fit_paper
 from gamla_core.fit.preparation import WIDE, hold_out, prepare
 from gamla_core.fit.settings import Settings
 from gamla_core.fit.surface import find_control_mesh, fit_surface
+from gamla_core.fit.surface.walls import find_walls
 from gamla_core.fit.task import Task
 from gamla_core.model.manifold import Manifold
 from gamla_core.model.scan import Scan
 from gamla_core.numerics.devices import gpu_memory_errors
 from gamla_core.pointcloud.dimension import Spread, local_spread, principal_axes
+from gamla_core.pointcloud.given_normals import flaw_of_normals, one_side
 from gamla_core.pointcloud.noise_estimation import estimate_scales
 from gamla_core.pointcloud.outliers import find_outliers
 from gamla_core.progress import OnStep, Step
@@ -34,6 +36,11 @@ _FEWEST_FOR_A_CURVE, _FEWEST_FOR_A_SURFACE = 40, 100
 _MOST_CURVES = 8
 _INLIERS_OF_TABLES, _INLIERS_OF_WIDE_ROWS = 6_000, 2_000
 _FLAT = 1e-6
+_FLAWS = {
+    "missing": "many of them are zero or missing",
+    "nonsense": "they do not stand at right angles to the surface",
+    "unoriented": "they do not all point to the same side",
+}
 
 
 def fit_manifold(data: Dataset, settings: Settings, on_step: OnStep) -> Manifold:
@@ -121,14 +128,26 @@ def _fit_mesh(task: Task, mesh: Dataset) -> Manifold:
     return replace(manifold, report=diagnose_mesh(task, manifold))
 
 
+def _with_sound_normals(task: Task) -> tuple[Task, list[Finding]]:
+    """The task, without its normals if they cannot be trusted; and what to say of that."""
+    flaw = None if task.seen.normals is None else flaw_of_normals(task.seen)
+    if flaw is None:
+        return task, []
+    text = f"The normals that came with the points were set aside, because {_FLAWS[flaw]}."
+    seen, held = (replace(part, normals=None) for part in (task.seen, task.held))
+    return replace(task, seen=seen, held=held), [Finding(f"normals_{flaw}", "good", text)]
+
+
 def _fit_surface(task: Task) -> Manifold:
-    both = torch.cat([task.seen.points, task.held.points])
-    scales = estimate_scales(both, 2, seed=task.seed)
+    task, findings = _with_sound_normals(task)
+    both, walls = torch.cat([task.seen.points, task.held.points]), find_walls(task.seen)
+    scales = estimate_scales(both if walls is None else one_side(task.seen), 2, seed=task.seed)
+    scales = replace(scales, wall=scales.wall or walls is not None)
     suspects = find_outliers(both, 2, scales=scales, seed=task.seed)
     inliers = replace(task, seen=task.seen[~suspects[: len(task.seen)]])
     if task.settings.recipe == "paper":
         whole = replace(inliers, settings=replace(task.settings, charts=1))
-        manifold = fit_paper(inliers, 2, find_control_mesh(whole, scales)[1])
+        manifold = fit_paper(inliers, 2, find_control_mesh(whole, scales))
     else:
-        manifold = fit_surface(inliers, scales)
-    return replace(manifold, report=diagnose_surface(task, manifold, scales.noise, suspects))
+        manifold = fit_surface(inliers, scales, walls)
+    return replace(manifold, report=with_findings(diagnose_surface(task, manifold, scales.noise, suspects), findings))

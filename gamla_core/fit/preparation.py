@@ -1,14 +1,12 @@
 """Which rows a fit sees, and in what frame."""
 
-from dataclasses import replace
-
 import numpy as np
 import torch
 
 from gamla_core.dataset import NORMAL_NAMES, Dataset, is_numeric
 from gamla_core.errors import InputError
 from gamla_core.fit.settings import Settings
-from gamla_core.meshes.measures import face_areas, unit
+from gamla_core.meshes.measures import area_vectors, face_areas, unit
 from gamla_core.model.manifold import Frame
 from gamla_core.numerics.devices import choose_device
 from gamla_core.numerics.ordering import distinct_rows, morton_order
@@ -29,7 +27,7 @@ _SPREAD_OF_A_CONSTANT = 0.01
 def prepare(data: Dataset, settings: Settings) -> tuple[Samples, Frame, np.ndarray]:
     """For resolved settings: shuffled samples, their frame, and the usable rows that they came from, as given."""
     rng = np.random.default_rng(settings.seed)
-    rows = training_rows(data, rng)
+    rows, face_normals = _rows_and_face_normals(data, rng)
     _check_count(len(rows), "complete", settings.dim)
     standardize = bool(settings.standardize)
     is_table = standardize or rows.shape[1] > 3
@@ -38,9 +36,10 @@ def prepare(data: Dataset, settings: Settings) -> tuple[Samples, Frame, np.ndarr
     frame = frame_for(rows, standardize)
     samples = shuffled_samples(rows, frame, choose_device(settings.device), rng)
     _check_count(len(samples), "distinct", settings.dim)
-    if _complete_faces(data) is not None:
-        return replace(samples, rows=None), frame, rows
     assert samples.rows is not None
+    if face_normals is not None:
+        given = None if is_table else samples.points.new_tensor(face_normals)[samples.rows]
+        return Samples(samples.points, given), frame, rows
     numbers = np.flatnonzero(data.valid)[usable][samples.rows.cpu().numpy()]
     normals = None if is_table else _given_normals(data, numbers)
     given = None if normals is None else samples.points.new_tensor(normals)
@@ -57,14 +56,19 @@ def hold_out(samples: Samples, is_shape: bool) -> tuple[Samples, Samples]:
 
 def training_rows(data: Dataset, rng: np.random.Generator) -> np.ndarray:
     """The finite rows; or for a mesh, points spread over its faces by area, since its vertices need not be."""
+    return _rows_and_face_normals(data, rng)[0]
+
+
+def _rows_and_face_normals(data: Dataset, rng: np.random.Generator) -> tuple[np.ndarray, np.ndarray | None]:
     faces = _complete_faces(data)
     if faces is None:
         finite = data.valid
-        return data.points if finite.all() else data.points[finite]
+        return data.points if finite.all() else data.points[finite], None
     areas, count = face_areas(data.points, faces), int(np.clip(len(faces) // 2, *_MESH_SAMPLES))
-    corners = data.points[faces[rng.choice(len(faces), count, p=areas / areas.sum())]]
-    weights = rng.dirichlet(np.ones(3), count)
-    return corners[:, 0] + np.einsum("nk,nkd->nd", weights, corners - corners[:, :1])
+    faces = faces[rng.choice(len(faces), count, p=areas / areas.sum())]
+    corners, weights = data.points[faces], rng.dirichlet(np.ones(3), count)
+    points = corners[:, 0] + np.einsum("nk,nkd->nd", weights, corners - corners[:, :1])
+    return points, unit(area_vectors(data.points, faces))
 
 
 def _complete_faces(data: Dataset) -> np.ndarray | None:
@@ -81,7 +85,7 @@ def _given_normals(data: Dataset, rows: np.ndarray) -> np.ndarray | None:
         return None
     normals = np.column_stack([column[rows] for column in columns]).astype(np.float64)
     normals[~np.isfinite(normals).all(axis=1)] = 0
-    return unit(normals) if normals.any() else None
+    return unit(normals)
 
 
 def _check_count(count: int, which: str, dim: int | None) -> None:

@@ -101,7 +101,8 @@ def test_the_mesh_of_an_annulus_ends_at_both_its_circles():
     points = np.c_[2 * square(12_000).T - 1, np.zeros(12_000)]
     points = points[np.abs(length(points) - 0.7) < 0.3]
     cloud = Cloud(points, np.tile([0.0, 0, 1], (len(points), 1)), np.full(len(points), (4 / 12_000) ** 0.5))
-    vertices, faces, _ = meshing.build_mesh(cloud, 0.0)
+    mesh = meshing.build_mesh(cloud, 0.0)
+    vertices, faces = mesh.vertices, mesh.faces
     radii = sorted(length(vertices[loop]).mean() for loop in Topology(faces).loops)
     assert radii == pytest.approx([0.4, 1], abs=0.01)
     assert area_vectors(vertices, faces)[:, 2].min() > 0
@@ -163,7 +164,8 @@ def test_the_trend_flattens_noise_and_keeps_a_dent():
 
 
 def test_the_equation_of_a_sphere_is_its_signed_distance():
-    equation = fit_equation(sphere_atlas(), sphere_cloud(5_000), CPU, correlated_error=False)
+    mesh = meshing.Mesh(sphere_atlas().vertices, sphere_atlas().cells, sphere_atlas().spacing)
+    equation = fit_equation(mesh, sphere_cloud(5_000), CPU, correlated_error=False)
     offsets = np.linspace(-0.05, 0.05, 500)[:, None]
     values = equation(torch.from_numpy(sphere(*square(500, seed=1)) / 2 * (1 + offsets))).numpy()
     assert rms(values - offsets) < 2e-5

@@ -160,4 +160,7 @@ def _is_unresolved(manifold: Manifold, control_mesh: ControlMesh) -> bool:
     slopes = manifold.equation.linearize(manifold.tensor(vertices[faces].mean(axis=1)))[1][:, 0].cpu().numpy()
     agreement = dot(unit(slopes), unit(area_vectors(vertices, faces)))
     turned = ((agreement if control_mesh.orientable else np.abs(agreement)) < 0).sum()
-    return bool(max(turned, meshing.thin_places(vertices, faces, control_mesh.spacing)) > meshing.THIN_PLACES_ALLOWED)
+    return bool(
+        max(turned, meshing.thin_places(meshing.Mesh(vertices, faces, control_mesh.spacing)))
+        > meshing.THIN_PLACES_ALLOWED
+    )

@@ -6,44 +6,76 @@ from threadpoolctl import threadpool_limits
 
 from gamla_core.fit.surface.atlas import build_atlas
 from gamla_core.fit.surface.cloud import Cloud, build_cloud, is_noisy
-from gamla_core.fit.surface.creased import creased_manifold
+from gamla_core.fit.surface.creased import GRADED_VERTICES, creased_manifold
 from gamla_core.fit.surface.decoder import fit_decoder
 from gamla_core.fit.surface.equation import fit_equation
-from gamla_core.fit.surface.meshing import build_mesh
-from gamla_core.fit.surface.sharpening import sharpen
+from gamla_core.fit.surface.landmarks import lattice_spacing
+from gamla_core.fit.surface.meshing import MOST_VERTICES, Mesh, build_mesh
+from gamla_core.fit.surface.sharpening import sharpen, sharpen_walls
 from gamla_core.fit.surface.trend import apply_trend
+from gamla_core.fit.surface.walls import WALL_VERTICES, mesh_walls
 from gamla_core.fit.task import Task
+from gamla_core.meshes.creases import CreasedMesh
+from gamla_core.meshes.measures import face_areas
 from gamla_core.model.control_mesh import ControlMesh
 from gamla_core.model.curved_mesh import CurvedMesh
 from gamla_core.model.manifold import Manifold
+from gamla_core.pointcloud.given_normals import ThinWalls
 from gamla_core.pointcloud.noise_estimation import Scales
 from gamla_core.pointcloud.sharpness import may_have_creases
+
+_CREASED_VERTICES = 12_000
 
 
 # The host's solves are small, and the threads of its BLAS only get in the way of torch's.
 @threadpool_limits.wrap(limits=1, user_api="blas")
-def fit_surface(task: Task, scales: Scales) -> Manifold:
+def fit_surface(task: Task, scales: Scales, walls: ThinWalls | None) -> Manifold:
     """The task's seen rows hold no outliers."""
-    device = task.seen.points.device
-    cloud, control_mesh = find_control_mesh(task, scales)
-    if is_noisy(scales):
+    device, is_correlated = task.seen.points.device, is_noisy(scales)
+    if walls is not None:
+        cloud = _cloud(task, scales, WALL_VERTICES)
+        mesh, normals = mesh_walls(cloud, scales.noise, walls)
+        task.tell("Finding creases", 0.4)
+        return _sharpened(task, mesh, sharpen_walls(mesh, normals, task.seen, scales.noise))
+    may_be_creased = may_have_creases(task.seen.points, scales)
+    # A part with creases has small holes and narrow faces too, however flat the rest of it is.
+    vertices = min(_CREASED_VERTICES, len(task.seen) * 4 // scales.resolving) if may_be_creased else 0
+    cloud = _cloud(task, scales, vertices)
+    mesh = build_mesh(cloud, scales.noise, max(vertices, MOST_VERTICES))
+    if may_be_creased and mesh.orientable:
+        task.tell("Finding creases", 0.4)
+        fine = sharpen(mesh, fit_equation(mesh, cloud, device, is_correlated), task.seen, scales.noise)
+        if fine is not None:
+            return _sharpened(task, mesh, fine)
+    control_mesh = _charted(task, mesh)
+    if is_correlated:
         task.tell("Round one: smoothing along the charts", 0.6)
         cloud, control_mesh = apply_trend(control_mesh, task.seen.points, cloud, scales)
     task.tell("Round two: the equation", 0.75)
-    equation = fit_equation(control_mesh, cloud, device, correlated_error=is_noisy(scales))
-    if control_mesh.orientable and may_have_creases(task.seen.points, scales):
-        task.tell("Finding creases", 0.78)
-        if (mesh := sharpen(control_mesh, equation, task.seen, scales)) is not None:
-            return creased_manifold(task, mesh, CurvedMesh.to(mesh), control_mesh.spacing, 0.85)
+    equation = fit_equation(Mesh(control_mesh.vertices, control_mesh.cells, mesh.spacing), cloud, device, is_correlated)
     task.tell("Fitting the decoder to the equation", 0.85, equation(task.probe).cpu().numpy())
     atlas = fit_decoder(control_mesh, equation, device)
     return Manifold("surface", task.frame, 2, atlas, equation, atlas.control_mesh, device=device)
 
 
-def find_control_mesh(task: Task, scales: Scales) -> tuple[Cloud, ControlMesh]:
+def find_control_mesh(task: Task, scales: Scales) -> ControlMesh:
+    return _charted(task, build_mesh(_cloud(task, scales, 0), scales.noise))
+
+
+def _cloud(task: Task, scales: Scales, vertices: int) -> Cloud:
     task.tell("Finding tangent planes", 0.15)
-    cloud = build_cloud(task.seen, scales, np.random.default_rng(task.seed))
+    cloud = build_cloud(task.seen, scales, np.random.default_rng(task.seed), vertices)
     task.tell("Joining landmarks", 0.3)
-    vertices, faces, spacing = build_mesh(cloud, scales.noise)
-    task.tell("Round one: unfolding", 0.45, cKDTree(vertices).query(task.probe.cpu().numpy())[0])
-    return cloud, build_atlas(vertices, faces, spacing, whole=task.settings.charts == 1, seam=task.settings.seam)
+    return cloud
+
+
+def _sharpened(task: Task, mesh: Mesh, fine: CreasedMesh) -> Manifold:
+    spacing = max(mesh.spacing, lattice_spacing(face_areas(mesh.vertices, mesh.faces).sum(), GRADED_VERTICES))
+    return creased_manifold(task, fine, CurvedMesh.to(fine), spacing, 0.7)
+
+
+def _charted(task: Task, mesh: Mesh) -> ControlMesh:
+    task.tell("Round one: unfolding", 0.45, cKDTree(mesh.vertices).query(task.probe.cpu().numpy())[0])
+    return build_atlas(
+        mesh.vertices, mesh.faces, mesh.spacing, whole=task.settings.charts == 1, seam=task.settings.seam
+    )

@@ -62,10 +62,10 @@ def is_noisy(scales: Scales) -> bool:
     return scales.neighbours > 40 and not (scales.wall and scales.noise < 0.5 * scales.spacing)
 
 
-def build_cloud(samples: Samples, scales: Scales, rng: np.random.Generator) -> Cloud:
-    """`samples` are shuffled. Noise leaves less detail to resolve, so fewer of them are kept."""
+def build_cloud(samples: Samples, scales: Scales, rng: np.random.Generator, vertices: int = 0) -> Cloud:
+    """`samples` are shuffled. Noise leaves less detail to resolve, so fewer are kept, but enough for `vertices`."""
     each = max(POINTS_PER_PATCH, scales.neighbours / 10 if is_noisy(scales) and not scales.wall else 0)
-    patches = np.clip(len(samples) / each, _FEWEST_PATCHES, _MOST_PATCHES)
+    patches = np.clip(len(samples) / each, max(_FEWEST_PATCHES, vertices), _MOST_PATCHES)
     is_chosen = even_sample(samples.points, int(patches * POINTS_PER_PATCH), rng)
     chosen = samples[is_chosen]
     if not is_noisy(scales):

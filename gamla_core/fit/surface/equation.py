@@ -12,11 +12,11 @@ from torch import Tensor
 
 from gamla_core.fit.surface.cloud import POINTS_PER_PATCH, Cloud
 from gamla_core.fit.surface.landmarks import lattice_spacing
+from gamla_core.fit.surface.meshing import Mesh
 from gamla_core.geometry.differential import tangent_planes
 from gamla_core.meshes.editing import split_long_edges
 from gamla_core.meshes.holes import hole_vertices, spanned
 from gamla_core.meshes.measures import area_vectors, face_areas, unit, vertex_normals
-from gamla_core.model.control_mesh import ControlMesh
 from gamla_core.model.patches import KERNEL, Patches, height_features
 from gamla_core.numerics.blocks import in_blocks
 from gamla_core.numerics.neighbours import NeighbourIndex
@@ -29,26 +29,26 @@ _HOLE_REACH = 1.8
 _BLOCK = 512
 
 
-def fit_equation(control_mesh: ControlMesh, cloud: Cloud, device: torch.device, correlated_error: bool) -> Patches:
+def fit_equation(mesh: Mesh, cloud: Cloud, device: torch.device, correlated_error: bool) -> Patches:
     """`correlated_error` says that the cloud holds what small local fits left of the noise."""
-    places, headings, spacing = _patch_sites(control_mesh, len(cloud.points) / POINTS_PER_PATCH)
+    places, headings, spacing = _patch_sites(mesh, len(cloud.points) / POINTS_PER_PATCH)
     centres, directions, points, normals = (
         torch.from_numpy(array).to(device) for array in (places, headings, cloud.points, cloud.normals)
     )
-    if control_mesh.orientable:
-        normals = normals * _sides(control_mesh, points, normals)
+    if mesh.orientable:
+        normals = normals * _sides(mesh, points, normals)
     near = NeighbourIndex(points).query(centres, _NEIGHBOURS)[1]
-    solver = _PatchSolver(points, normals, _roughness().to(device), control_mesh.orientable)
+    solver = _PatchSolver(points, normals, _roughness().to(device), mesh.orientable)
     trial = slice(None, None, max(1, len(centres) // _TRIAL_PATCHES))
     ridge = solver.best_ridge(centres[trial], directions[trial], near[trial])
     # Neighbours share that error, so leaving points out takes it for detail.
     ridge = max(ridge, _CORRELATED_RIDGE) if correlated_error else ridge
-    if control_mesh.orientable:
-        sites = _hole_sites(control_mesh, spacing, points)
+    if mesh.orientable:
+        sites = _hole_sites(mesh, spacing, points)
         centres, directions, near = (torch.cat(pair) for pair in zip((centres, directions, near), sites, strict=True))
     axes, radii, coefficients = in_blocks(partial(solver.solve, ridge=ridge), centres, directions, near, size=_BLOCK)
     reaches = (0.7 * radii / _bends(coefficients)).clamp(min=spacing)
-    return Patches(centres, axes, radii, reaches, coefficients, spacing, control_mesh.orientable)
+    return Patches(centres, axes, radii, reaches, coefficients, spacing, mesh.orientable)
 
 
 def _bends(coefficients: Tensor) -> Tensor:
@@ -60,24 +60,24 @@ def _bends(coefficients: Tensor) -> Tensor:
     return torch.cat(seconds, dim=1).abs().amax((1, 2)).clamp(min=1e-9) / step**2
 
 
-def _patch_sites(control_mesh: ControlMesh, wanted: float) -> tuple[np.ndarray, np.ndarray, float]:
+def _patch_sites(mesh: Mesh, wanted: float) -> tuple[np.ndarray, np.ndarray, float]:
     """Centres, rough normals and their spacing: the control mesh's vertices, and more if the data is rich."""
-    vertices, faces = control_mesh.vertices, control_mesh.cells
+    vertices, faces = mesh.vertices, mesh.faces
     normals = vertex_normals(vertices, faces)
-    if not control_mesh.orientable:
+    if not mesh.orientable:
         normals[faces] = unit(area_vectors(vertices, faces))[:, None]
     spacing = lattice_spacing(face_areas(vertices, faces).sum(), wanted)
-    if spacing > control_mesh.spacing / 1.4 or not control_mesh.orientable:
-        return vertices, normals, control_mesh.spacing
+    if spacing > mesh.spacing / 1.4 or not mesh.orientable:
+        return vertices, normals, mesh.spacing
     values = split_long_edges(np.c_[vertices, normals], faces, 1.55 * spacing)[0]
     return values[:, :3].copy(), unit(values[:, 3:]), spacing
 
 
-def _hole_sites(control_mesh: ControlMesh, spacing: float, points: Tensor) -> tuple[Tensor, Tensor, Tensor]:
+def _hole_sites(mesh: Mesh, spacing: float, points: Tensor) -> tuple[Tensor, Tensor, Tensor]:
     """Centres, normals and neighbours of patches that carry R across holes. Each sees a sample thin enough to reach."""
-    in_hole = hole_vertices(control_mesh.vertices, control_mesh.topology)
-    vertices, faces = spanned(control_mesh.vertices, control_mesh.cells, in_hole, control_mesh.spacing)
-    own = slice(len(control_mesh.vertices), None)
+    in_hole = hole_vertices(mesh.vertices, mesh.topology)
+    vertices, faces = spanned(mesh.vertices, mesh.faces, in_hole, mesh.spacing)
+    own = slice(len(mesh.vertices), None)
     centres, directions = points.new_tensor(vertices[own]), points.new_tensor(vertex_normals(vertices, faces)[own])
     depth = NeighbourIndex(points[:50_000]).query(centres, 1)[0][:, 0] if len(centres) else centres[:, 0]
     centres, directions, depth = (part[depth > 1.5 * spacing] for part in (centres, directions, depth))
@@ -90,13 +90,13 @@ def _hole_sites(control_mesh: ControlMesh, spacing: float, points: Tensor) -> tu
     return centres, directions, near
 
 
-def _sides(control_mesh: ControlMesh, points: Tensor, normals: Tensor) -> Tensor:
+def _sides(mesh: Mesh, points: Tensor, normals: Tensor) -> Tensor:
     """(N, 1) signs that turn each point's normal the way of the control mesh's nearest face."""
     middles, outward = (
         torch.from_numpy(array).to(points)
         for array in (
-            control_mesh.vertices[control_mesh.cells].mean(axis=1),
-            unit(area_vectors(control_mesh.vertices, control_mesh.cells)),
+            mesh.vertices[mesh.faces].mean(axis=1),
+            unit(area_vectors(mesh.vertices, mesh.faces)),
         )
     )
     near = NeighbourIndex(middles).query(points, 3)[1]

@@ -1,6 +1,7 @@
 """From a cloud to the triangles that the charts are cut from."""
 
-from typing import NamedTuple
+from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
 from scipy.spatial import cKDTree
@@ -14,7 +15,7 @@ from gamla_core.meshes.editing import flip_to_delaunay, split_long_edges
 from gamla_core.meshes.measures import area_vectors, dot, length, vertex_normals
 from gamla_core.meshes.topology import Topology, compact, mean_by, reverse_faces, sum_by
 
-_MOST_VERTICES = 8_000
+MOST_VERTICES = 8_000
 _AMPLE_VERTICES = 1_500
 _LONGEST_EDGE = 2.0
 _FEWEST_FACES = 6
@@ -25,37 +26,62 @@ THIN_PLACES_ALLOWED = 15
 MOST_COMPONENTS = 500
 
 
-class Mesh(NamedTuple):
+@dataclass(frozen=True, eq=False)
+class Mesh:
+    """A control mesh that has no charts yet."""
+
     vertices: np.ndarray
     faces: np.ndarray
     spacing: float
 
+    @cached_property
+    def topology(self) -> Topology:
+        return Topology(self.faces)
 
-def build_mesh(cloud: Cloud, noise: float) -> Mesh:
-    """Outward-wound triangles. Where thin parts come too close for them, a finer mesh is tried too."""
-    some = cloud.first(_MOST_VERTICES * POINTS_PER_PATCH)
+    @property
+    def orientable(self) -> bool:
+        return not self.topology.inconsistent.any()
+
+
+def build_mesh(cloud: Cloud, noise: float, most_vertices: int = MOST_VERTICES) -> Mesh:
+    """Triangles wound outwards, or as given normals say. Where thin parts come too close, a finer mesh is tried too."""
+    some = cloud.first(most_vertices * POINTS_PER_PATCH)
     count = max(len(some.points) / POINTS_PER_PATCH, min(len(some.points) / _FEWEST_POINTS_A_VERTEX, _AMPLE_VERTICES))
     mesh = _mesh(some, count, noise)
     if mesh is None:
-        raise InputError(
-            "These points form no surface: they are too few, lie along a line, or fill a volume. "
-            "Check the columns, or give another dimension."
-        )
-    if thin_places(*mesh) > THIN_PLACES_ALLOWED and count > _AMPLE_VERTICES:
+        raise no_surface()
+    if thin_places(mesh) > THIN_PLACES_ALLOWED and count > _AMPLE_VERTICES:
         finer = _mesh(cloud.first(2 * len(some.points)), _FINER * count, noise)
         mesh = min(mesh, finer or mesh, key=_flaws)
-    return mesh._replace(faces=_face_outward(mesh.vertices, mesh.faces))
+    given = cloud.measured and cloud.measured.normals
+    if given is None:
+        return replace(mesh, faces=_face_outward(mesh.vertices, mesh.faces))
+    return as_given(mesh, given.cpu().numpy()[some.tree.query(mesh.vertices)[1]])
 
 
-def thin_places(vertices: np.ndarray, faces: np.ndarray, spacing: float) -> int:
+def no_surface() -> InputError:
+    return InputError(
+        "These points form no surface: they are too few, lie along a line, or fill a volume. "
+        "Check the columns, or give another dimension."
+    )
+
+
+def as_given(mesh: Mesh, normals: np.ndarray) -> Mesh:
+    """Each component wound as most of the `normals` at its vertices say."""
+    votes = dot(area_vectors(mesh.vertices, mesh.faces), normals[mesh.faces].sum(axis=1))
+    components = mesh.topology.components
+    return replace(mesh, faces=reverse_faces(mesh.faces, np.bincount(components, votes)[components] < 0))
+
+
+def thin_places(mesh: Mesh) -> int:
     """Pairs of vertices that face apart from less than an edge away; there the mesh may join the wrong sides."""
-    normals = vertex_normals(vertices, faces)[cKDTree(vertices).query_pairs(spacing, output_type="ndarray")]
-    return 0 if Topology(faces).inconsistent.any() else int((dot(normals[:, 0], normals[:, 1]) < -0.7).sum())
+    pairs = cKDTree(mesh.vertices).query_pairs(mesh.spacing, output_type="ndarray")
+    return int((dot(*vertex_normals(mesh.vertices, mesh.faces)[pairs.T]) < -0.7).sum()) if mesh.orientable else 0
 
 
 def _flaws(mesh: Mesh) -> int:
-    topology = Topology(mesh.faces)
-    return thin_places(*mesh) + 2 * THIN_PLACES_ALLOWED * (int(topology.components.max()) + len(topology.loops))
+    topology = mesh.topology
+    return thin_places(mesh) + 2 * THIN_PLACES_ALLOWED * (int(topology.components.max()) + len(topology.loops))
 
 
 def _mesh(cloud: Cloud, count: float, noise: float) -> Mesh | None:
@@ -64,15 +90,24 @@ def _mesh(cloud: Cloud, count: float, noise: float) -> Mesh | None:
     gaps = cloud.gaps[nearest]
     reach = np.maximum(spacing, 1.7 * gaps)
     faces = triangulate(vertices, cloud.normals[nearest], reach)
-    faces = carve(vertices, faces, gaps, cloud) if len(faces) else faces
-    faces = _without_small_components(vertices, faces, spacing) if len(faces) else faces
-    if not len(faces):
+    used, mesh = on_data(Mesh(vertices, faces, spacing), reach, gaps, cloud, noise)
+    if not len(used):
         return None
+    faces = flip_to_delaunay(mesh.vertices, mesh.faces)
+    return Mesh(*split_long_edges(mesh.vertices, faces, _LONGEST_EDGE * spacing), spacing)
+
+
+def on_data(mesh: Mesh, reach: np.ndarray, gaps: np.ndarray, cloud: Cloud, noise: float) -> tuple[np.ndarray, Mesh]:
+    """The vertices kept, which may be none, and the mesh made to end where the cloud does."""
+    vertices, faces = mesh.vertices, mesh.faces
+    faces = carve(vertices, faces, gaps, cloud) if len(faces) else faces
+    faces = _without_small_components(vertices, faces, mesh.spacing) if len(faces) else faces
+    if not len(faces):
+        return faces.ravel(), mesh
     used, faces = compact(faces)
     vertices, reach, gaps = vertices[used], reach[used], gaps[used]
     faces = without_cracks(vertices, faces, reach)
-    vertices = extend_boundary(vertices, faces, reach, gaps, cloud, noise)
-    return Mesh(*split_long_edges(vertices, flip_to_delaunay(vertices, faces), _LONGEST_EDGE * spacing), spacing)
+    return used, Mesh(extend_boundary(vertices, faces, reach, gaps, cloud, noise), faces, mesh.spacing)
 
 
 def _without_small_components(vertices: np.ndarray, faces: np.ndarray, spacing: float) -> np.ndarray:

@@ -24,33 +24,37 @@ _FEWEST_TWISTED_JOINS = 3
 
 def triangulate(landmarks: np.ndarray, normals: np.ndarray, reach: np.ndarray) -> np.ndarray:
     """(F, 3), wound alike wherever that is possible. `reach` is the usual edge length at each landmark."""
-    faces = _agreed_triangles(landmarks, normals, reach)
-    if not len(faces):
-        return faces
-    faces = _wind(landmarks, normals, faces)
-    faces = _without_fragments(faces[vertex_manifold_faces(faces)])
-    if not len(faces):
-        return faces
-    patches = close_gaps(landmarks, faces, Topology(faces).loops, _LONGEST_CHORD * reach, _WIDEST_NOTCH)
-    faces = np.r_[faces, patches]
-    return flip_to_delaunay(landmarks, reverse_faces(faces, Topology(faces).turned_faces()))
-
-
-def _agreed_triangles(landmarks: np.ndarray, normals: np.ndarray, reach: np.ndarray) -> np.ndarray:
     near = cKDTree(landmarks).query(landmarks, min(_NEIGHBOURS + 1, len(landmarks)), workers=2)[1][:, 1:]
-    blocks = np.array_split(np.arange(len(landmarks)), len(landmarks) // 512 + 1)
-    proposed = np.sort(np.concatenate([_stars(landmarks, normals, reach, own, near[own]) for own in blocks]), axis=1)
-    _, first, votes = np.unique(proposed @ len(landmarks) ** np.arange(3), return_index=True, return_counts=True)
+    proposed = []
+    for own in np.array_split(np.arange(len(landmarks)), len(landmarks) // 512 + 1):
+        offsets = landmarks[near[own]] - landmarks[own, None]
+        usable = same_sheet(offsets, normals[own, None], normals[near[own]])
+        proposed.append(stars(own, near[own], offsets, usable, normals[own], reach[own]))
+    faces = agreed(np.sort(np.concatenate(proposed), axis=1))
+    faces = with_gaps_closed(landmarks, _wind(landmarks, normals, faces), reach) if len(faces) else faces
+    return flip_to_delaunay(landmarks, faces) if len(faces) else faces
+
+
+def agreed(proposed: np.ndarray) -> np.ndarray:
+    """The triangles that all three of their corners proposed, in the same order."""
+    keys = proposed @ (proposed.max(initial=0) + 1) ** np.arange(3)
+    _, first, votes = np.unique(keys, return_index=True, return_counts=True)
     return proposed[first[votes == 3]]
 
 
-def _stars(
-    landmarks: np.ndarray, normals: np.ndarray, reach: np.ndarray, own: np.ndarray, near: np.ndarray
+def with_gaps_closed(landmarks: np.ndarray, faces: np.ndarray, reach: np.ndarray) -> np.ndarray:
+    faces = _without_fragments(faces[vertex_manifold_faces(faces)]) if len(faces) else faces
+    if not len(faces):
+        return faces
+    faces = np.r_[faces, close_gaps(landmarks, faces, Topology(faces).loops, _LONGEST_CHORD * reach, _WIDEST_NOTCH)]
+    return reverse_faces(faces, Topology(faces).turned_faces())
+
+
+def stars(
+    own: np.ndarray, near: np.ndarray, offsets: np.ndarray, usable: np.ndarray, normals: np.ndarray, reach: np.ndarray
 ) -> np.ndarray:
-    """The Delaunay triangles round each of the landmarks `own`, with neighbours unrolled into its plane."""
-    offsets = landmarks[near] - landmarks[own, None]
-    usable = same_sheet(offsets, normals[own, None], normals[near])
-    flat = np.stack([dot(offsets, axis[:, None]) for axis in tangent_frames(normals[own])], axis=2)
+    """The Delaunay triangles, anticlockwise, round each of the landmarks `own`, with its neighbours unrolled flat."""
+    flat = np.stack([dot(offsets, axis[:, None]) for axis in tangent_frames(normals)], axis=2)
     flat = unit(flat) * length(offsets)[..., None]
     squares = dot(flat, flat)
     turns = (flat[..., ::-1] * [-1, 1]) @ flat.mT
@@ -63,7 +67,7 @@ def _stars(
     lowest = left.min(axis=2)
     # Where no third point closes a circle, as for a neighbour straight above, there is no radius.
     radius = np.sqrt(np.multiply(squares, 0.25 + lowest**2, out=np.full_like(lowest, np.inf), where=lowest < np.inf))
-    row, column = np.nonzero(usable & (right <= lowest) & (radius < _WIDEST_CIRCLE * reach[own, None]))
+    row, column = np.nonzero(usable & (right <= lowest) & (radius < _WIDEST_CIRCLE * reach[:, None]))
     return np.c_[own[row], near[row, column], near[row, left.argmin(axis=2)[row, column]]]
 
 

@@ -1,62 +1,83 @@
 """Creases from points: the smooth fit's control mesh is cut where its faces meet, and carried onto them."""
 
-from dataclasses import replace
+from dataclasses import dataclass, replace
+from functools import partial
 
 import numpy as np
 import torch
 
-from gamla_core.fit.surface.sharpening.labelling import crossed_edges, crossings, label_vertices
+from gamla_core.fit.surface.meshing import Mesh
+from gamla_core.fit.surface.sharpening.labelling import crossings, label_vertices, turns
 from gamla_core.fit.surface.sharpening.sheets import Evidence, Sheets, assign, fit_sheets, nearby_sites
+from gamla_core.fit.surface.sharpening.testing import crossed_edges, gains_in_normals, gains_over_smooth
 from gamla_core.geometry.newton import project_to_level
 from gamla_core.meshes.creases import CreasedMesh
 from gamla_core.meshes.editing import flip_to_delaunay, split_edges
-from gamla_core.meshes.measures import dot, edge_lengths, length, unit, vertex_areas, vertex_normals
+from gamla_core.meshes.measures import dot, edge_lengths, face_areas, length, unit, vertex_areas, vertex_normals
 from gamla_core.meshes.remeshing import flipped
 from gamla_core.meshes.topology import Topology, edge_keys, joins_along, neighbour_mean, sum_by
-from gamla_core.model.control_mesh import ControlMesh
 from gamla_core.model.protocols import Equation
-from gamla_core.pointcloud.noise_estimation import Scales
 from gamla_core.pointcloud.samples import Samples
 
 _MOST_POINTS = 400_000
 # In grains.
 _LONGEST_EDGE = 2.7
-_BENT = np.radians(8)
+_BENT, _TOO_TIGHT = np.radians([8, 110])
 _RELAXATIONS = 4
 
 
+@dataclass(frozen=True)
 class _Smooth:
     """The smooth surface, in grains."""
 
-    def __init__(self, equation: Equation, spacing: float, grain: float, device: torch.device) -> None:
-        self._equation, self._spacing, self._grain, self._device = equation, spacing, grain, device
+    equation: Equation
+    spacing: float
+    grain: float
+    device: torch.device
 
     def heights(self, points: np.ndarray) -> np.ndarray:
-        return self._equation(torch.from_numpy(points * self._grain).to(self._device))[:, 0].cpu().numpy() / self._grain
+        return self.equation(torch.from_numpy(points * self.grain).to(self.device))[:, 0].cpu().numpy() / self.grain
 
     def feet(self, points: np.ndarray, normals: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """With their normals. Points stay where R answers for another side."""
-        starts = torch.from_numpy(points * self._grain).to(self._device)
-        feet, theirs, _ = (part.cpu().numpy() for part in project_to_level(self._equation, starts, self._spacing))
-        feet = feet / self._grain
-        agrees = ((dot(theirs, normals) > 0.2) & (length(feet - points) < self._spacing / self._grain))[:, None]
+        starts = torch.from_numpy(points * self.grain).to(self.device)
+        feet, theirs, _ = (part.cpu().numpy() for part in project_to_level(self.equation, starts, self.spacing))
+        feet = feet / self.grain
+        agrees = ((dot(theirs, normals) > 0.2) & (length(feet - points) < self.spacing / self.grain))[:, None]
         return np.where(agrees, feet, points), np.where(agrees, theirs, normals)
 
 
-def sharpen(control_mesh: ControlMesh, equation: Equation, samples: Samples, scales: Scales) -> CreasedMesh | None:
-    """A fine mesh of the surface with its creases, or None if it has none."""
-    some = samples[:_MOST_POINTS]
-    grain = max((control_mesh.area / len(some)) ** 0.5, 2 * scales.noise, control_mesh.spacing / 6)
-    normals = None if some.normals is None else some.normals.cpu().numpy()
-    evidence = Evidence(some.points.cpu().numpy() / grain, normals, scales.noise / grain)
-    smooth = _Smooth(equation, control_mesh.spacing, grain, some.points.device)
-    vertices, normals, topology = _refined(control_mesh.vertices / grain, control_mesh.cells, smooth)
-    sheets = label_vertices(evidence, vertices, normals, topology)
-    crossed = crossed_edges(evidence, sheets, vertices, topology, smooth.heights)
+def sharpen(mesh: Mesh, equation: Equation, samples: Samples, noise: float) -> CreasedMesh | None:
+    """A fine mesh of the smooth surface that `equation` gives, with its creases; or None if it has none."""
+    evidence, grain = _evidence(mesh, samples, noise)
+    smooth = _Smooth(equation, mesh.spacing, grain, samples.points.device)
+    vertices, normals, topology = _refined(mesh.vertices / grain, mesh.faces, smooth)
+    sheets = label_vertices(evidence, vertices, normals, topology, trust=2)
+    crossed = crossed_edges(sheets, vertices, topology, partial(gains_over_smooth, evidence, smooth.heights))
     if not crossed.any():
         return None
-    mesh = _fitted(*_cut(sheets, vertices, topology, crossed), evidence, smooth)
-    return replace(mesh, vertices=mesh.vertices * grain)
+    fine = _with_detail(*_fitted(*_cut(sheets, vertices, topology, crossed), evidence), evidence, smooth)
+    return replace(fine, vertices=fine.vertices * grain)
+
+
+def sharpen_walls(mesh: Mesh, normals: np.ndarray, samples: Samples, noise: float) -> CreasedMesh:
+    """For a mesh through points with `normals`. No smooth R is needed, and none could keep a wall's sides apart."""
+    evidence, grain = _evidence(mesh, samples, noise)
+    vertices, topology = mesh.vertices / grain, mesh.topology
+    sheets = label_vertices(evidence, vertices, normals, topology, trust=20)
+    crossed = crossed_edges(sheets, vertices, topology, partial(gains_in_normals, evidence))
+    # A rim too narrow to have a face of its own is a crease, even if it was round.
+    crossed |= turns(sheets, vertices, topology.edges) > _TOO_TIGHT
+    fine = _fitted(*_cut(sheets, vertices, topology, crossed), evidence)[0]
+    return replace(fine, vertices=fine.vertices * grain)
+
+
+def _evidence(mesh: Mesh, samples: Samples, noise: float) -> tuple[Evidence, float]:
+    """Also the grain."""
+    some = samples[:_MOST_POINTS]
+    grain = max((face_areas(mesh.vertices, mesh.faces).sum() / len(some)) ** 0.5, 2 * noise, mesh.spacing / 6)
+    normals = None if some.normals is None else some.normals.cpu().numpy()
+    return Evidence(some.points.cpu().numpy() / grain, normals, noise / grain), grain
 
 
 def _refined(vertices: np.ndarray, faces: np.ndarray, smooth: _Smooth) -> tuple[np.ndarray, np.ndarray, Topology]:
@@ -96,18 +117,21 @@ def _cut(sheets: Sheets, vertices: np.ndarray, topology: Topology, crossed: np.n
     return CreasedMesh(vertices, sources, sheets.at(vertices[sources])[1], wedges), sheets
 
 
-def _fitted(mesh: CreasedMesh, sheets: Sheets, evidence: Evidence, smooth: _Smooth) -> CreasedMesh:
+def _fitted(mesh: CreasedMesh, sheets: Sheets, evidence: Evidence) -> tuple[CreasedMesh, Sheets]:
     """Vertices go onto their sheets, which are fitted again within the creases."""
     for steps in ((1, 4, 14), (1, 4, 14, 45)):
         mesh = _relaxed(mesh, sheets)
         sites, links = mesh.vertices[mesh.sources], Topology(mesh.wedges).edges
-        owners = assign(evidence, sheets, sites, nearby_sites(evidence, sites))
+        owners = assign(evidence, sheets, sites, nearby_sites(evidence, sites, mesh.normals))
         areas = vertex_areas(sites, mesh.wedges)
         sheets = fit_sheets(
             evidence, owners, sites, mesh.normals, areas, links, steps if evidence.noise > 0.05 else (1, 4)
         )
-    mesh = _relaxed(mesh, sheets)
-    # Away from creases, the smooth surface follows detail that no quadric does.
+    return _relaxed(mesh, sheets), sheets
+
+
+def _with_detail(mesh: CreasedMesh, sheets: Sheets, evidence: Evidence, smooth: _Smooth) -> CreasedMesh:
+    """Away from creases, the smooth surface follows detail that no quadric does."""
     beside = (np.bincount(mesh.sources) > 1)[mesh.sources] * 1.0
     diffuse = neighbour_mean(Topology(mesh.wedges).edges, len(beside), own_weight=1)
     share = 1 / (1 + ((0.05 * evidence.variance) / sheets.risks) ** 2)
@@ -142,5 +166,8 @@ def _onto_sheets(vertices: np.ndarray, sources: np.ndarray, sheets: Sheets) -> n
     is_shared = np.bincount(sources) > 1
     own = is_shared[sources]
     planes = sum_by(sources[own], (normals[own, :, None] * normals[own, None]).reshape(-1, 9), len(vertices))[is_shared]
-    moves[is_shared] = np.linalg.solve(planes.reshape(-1, 3, 3) + 0.02 * np.eye(3), moves[is_shared, :, None])[..., 0]
+    planes = planes.reshape(-1, 3, 3)
+    moves[is_shared] = np.linalg.solve(planes @ planes + 0.05**2 * np.eye(3), planes @ moves[is_shared, :, None])[
+        ..., 0
+    ]
     return vertices + moves / np.maximum(length(moves), 1)[:, None]

@@ -22,7 +22,9 @@ _GRAM = np.array([[_QUARTICS.index(tuple(sorted(one + other))) for one in _TERMS
 # Standard deviations expected of a sheet's height, slopes and second-order terms.
 _PRIOR = np.array([1.0, 0.5, 0.5, 0.1, 0.1, 0.1])
 _LEAST_NOISE = 0.01
-_CANDIDATES = 6
+_CANDIDATES = 5
+# The distance that a turn of one radian counts for, between points with normals.
+_TURN = 2.0
 
 
 @dataclass(frozen=True, eq=False)
@@ -67,7 +69,7 @@ class Sheets(NamedTuple):
     def tangent_to(cls, points: np.ndarray, normals: np.ndarray) -> "Sheets":
         forms = np.zeros((len(points), 4, 4))
         forms[:, 0] = np.c_[-dot(points, normals), normals] / 2
-        return cls(forms + forms.mT, points, np.ones(len(points)), np.ones(len(points)))
+        return cls(forms + forms.mT, points, np.ones(len(points)), np.full(len(points), 0.3))
 
     def chosen(self, which: np.ndarray) -> "Sheets":
         return Sheets(*(part.take(which, axis=0) for part in self))
@@ -84,9 +86,12 @@ def _lifted(points: np.ndarray) -> np.ndarray:
     return np.concatenate([np.ones_like(points[..., :1]), points], axis=-1)
 
 
-def nearby_sites(evidence: Evidence, sites: np.ndarray) -> np.ndarray:
+def nearby_sites(evidence: Evidence, sites: np.ndarray, normals: np.ndarray) -> np.ndarray:
     """(N, k) the sites that each point might belong to."""
-    return cKDTree(sites).query(evidence.points, min(_CANDIDATES, len(sites)), workers=2)[1]
+    points = evidence.points
+    if evidence.normals is not None:
+        points, sites = np.c_[points, _TURN * evidence.normals], np.c_[sites, _TURN * normals]
+    return cKDTree(sites).query(points, min(_CANDIDATES, len(sites)), workers=2)[1]
 
 
 def assign(evidence: Evidence, sheets: Sheets, sites: np.ndarray, near: np.ndarray) -> np.ndarray:
