@@ -4,7 +4,7 @@ import numpy as np
 
 from gamla_core.dataset import Dataset, listing
 from gamla_core.fit.diagnostics.findings import Finding
-from gamla_core.fit.surface.creased import GRADED_VERTICES, creased_manifold
+from gamla_core.fit.surface.creased import creased_manifold
 from gamla_core.fit.surface.landmarks import lattice_spacing
 from gamla_core.fit.task import Task
 from gamla_core.meshes.creases import CreasedMesh, find_creases
@@ -15,6 +15,7 @@ from gamla_core.meshes.topology import Topology
 from gamla_core.model.manifold import Manifold
 from gamla_core.model.mesh_distance import MeshDistance
 
+_VERTICES = 6_000
 # Each needs a chart at least. A mesh of more is, as a rule, loose triangles or foliage.
 _MOST_COMPONENTS = 2_000
 # In the mesh's radius.
@@ -56,6 +57,6 @@ def fit_mesh(task: Task, data: Dataset) -> Manifold:
     assert data.faces is not None
     task.tell("Finding creases", 0.15)
     vertices, topology = task.frame.enter(data.points), Topology(data.faces)
-    spacing = lattice_spacing(face_areas(vertices, data.faces).sum(), GRADED_VERTICES)
+    spacing = lattice_spacing(face_areas(vertices, data.faces).sum(), _VERTICES)
     mesh = CreasedMesh.of(vertices, topology, find_creases(vertices, topology, spacing))
     return creased_manifold(task, mesh, MeshDistance.to(mesh), spacing, 0.25)

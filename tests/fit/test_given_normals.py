@@ -40,7 +40,7 @@ def test_a_wall_as_thin_as_the_spacing_of_its_points_keeps_both_faces():
 
 
 def test_normals_fix_the_side_unless_they_are_set_aside():
-    points = sphere(*square(2_000))
+    points = sphere(*square(2_000)) / 2
     inward = gc.Gamla().fit(with_normals(points, -points))
     assert inward.distance([[0, 0, 0.9]]) == pytest.approx(0.1, abs=1e-3)
     assert not inward.report_.codes

@@ -6,7 +6,7 @@ from threadpoolctl import threadpool_limits
 
 from gamla_core.fit.surface.atlas import build_atlas
 from gamla_core.fit.surface.cloud import Cloud, build_cloud, is_noisy
-from gamla_core.fit.surface.creased import GRADED_VERTICES, creased_manifold
+from gamla_core.fit.surface.creased import creased_manifold
 from gamla_core.fit.surface.decoder import fit_decoder
 from gamla_core.fit.surface.equation import fit_equation
 from gamla_core.fit.surface.landmarks import lattice_spacing
@@ -70,7 +70,7 @@ def _cloud(task: Task, scales: Scales, vertices: int) -> Cloud:
 
 
 def _sharpened(task: Task, mesh: Mesh, fine: CreasedMesh) -> Manifold:
-    spacing = max(mesh.spacing, lattice_spacing(face_areas(mesh.vertices, mesh.faces).sum(), GRADED_VERTICES))
+    spacing = max(mesh.spacing, lattice_spacing(face_areas(mesh.vertices, mesh.faces).sum(), _CREASED_VERTICES / 2))
     return creased_manifold(task, fine, CurvedMesh.to(fine), spacing, 0.7)
 
 

@@ -10,8 +10,6 @@ from gamla_core.model.linear_atlas import LinearAtlas
 from gamla_core.model.manifold import Manifold
 from gamla_core.model.mesh_distance import MeshDistance
 
-GRADED_VERTICES = 6_000
-
 
 def creased_manifold(task: Task, mesh: CreasedMesh, equation: MeshDistance, spacing: float, done: float) -> Manifold:
     """`done` is the share of the fit that is already over."""

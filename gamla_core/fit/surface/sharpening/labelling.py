@@ -44,10 +44,13 @@ def turns(sheets: Sheets, vertices: np.ndarray, edges: np.ndarray) -> np.ndarray
 def _soundest(sheets: Sheets, vertices: np.ndarray, normals: np.ndarray, edges: np.ndarray, trust: float) -> Sheets:
     """Sheets spread from neighbour to neighbour, and are then voted on, as in a Potts model."""
 
+    # A sheet that bends much may only be rounding an edge where points happen to be few.
+    doubts = sheets.risks + np.square(0.1 * sheets.spreads) * np.square(sheets.forms[:, 1:, 1:]).sum(axis=(1, 2))
+
     def costs(own: np.ndarray, offered: np.ndarray) -> np.ndarray:
         heights, theirs = sheets.at(vertices[own], offered)
         offsets = vertices[own] - sheets.centres[offered]
-        risks = sheets.risks[offered] * (1 + dot(offsets, offsets) / (4 * sheets.spreads[offered])) ** 2
+        risks = doubts[offered] * (1 + dot(offsets, offsets) / (4 * sheets.spreads[offered])) ** 2
         return np.log(risks + 0.01**2) + (heights / _ROUNDING) ** 2 + trust * (1 - dot(theirs, normals[own]))
 
     size, links = len(vertices), np.r_[edges, edges[:, ::-1]]
