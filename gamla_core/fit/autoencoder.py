@@ -44,7 +44,7 @@ def train_autoencoder(task: Task, dim: int, spread: Spread, most_steps: int = _M
     spared = min(len(task.seen) // 8 + 1, _MOST_VALIDATING)
     points, validation = task.seen.points[:-spared], task.seen.points[-spared:]
     generator = torch.Generator(points.device).manual_seed(task.seed)
-    basis, deviations = principal_axes(points, max(_COMPONENTS, 2 * dim))
+    basis, deviations = principal_axes(task.seen.points, max(_COMPONENTS, 2 * dim))
     size, gain = len(basis), _GAIN / float(deviations[:dim].square().mean().sqrt())
     rows = (points @ basis.T * gain).float()
     width = max(int(np.clip(8 * size, *_WIDTHS)), 4 * dim)
@@ -92,12 +92,15 @@ def train_autoencoder(task: Task, dim: int, spread: Spread, most_steps: int = _M
         encoder=chart.encoder.followed_by(matrix, -centre @ matrix),
         decoder=chart.decoder.fed_by(torch.linalg.inv(matrix), centre),
     )
-    return min(
-        _flat(chart),
-        _resolved(chart, points),
-        chart,
-        key=lambda each: reconstruction_errors(each, validation).mean(),
-    )
+    return _best([_flat(chart), _resolved(chart, points), chart], validation)
+
+
+def _best(charts: list[Autoencoder], validation: Tensor) -> Autoencoder:
+    """The first, unless another beats it by more than chance would on so few rows (two standard errors, paired)."""
+    errors = np.array([reconstruction_errors(chart, validation) for chart in charts])
+    gains = errors[0] - errors
+    is_sure = gains.mean(axis=1) > 2 * gains.std(axis=1) / len(validation) ** 0.5
+    return charts[int((gains.mean(axis=1) * is_sure).argmax())]
 
 
 def reconstruction_errors(chart: Autoencoder, points: Tensor) -> np.ndarray:
