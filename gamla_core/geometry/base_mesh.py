@@ -8,7 +8,7 @@ from scipy.spatial import cKDTree
 
 from gamla_core.geometry.newton import project_to_level
 from gamla_core.meshes.editing import split_long_edges
-from gamla_core.meshes.holes import hole_vertices, spanned
+from gamla_core.meshes.holes import spanned
 from gamla_core.meshes.locate import ExactLocator, Locator
 from gamla_core.meshes.measures import dot, face_areas, length, unit, vertex_normals
 from gamla_core.meshes.topology import Topology, edge_keys, reverse_faces
@@ -34,7 +34,8 @@ class BaseMesh:
     spacing: float
 
     @classmethod
-    def of(cls, manifold: Manifold, control_mesh: ControlMesh, *, by_chart: bool, fill_holes: bool) -> "BaseMesh":
+    def of(cls, manifold: Manifold, control_mesh: ControlMesh, *, by_chart: bool, to_span: np.ndarray) -> "BaseMesh":
+        """to_span: (V,) marks the control mesh's vertices on the loops that are to be closed."""
         if by_chart:
             sources, faces = control_mesh.sources, control_mesh.corners
             values = np.c_[control_mesh.vertices[sources], control_mesh.coordinates]
@@ -47,9 +48,8 @@ class BaseMesh:
             values = control_mesh.vertices[sources]
         measured, edges = len(values), Topology(faces).edges
         creases = edges[np.isin(edge_keys(sources[edges]), edge_keys(control_mesh.creases))]
-        if fill_holes:
-            in_hole = hole_vertices(control_mesh.vertices, control_mesh.topology)[sources]
-            values, faces = spanned(values, faces, in_hole, control_mesh.spacing)
+        if to_span.any():
+            values, faces = spanned(values, faces, to_span[sources], control_mesh.spacing)
         return cls(manifold, values, faces, creases, measured, control_mesh.spacing)
 
     @property
@@ -74,6 +74,11 @@ class BaseMesh:
         near = np.isfinite(self._spanning.query(points, distance_upper_bound=3 * self.spacing)[0])
         share[near] = self.locator(points[near]).blend(np.arange(len(self.values)) >= self.measured, self.faces)
         return share
+
+    def on_spans(self, points: np.ndarray) -> np.ndarray:
+        """(N,) whether the nearest face is part of a span. Those come after the control mesh's own."""
+        own = len(self.manifold.mesh.cells)
+        return self.locator(points).cell >= own if len(self.faces) > own else np.zeros(len(points), dtype=bool)
 
     def project(self, points: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """From points near R = 0 onto it; and R's unit gradients.

@@ -8,6 +8,7 @@ from gamla_core.geometry.applicability import require
 from gamla_core.geometry.base_mesh import BaseMesh
 from gamla_core.geometry.newton import project_to_level
 from gamla_core.meshes.editing import split_long_edges
+from gamla_core.meshes.holes import hole_vertices
 from gamla_core.meshes.measures import boundary_conormals, face_areas, length, unit
 from gamla_core.meshes.offsetting import offset
 from gamla_core.meshes.topology import Topology, compact, neighbour_mean
@@ -31,7 +32,8 @@ def level_set(manifold: Manifold, level: float, extend: float = 0.0) -> Shape:
     if level and not control_mesh.orientable:
         raise NotApplicableError("This surface has no sides, so R has no consistent sign: only level 0 can be drawn.")
     level, extend, spacing = level / scale, extend / scale, control_mesh.spacing
-    base_mesh = BaseMesh.of(manifold, control_mesh, by_chart=False, fill_holes=extend > 0)
+    to_span = hole_vertices(control_mesh.vertices, control_mesh.topology) & (extend > 0)
+    base_mesh = BaseMesh.of(manifold, control_mesh, by_chart=False, to_span=to_span)
     values, faces = np.c_[base_mesh.vertices, np.arange(len(base_mesh.values)) >= base_mesh.measured], base_mesh.faces
     if len(faces) < _FEWEST_FACES / 2 and not len(base_mesh.creases):
         values, faces = split_long_edges(values, faces, 1.5 * spacing * (len(faces) / _FEWEST_FACES) ** 0.5)

@@ -11,10 +11,11 @@ from gamla_core.geometry.baking import textured
 from gamla_core.geometry.base_mesh import BaseMesh
 from gamla_core.geometry.quads.draped import Draped
 from gamla_core.geometry.quads.layouts import chart_quads, seamless_quads
+from gamla_core.geometry.quads.solid import open_components, printable, with_spans_clear
 from gamla_core.meshes.crossings import crossing_triangles
+from gamla_core.meshes.holes import hole_vertices, openings
 from gamla_core.meshes.measures import as_complex, as_pairs, corner_angles, edge_lengths, length, unit
 from gamla_core.meshes.topology import mean_by
-from gamla_core.meshes.uncrossing import uncrossed
 from gamla_core.meshes.unwrapping import spans_beside, unwrap
 from gamla_core.model.control_mesh import ControlMesh
 from gamla_core.model.manifold import Manifold
@@ -27,6 +28,10 @@ Layout = Literal["auto", "chart", "seamless"]
 
 _DEVIATION_PROBES = 5_000
 _FAR_OVER = 1.2
+_UNFIT_TO_PRINT = {
+    "Open edges": "The mesh has an outer edge or a seam, which stays open, so it is not a closed volume.",
+    "Crossing pairs of triangles": "Some triangles still cross. Another count of quads may clear them.",
+}
 
 
 def quad_mesh(
@@ -44,22 +49,25 @@ def quad_mesh(
         raise InputError(f"layout={layout!r} is not known: choose 'auto', 'chart' or 'seamless'.")
     limits.ANGLE.check(rotation=rotation)
     limits.LENGTH.check(edge_length=edge_length)
-    by_chart = not is_seamless(layout, control_mesh)
-    base_mesh = BaseMesh.of(manifold, control_mesh, by_chart=by_chart, fill_holes=fill_holes)
-    if fill_holes and not by_chart:
-        guessed = np.arange(len(base_mesh.values)) >= base_mesh.measured
-        base_mesh = replace(base_mesh, values=uncrossed(base_mesh.values, base_mesh.faces, guessed))
+    loops = hole_vertices if layout == "chart" else openings
+    to_span = loops(control_mesh.vertices, control_mesh.topology) & fill_holes
+    is_open = open_components(control_mesh.topology, control_mesh.on_boundary & ~to_span)
+    by_chart = layout == "chart" or (bool(is_open.all()) and not is_seamless(layout, control_mesh))
+    base_mesh = BaseMesh.of(manifold, control_mesh, by_chart=by_chart, to_span=to_span)
+    if to_span.any() and not by_chart:
+        base_mesh = with_spans_clear(base_mesh)
     wanted = faces if edge_length is None else base_mesh.area / (edge_length / scale) ** 2
     fewest, most = limits.QUADS.low, limits.QUADS.high
     if not fewest <= wanted <= most:
         raise InputError(f"That would be {np.round(float(wanted)):,.12g} quads: ask for between {fewest} and {most:,}.")
+    notes: tuple[str, ...] = ()
     if by_chart:
         mesh, coordinates = chart_quads(base_mesh, wanted, rotation, exact_cell=edge_length is not None)
         uv = coordinates[mesh.faces]
     else:
         mesh = seamless_quads(base_mesh, wanted)
-        if fill_holes or not control_mesh.on_boundary.any():
-            mesh = replace(mesh, points=uncrossed(mesh.points, mesh.faces, _filled(base_mesh, mesh.points)))
+        if fill_holes or not is_open.any():
+            mesh, notes = printable(base_mesh, mesh)
         coordinates = manifold.chart.encode(manifold.tensor(mesh.points)).cpu().numpy()
         uv = _corner_coordinates(manifold, mesh, coordinates)
     vertices, quads = mesh.points, mesh.faces
@@ -70,8 +78,10 @@ def quad_mesh(
         "corner_error": mean_by(quads.ravel(), errors.ravel(), len(vertices)),
     }
     quality = _quality(base_mesh, mesh, errors)
-    notes = _notes(control_mesh, base_mesh, by_chart, rotation, len(quads), wanted)
-    filled = _filled(base_mesh, mesh.points)
+    notes += _notes(control_mesh, base_mesh, by_chart, rotation, len(quads), wanted)
+    if fill_holes or not is_open.any():
+        notes += tuple(text for figure, text in _UNFIT_TO_PRINT.items() if quality[figure])
+    filled = base_mesh.on_spans(vertices)
     spanning = filled[quads].any(axis=1)
     shape = Shape(vertices, quads, fields | ({"filled": filled} if fill_holes else {}), quality=quality, notes=notes)
     if scan is not None or spanning.any():
@@ -79,12 +89,6 @@ def quad_mesh(
         uv[spanning] = as_pairs(spans_beside(flat, islands, spanning, control_mesh.coordinates))
         shape = shape if scan is None else textured(shape, flat, islands, base_mesh, scan)
     return replace(shape, vertices=manifold.frame.leave(vertices), uv=uv * scale)
-
-
-def _filled(base_mesh: BaseMesh, points: np.ndarray) -> np.ndarray:
-    """(V,) over a span, whose triangles follow the control mesh's own."""
-    own = len(base_mesh.manifold.mesh.cells)
-    return base_mesh.locator(points).cell >= own if len(base_mesh.faces) > own else np.zeros(len(points), dtype=bool)
 
 
 def is_seamless(layout: str, control_mesh: ControlMesh) -> bool:
