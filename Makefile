@@ -23,16 +23,16 @@ test-cuda: $(READY)
 	$(BIN)/pytest tests/cuda
 
 # Other programs open what we write. PDAL and GDAL come from conda-forge, so this needs micromamba.
-test-readers: $(READY) $(READERS)/programs/bin/pdal $(READERS)/scanpy/ready
+test-readers: $(READY) $(READERS)/programs/bin/pdal $(READERS)/scanpy/ready $(READERS)/gmsh/ready
 	@sh .ci/system-packages mesh-readers
 	GAMLA_READERS=$(abspath $(READERS)) $(BIN)/pytest tests/readers
 
 $(READERS)/programs/bin/pdal:
 	micromamba create --quiet --yes --prefix $(abspath $(READERS))/programs --channel conda-forge libpdal-core libgdal-core
 
-$(READERS)/scanpy/ready:
+$(READERS)/%/ready:
 	$(PYTHON) -m venv $(@D)
-	$(@D)/bin/pip install --quiet scanpy
+	$(@D)/bin/pip install --quiet $*
 	touch $@
 
 $(READY): requirements.txt pyproject.toml

@@ -1,4 +1,4 @@
-"""Written files, opened by PDAL, GDAL, Assimp, ADMesh and scanpy."""
+"""Written files, opened by PDAL, GDAL, Assimp, ADMesh, Gmsh and scanpy."""
 
 import json
 import os
@@ -12,6 +12,7 @@ import pandas as pd
 import pyproj
 import pytest
 from exact import fitted, roll
+from solids import ROUNDED_PLATE_VOLUME, fitted_rounded_plate
 from written import folded_ball, las_file
 
 import gamla_core as gc
@@ -125,3 +126,14 @@ def test_scanpy_writes_counts_and_reads_their_clusters(tmp_path):
         "print(len(data.obsm['X_gamla_fitted']), data.uns['gamla']['clusters'])"
     )
     assert told.split() == ["3", "200", "120", "3"]
+
+
+def test_gmsh_fills_a_step_solid_with_tetrahedra(tmp_path):
+    gc.write(tmp_path / "a.step", fitted_rounded_plate().brep(unit="cm"))
+    script = (
+        "import gmsh, sys; gmsh.initialize(); gmsh.open(sys.argv[1]); gmsh.option.setNumber('Mesh.MeshSizeMax', 1.5);"
+        "mesh = gmsh.model.mesh; mesh.generate(3);"
+        "print(sum(mesh.getElementQualities(mesh.getElements(3)[1][0], 'volume')))"
+    )
+    volume = run(READERS / "gmsh/bin/python", "-c", script, tmp_path / "a.step").splitlines()[-1]
+    assert float(volume) == pytest.approx(1000 * ROUNDED_PLATE_VOLUME, rel=0.005)

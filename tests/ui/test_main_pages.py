@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 import trimesh
 from driving import download, figure, go, labelled, on_tab, upload, views
+from solids import dataset, fitted_rounded_plate, rounded_plate
 
 import gamla_core as gc
 from gamla_core import samples
@@ -72,6 +73,18 @@ def test_a_box_shows_its_creases_and_hands_them_over(open_page, tmp_path):
     vertices = np.array([line[1:4] for line in lines if line[0] == "v"], float)
     ends = vertices[np.array([line[1:] for line in lines if line[0] == "l"], int) - 1]
     assert np.linalg.norm(ends[:, 0] - ends[:, 1], axis=1).sum() == pytest.approx(4 * (3 + 2 + 1))
+
+
+def test_step_waits_for_a_unit_and_shows_its_faces(open_page, tmp_path):
+    data = store.add_dataset("plate", dataset(rounded_plate()))
+    fitted_rounded_plate().save(tmp_path / "plate.gamla")
+    store.add_model("plate", tmp_path / "plate.gamla", data)
+    app = open_page("Quad mesh", {"quads": "100"})
+    assert labelled(app.button, "STEP").disabled
+    labelled(app.selectbox, "Length unit").select("mm")
+    labelled(app.toggle, "Show the faces").set_value(True).run()
+    assert len(views(app)) == 2 and any("with 12 faces" in caption.value for caption in app.caption)
+    assert download(app, "STEP").read_text().count("ADVANCED_FACE") == 12
 
 
 def test_curvature_of_a_curve(open_page, stock):
