@@ -20,6 +20,7 @@ UNIT_WORDS = {
     **{unit.casefold(): unit for unit in UNITS},
     **dict.fromkeys(["um", "micron", "microns"], "µm"),
     **dict.fromkeys(["millimetre", "millimetres", "millimeter", "millimeters"], "mm"),
+    **dict.fromkeys(["centimetre", "centimetres", "centimeter", "centimeters"], "cm"),
     **dict.fromkeys(["metre", "metres", "meter", "meters"], "m"),
     **dict.fromkeys(["foot", "feet"], "ft"),
     **dict.fromkeys(["inch", "inches"], "in"),

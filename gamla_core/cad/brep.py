@@ -91,8 +91,8 @@ class Brep:
             f"{bodies} with {counted(self.n_faces, 'face')}: {listing(kinds, most=len(KINDS))}.",
             f"The faces lie {rms} from the fitted surface (RMS), and {deviation} at most.",
         ]
-        if over := sum(face.deviation > self._builder.target.tolerance for face in self._faces):
-            notes.append(f"The tolerance of {tolerance} was not reached in parts of {counted(over, 'face')}.")
+        if missed := np.average([face.missed for face in self._faces], weights=[face.area for face in self._faces]):
+            notes.append(f"The tolerance of {tolerance} was not reached on {100 * missed:.2g}% of the area.")
         return tuple(notes)
 
     def surface(self) -> Shape:

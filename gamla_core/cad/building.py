@@ -152,7 +152,7 @@ class Builder:
         key = part, *((edges[use.chain], use.is_forward) for loop in loops for use in loop)
         if key not in self._faces:
             if part.primitive:
-                face: Face | None = analytic_face(self.mesh, part.members, part.primitive, loops, edges)
+                face: Face | None = analytic_face(self.target, self.mesh, part.members, part.primitive, loops, edges)
             else:
                 face = free_form_face(self.target, self.mesh, part.members, loops, edges)
             self._faces[key] = face, crossing_edges(face) if face else set()

@@ -26,6 +26,7 @@ class Face:
     start: the direction from a primitive's axis in which its angle is zero.
     facing: the mean outward normal of a primitive's face; for a B-spline, that of the plane of its parameters.
     area, rms, deviation: of the region that it stands for, and the RMS and largest distance from that.
+    missed: the share of that region which is out of tolerance.
     gap: the farthest that an edge lies from the surface.
     """
 
@@ -38,6 +39,7 @@ class Face:
     area: float
     rms: float
     deviation: float
+    missed: float
     gap: float
 
     @property

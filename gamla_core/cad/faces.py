@@ -20,7 +20,12 @@ _CLEAR_OF_POLES = np.cos(np.radians(80))
 
 
 def analytic_face(
-    mesh: SourceMesh, members: np.ndarray, primitive: Primitive, loops: list[list[Use]], edges: list[Edge]
+    target: Target,
+    mesh: SourceMesh,
+    members: np.ndarray,
+    primitive: Primitive,
+    loops: list[list[Use]],
+    edges: list[Edge],
 ) -> Face:
     points, areas = mesh.vertices[mesh.faces[members].ravel()], mesh.areas[members] + 1e-300
     coedges = [[Coedge(edges[use.chain], use.is_forward) for use in loop] for loop in loops]
@@ -50,6 +55,7 @@ def analytic_face(
         area=float(areas.sum()),
         rms=float(np.average(deviations**2, weights=np.repeat(areas, 3)) ** 0.5),
         deviation=float(deviations.max()),
+        missed=float(np.average(deviations > target.tolerance, weights=np.repeat(areas, 3))),
         gap=max((float(np.abs(primitive.distance(own)).max()) for own in outlines), default=0.0),
     )
 
@@ -82,5 +88,6 @@ def free_form_face(
         area=float(mesh.areas[members].sum()),
         rms=float(np.mean(patch.deviations**2) ** 0.5),
         deviation=float(patch.deviations.max()),
+        missed=float(np.mean(patch.deviations > target.tolerance)),
         gap=patch.gap,
     )

@@ -32,7 +32,7 @@ def read(path: Path, hints: Hints) -> Table:
         with np.load(arrays) as stored:
             nodes, triangles = stored["nodes"], stored["triangles"]
     if not len(triangles):
-        raise InputError("it holds no faces that can be read, only curves, points or links to other files.")
+        raise InputError("no face in it can be read: it is damaged, or holds only curves, points or links.")
     # Faces repeat the nodes of the edges that they share.
     vertices, index = np.unique(nodes + 0.0, axis=0, return_inverse=True)
     faces = index.reshape(-1)[triangles]

@@ -76,7 +76,7 @@ def test_whole_round_bodies_and_a_cavity_keep_their_place_on_a_map(tmp_path):
     mesh = trimesh.util.concatenate([make.box((2, 2, 2)), cavity, *moved]).apply_translation(far)
     brep = gc.Gamla().fit(replace(dataset(mesh), unit="m")).brep()
     gc.write(tmp_path / "bodies.step", brep)
-    read, volumes = read_back(tmp_path / "bodies.step"), np.pi * np.array([4 / 3, 2 * 0.4**2, 2 / 3])
+    read, volumes = read_back(tmp_path / "bodies.step"), np.pi * np.array([4 / 3, 2 * np.pi * 0.4**2, 2 / 3])
     assert brep.kinds == {"plane": 13, "cone": 1, "sphere": 1, "torus": 1}
     assert read.solids == 4
     assert read.volume / 1e9 == pytest.approx(7 + volumes.sum(), rel=1e-5)
