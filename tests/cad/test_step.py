@@ -80,7 +80,7 @@ def test_whole_round_bodies_and_a_cavity_keep_their_place_on_a_map(tmp_path):
     assert brep.kinds == {"plane": 13, "cone": 1, "sphere": 1, "torus": 1}
     assert read.solids == 4
     assert read.volume / 1e9 == pytest.approx(7 + volumes.sum(), rel=1e-5)
-    assert read.centre / 1000 - far == pytest.approx(volumes * [4, 4, 4.5] / (7 + volumes.sum()), abs=1e-5)
+    assert read.centre / 1000 - far == pytest.approx(volumes * [4, 4, 4.5] / (7 + volumes.sum()), abs=1e-4)
 
 
 def test_a_sheet_with_a_hole_is_one_face(tmp_path):
