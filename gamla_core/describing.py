@@ -10,9 +10,13 @@ from gamla_core.anomalies.expectation import expected_points
 from gamla_core.dataset import Columns
 from gamla_core.geometry import curves, differential, projection
 from gamla_core.geometry.flags import crease_distances, is_sharp, outlier_distance
+from gamla_core.geometry.pieces import piece_numbers
 from gamla_core.meshes.measures import stretches
 from gamla_core.model.control_mesh import ControlMesh
 from gamla_core.model.manifold import Manifold
+from gamla_core.pointcloud.local_noise import local_noise
+
+_BEYOND_NOISE = 4.5
 
 
 def describe(manifold: Manifold, points: Tensor, false_alarm_rate: float) -> Columns:
@@ -28,6 +32,10 @@ def describe(manifold: Manifold, points: Tensor, false_alarm_rate: float) -> Col
     scores, nearby = scoring.scores(manifold, points, feet)
     if control_mesh is not None:
         columns |= _on_control_mesh(manifold, control_mesh, coordinates.cpu().numpy(), columns["distance"])
+        if baseline.residuals is not None:
+            known, codimension = baseline.residuals, manifold.ambient_dim - manifold.dim
+            columns["noise"] = local_noise(known[:, :-1], known[:, -1], feet.cpu().numpy(), codimension) * scale
+            columns["stray"] &= np.abs(columns["distance"]) > _BEYOND_NOISE * columns["noise"]
         if normals is None:
             columns |= _on_curve(manifold, coordinates)
         else:
@@ -51,7 +59,9 @@ def _on_control_mesh(
 ) -> Columns:
     assert manifold.report is not None
     location, scale = control_mesh.in_chart(coordinates), manifold.frame.scale
+    has_pieces = manifold.kind == "surface" and manifold.report.pieces > 1
     return {
+        **({"piece": piece_numbers(control_mesh.vertices, control_mesh.topology)[location.cell]} if has_pieces else {}),
         "chart": control_mesh.charts[location.cell],
         "stray": np.abs(distances) / scale > outlier_distance(control_mesh, manifold.report.inlier_p95 / scale),
         "supported": location.distance < scoring.OFF_THE_CHART * control_mesh.spacing,

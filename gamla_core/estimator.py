@@ -1,7 +1,7 @@
 """`Gamla`: the library's front door. Arrays come and go here in the user's frame and units."""
 
 import os
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from typing import Any, Literal, Self
 
@@ -26,6 +26,7 @@ from gamla_core.geometry import curves, differential, paths, projection, views
 from gamla_core.geometry.applicability import require
 from gamla_core.geometry.differential import Curvature
 from gamla_core.geometry.levels import level_set
+from gamla_core.geometry.pieces import pieces
 from gamla_core.geometry.primitives.table import primitives_table
 from gamla_core.geometry.quads import Layout, quad_mesh
 from gamla_core.model.file import read_model, write_model
@@ -48,6 +49,9 @@ class Gamla(OutlierMixin, TransformerMixin, BaseEstimator):
     recipe: "auto", or "paper" for the paper's own autoencoder, with `layers`.
     charts: "auto" for as many as keep the stretch low, or 1 to unfold each piece whole.
     seam: degrees round a tube at which it is cut open.
+    smoothness: a length in the data's unit; a surface's ripples up to this long are smoothed away. 0 follows the
+        points closely, and None goes by their noise.
+    keep: "largest", or numbers from `pieces()`, to fit only those pieces of a surface.
     standardize: divide each column by its standard deviation; for measurements, never for coordinates.
         None does so for a `Dataset` of measurements, as the command does, and leaves arrays and DataFrames alone.
     false_alarm_rate: the share of normal rows that `predict` flags.
@@ -75,6 +79,8 @@ class Gamla(OutlierMixin, TransformerMixin, BaseEstimator):
         layers: tuple[int, ...] | None = None,
         charts: Literal["auto", 1] = "auto",
         seam: float = 0.0,
+        smoothness: float | None = None,
+        keep: Literal["largest"] | Sequence[int] | None = None,
         standardize: bool | None = None,
         false_alarm_rate: float = 0.01,
         device: str = "auto",
@@ -85,6 +91,8 @@ class Gamla(OutlierMixin, TransformerMixin, BaseEstimator):
         self.layers = layers
         self.charts = charts
         self.seam = seam
+        self.smoothness = smoothness
+        self.keep = keep
         self.standardize = standardize
         self.false_alarm_rate = false_alarm_rate
         self.device = device
@@ -245,6 +253,10 @@ class Gamla(OutlierMixin, TransformerMixin, BaseEstimator):
     def outline(self) -> Shape:
         """Segments round each chart and hole, with fields "z" and "chart"."""
         return self._placed(views.outline(self._fitted()))
+
+    def pieces(self) -> pd.DataFrame:
+        """A row for each connected piece of a surface, largest first: its area, share, and the box round it."""
+        return pieces(self._fitted())
 
     def creases(self) -> Shape:
         """Segments along a surface's sharp edges, with the field "angle" in degrees; none on a smooth shape."""

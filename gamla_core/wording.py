@@ -2,8 +2,12 @@
 
 import math
 import re
+from typing import TYPE_CHECKING
 
 from gamla_core.model.report import Report
+
+if TYPE_CHECKING:
+    import pandas as pd
 
 REPORT_HELP = {
     "Held-out RMS": "Distance to the manifold of rows that the fit did not see, strays included.",
@@ -48,6 +52,18 @@ def length(value: float, unit: str | None = None) -> str:
 
 def percent(share: float) -> str:
     return f"{100 * share:.{2 if abs(share) < 0.01 else 1}f}".rstrip("0").rstrip(".") + "%"
+
+
+def piece_lines(pieces: "pd.DataFrame", unit: str | None = None, most: int = 10) -> list[str]:
+    """A line for each of the largest of a surface's `pieces()`."""
+    lines = []
+    for number, piece in pieces.head(most).iterrows():
+        size = " x ".join(length(piece[f"size_{axis}"]) for axis in "xyz")
+        middle = ", ".join(f"{piece[axis]:.{decimals_for(piece['area'] ** 0.5) + 1}f}" for axis in "xyz")
+        area = length(piece["area"], unit and f"{unit}²")
+        lines.append(f"Piece {number}: area {area} ({percent(piece['share'])}), size {size}, round ({middle})")
+    rest = pieces["share"][most:]
+    return lines + [f"{counted(len(rest), 'smaller piece')}: {percent(rest.sum())} of the area"] * bool(len(rest))
 
 
 def report_figures(report: Report, dim: int, unit: str | None = None) -> dict[str, str]:

@@ -31,14 +31,17 @@ def calibrated(manifold: Manifold, held: Tensor, sample: Tensor) -> Manifold:
     if control_mesh is not None:
         assert manifold.report is not None
         # Outliers were left out of the fit, and are not normal either.
-        kept = residuals <= max(
-            outlier_distance(control_mesh, manifold.report.inlier_p95 / manifold.frame.scale), residuals.min()
-        )
+        limit = max(outlier_distance(control_mesh, manifold.report.inlier_p95 / manifold.frame.scale), residuals.min())
+        kept = residuals <= limit
+        # Where the noise is loudest, it reaches past that limit.
+        placed = np.c_[feet.cpu().numpy(), residuals][residuals <= 2 * limit] if manifold.is_shape else None
         # A mesh has no residuals at all, but its own vertices are still normal once they were welded or rounded.
         least = _ROUNDING / 1_000 if manifold.equation.resolution(control_mesh.spacing) else 50 * _ROUNDING
         scores = np.sort(np.maximum(residuals[kept], least)) * manifold.frame.scale
         known = None if manifold.is_shape else projection.project(manifold, sample[:MOST_COMPARED]).cpu().numpy()
-        return replace(manifold, baseline=Baseline(scores, _ranges(control_mesh.coordinates), feet=known))
+        return replace(
+            manifold, baseline=Baseline(scores, _ranges(control_mesh.coordinates), feet=known, residuals=placed)
+        )
     assert isinstance(manifold.chart, Autoencoder)
     inliers = _inliers(manifold.chart, sample)
     remoteness = scoring.remoteness(inliers, held, residuals, inliers.near(feet.cpu().numpy()))

@@ -23,7 +23,7 @@ from gamla_core.cli.reading import Reading, reading_options
 from gamla_core.errors import InputError
 from gamla_core.numerics import limits
 from gamla_core.progress import Step
-from gamla_core.wording import report_figures
+from gamla_core.wording import piece_lines, report_figures
 
 commands = typer.Typer()
 
@@ -37,6 +37,13 @@ def fit(
     dim: Dimension = None,
     charts: Annotated[Literal["auto", "1"], typer.Option(help="1 unfolds each piece whole.")] = "auto",
     seam: Annotated[float, number_option(limits.ANGLE, "Degrees round a tube at which it is cut open.")] = 0.0,
+    smoothness: Annotated[
+        float | None,
+        number_option(limits.LENGTH_OR_ZERO, "Smooth away ripples up to this long; by default the noise decides."),
+    ] = None,
+    keep: Annotated[
+        str | None, typer.Option(metavar="largest|0,2", help="Fit only these of the pieces that a whole fit lists.")
+    ] = None,
     standardize: Standardize = None,
     false_alarm_rate: Annotated[
         float, number_option(limits.RATE, "The share of normal rows to flag as anomalies.")
@@ -50,6 +57,7 @@ def fit(
     output = output or Path(f"{file.stem}.gamla")
     check_output(output, [".gamla"], file)
     sizes = tuple(numbers(layers, int, "a list of layer sizes, such as 3,6,2,6,3")) if layers else None
+    kept = keep if keep == "largest" else numbers(keep, int, "'largest' or a list of pieces, such as 0,2")
     with progress("Reading") as on_step:
         data = gc.read(file, **reading)
         if standardize and data.kind == "coordinates":
@@ -60,6 +68,8 @@ def fit(
             layers=sizes,
             charts=1 if charts == "1" else "auto",
             seam=seam,
+            smoothness=smoothness,
+            keep=kept,
             standardize=standardize,
             false_alarm_rate=false_alarm_rate,
             device=device,
@@ -69,6 +79,8 @@ def fit(
     report = model.report_
     scaling = {"Columns": "standardized" if model.standardized_ else "as given"} if data.kind == "measurements" else {}
     print_figures({"Verdict": report.verdict, **report_figures(report, model.dim_, data.unit), **scaling})
+    if model.manifold_.kind == "surface" and report.pieces > 1:
+        say(*piece_lines(model.pieces(), data.unit))
     say(*data.notes, *report.findings, f"Wrote {output}.")
 
 

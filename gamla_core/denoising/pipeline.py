@@ -24,9 +24,11 @@ from gamla_core.numerics.threads import one_blas_thread
 from gamla_core.pointcloud.dimension import local_spread
 from gamla_core.pointcloud.local_fits import fewest_neighbours
 from gamla_core.pointcloud.noise_estimation import Scales, estimate_scales
-from gamla_core.pointcloud.outliers import find_outliers
+from gamla_core.pointcloud.noise_zones import find_zones, outliers_by_zone, remark, smooth_by_zone, usual_noise
+from gamla_core.pointcloud.outliers import find_outliers, missing_returns
 from gamla_core.progress import OnStep, Step
 from gamla_core.rows import for_model
+from gamla_core.wording import length
 
 _LOOKING = 0.15
 
@@ -81,7 +83,8 @@ def _denoise(
     seed: int,
     on_step: OnStep,
 ) -> Denoised:
-    complete = np.flatnonzero(data.valid)
+    is_cloud = data.points.shape[1] == 3 and not standardize
+    complete = np.flatnonzero(data.valid & ~missing_returns(data.points) if is_cloud else data.valid)
     _check_count(len(complete), "complete", dim)
     frame = frame_for(data.points[complete], standardize)
     entered = torch.from_numpy(frame.enter(data.points[complete])).to(device)
@@ -94,7 +97,16 @@ def _denoise(
     scales = estimate_scales(rows, dim, seed=seed)
     if space.noise:
         scales = replace(scales, noise=min(scales.noise, 1.2 * space.noise) or space.noise)
-    is_outlier = find_outliers(rows, dim, scales=scales, seed=seed) | space.odd
+
+    def report(step: Step) -> None:
+        on_step(Step(step.stage, _LOOKING + (0.99 - _LOOKING) * step.fraction))
+
+    zones = find_zones(rows, dim, scales, seed) if settings.method == "auto" else []
+    is_outlier = (
+        outliers_by_zone(rows, dim, zones, seed) if zones else find_outliers(rows, dim, scales=scales, seed=seed)
+    )
+    is_outlier |= space.odd
+    by_zone = smooth_by_zone(rows, dim, zones, is_outlier, "full", report)[~is_outlier] if zones else None
     rows, dropped, kept = rows[~is_outlier], space.dropped[~is_outlier], complete[~is_outlier.cpu().numpy()]
     # Outliers must not set the size of the shape, by which the radii of ysl23 go.
     middle = rows.mean(0)
@@ -102,15 +114,14 @@ def _denoise(
     rows, scale = (rows - middle) / size, size * frame.scale
     scales = replace(scales, noise=scales.noise / size, spacing=scales.spacing / size)
     noise = scales.noise if settings.noise is None else settings.noise / scale
-
-    def report(step: Step) -> None:
-        on_step(Step(step.stage, _LOOKING + (0.99 - _LOOKING) * step.fraction))
-
     work, generator = Work(rows, dim, scales, noise, scale, settings, seed, report), None
     if settings.method == "cyclegan":
         decoder, codes, moved = train_cyclegan(work)
         decoder = decoder.followed_by(size * space.axes, middle @ space.axes)
         generator = _generator(decoder, codes, frame, kept, len(data))
+    elif by_zone is not None:
+        moved, noise = (by_zone - middle) / size, usual_noise(zones) / size
+        work.notes.append(remark(zones, lambda value: length(float(f"{value * frame.scale:.2g}"), data.unit)))
     elif _is_clean(scales, settings):
         moved = rows
         work.notes.append("No noise was found, so the points were left where they are.")

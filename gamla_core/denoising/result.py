@@ -95,10 +95,28 @@ class Denoised:
     notes: tuple[str, ...] = ()
     generator: Generator | None = None
 
+    @cached_property
+    def local_noise(self) -> np.ndarray:
+        """(N,) the noise round each row, by how far its neighbours moved. NaN for rows with NaN."""
+        from gamla_core.pointcloud.local_noise import local_noise
+
+        is_finite, width = np.isfinite(self.displacement), self.points.shape[1]
+        codimension, noise = max(1, width - (self.dim or 0)), np.full(len(self.points), np.nan)
+        if width > 3:
+            # So many columns tell a row's noise by themselves.
+            return np.where(self.outliers, self.noise, self.displacement / codimension**0.5)
+        moved = np.flatnonzero(is_finite & ~self.outliers)
+        noise[is_finite] = local_noise(
+            self.points[moved], self.displacement[moved], self.points[is_finite], codimension
+        )
+        return noise
+
     def applied_to(self, data: Dataset, drop_outliers: bool = False) -> Dataset:
-        """`data` with these points, and with the attributes `displacement` and `outlier` beside its own."""
+        """`data` with these points, and with the attributes `displacement`, `outlier` and `noise` beside its own."""
         moved = replace(data, points=self.points, notes=())
-        moved = moved.with_results({"displacement": self.displacement, "outlier": self.outliers})
+        moved = moved.with_results(
+            {"displacement": self.displacement, "outlier": self.outliers, "noise": self.local_noise}
+        )
         return moved.take(~self.outliers) if drop_outliers and self.outliers.any() else moved
 
     def figures(self, unit: str | None = None) -> dict[str, str]:

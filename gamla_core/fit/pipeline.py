@@ -1,7 +1,6 @@
 """From a data set to a manifold with its report, by whichever recipe suits."""
 
 import time
-from contextlib import suppress
 from dataclasses import replace
 
 import numpy as np
@@ -12,6 +11,7 @@ from gamla_core.anomalies.calibration import calibrated
 from gamla_core.dataset import COLOR_NAMES, Dataset
 from gamla_core.errors import InputError
 from gamla_core.fit.autoencoder import fit_autoencoder
+from gamla_core.fit.conditioning import Conditioned, RawScan, condition
 from gamla_core.fit.curve import fit_curve
 from gamla_core.fit.diagnostics.findings import Finding, with_findings
 from gamla_core.fit.diagnostics.surface import diagnose_mesh, diagnose_surface
@@ -23,17 +23,20 @@ from gamla_core.fit.settings import Settings
 from gamla_core.fit.surface import find_control_mesh, fit_surface
 from gamla_core.fit.surface.walls import find_walls
 from gamla_core.fit.task import Task
+from gamla_core.geometry.applicability import require
+from gamla_core.geometry.pieces import piece_of_points
 from gamla_core.model.manifold import Manifold
+from gamla_core.model.report import Report
 from gamla_core.model.scan import Scan
 from gamla_core.numerics.devices import gpu_memory_errors
 from gamla_core.pointcloud.dimension import Spread, local_spread, principal_axes
 from gamla_core.pointcloud.given_normals import flaw_of_normals, one_side
 from gamla_core.pointcloud.noise_estimation import estimate_scales
-from gamla_core.pointcloud.outliers import find_outliers
+from gamla_core.pointcloud.outliers import find_outliers, missing_returns
 from gamla_core.progress import OnStep, Step
+from gamla_core.wording import counted, percent
 
 _FEWEST_FOR_A_CURVE, _FEWEST_FOR_A_SURFACE = 40, 100
-_MOST_CURVES = 8
 _INLIERS_OF_TABLES, _INLIERS_OF_WIDE_ROWS = 6_000, 2_000
 _FLAT = 1e-6
 _FLAWS = {
@@ -44,27 +47,74 @@ _FLAWS = {
 
 
 def fit_manifold(data: Dataset, settings: Settings, on_step: OnStep) -> Manifold:
-    started = time.perf_counter()
+    started, settings = time.perf_counter(), settings.resolved(data)
+    if settings.keep is None:
+        manifold = _fit_rows(data, settings, on_step)
+    else:
+        manifold = _fit_kept_pieces(data, settings, on_step)
+    assert manifold.report is not None
+    report = replace(manifold.report, seconds=time.perf_counter() - started, dim_estimated=settings.dim is None)
+    on_step(Step("Done", 1.0, report.rms))
+    return replace(manifold, report=report)
+
+
+def _fit_kept_pieces(data: Dataset, settings: Settings, on_step: OnStep) -> Manifold:
+    """The whole is fitted to number its pieces, and then the rows of the kept ones, which get all of the detail."""
+
+    def half(start: float) -> OnStep:
+        return lambda step: on_step(replace(step, fraction=start + step.fraction / 2))
+
+    whole, kept = _fit_rows(data, replace(settings, keep=None), half(0)), settings.kept_pieces
+    assert whole.report is not None and kept
+    require(whole, "pieces")
+    if kept[-1] >= whole.report.pieces:
+        raise InputError(
+            f"keep names piece {kept[-1]}, but the surface has {counted(whole.report.pieces, 'piece')}, numbered "
+            "from 0: fit it whole to list them."
+        )
+    is_kept = data.valid.copy()
+    is_kept[data.valid] = np.isin(piece_of_points(whole, whole.frame.enter(data.points[data.valid])), kept)
+    manifold = _fit_rows(data.take(is_kept), replace(settings, dim=2), half(0.5))
+    assert manifold.report is not None
+    text = (
+        f"{len(kept)} of {counted(whole.report.pieces, 'piece')} {'was' if len(kept) == 1 else 'were'} kept, with "
+        f"{percent(is_kept.sum() / data.valid.sum())} of the points. The figures are of those points."
+    )
+    return replace(manifold, report=with_findings(manifold.report, [Finding("kept_pieces", "good", text)]))
+
+
+def _fit_rows(data: Dataset, settings: Settings, on_step: OnStep) -> Manifold:
     on_step(Step("Looking at the data", 0.02))
     with gpu_memory_errors():
-        settings = settings.resolved(data)
         is_mesh = data.faces is not None and data.points.shape[1] == 3
         is_solved = settings.recipe == "auto" and settings.dim in (None, 2) and not settings.standardize
         mesh, findings = repaired(data) if is_mesh and is_solved else (None, [])
-        samples, frame, rows = prepare(data if mesh is None else mesh, settings)
-        dim, is_shape, spread = _dimension(samples.points, settings, is_mesh=samples.rows is None)
-        task = Task(*hold_out(samples, is_shape), frame, len(rows), settings, on_step)
-        manifold = _fit(task, dim, is_shape, spread) if mesh is None else _fit_mesh(task, mesh)
+        is_cloud = data.faces is None and data.points.shape[1] == 3 and not settings.standardize
+        is_missing = missing_returns(data.points) if is_cloud else np.zeros(0, dtype=bool)
+        samples, frame, rows = prepare(data.take(~is_missing) if is_missing.any() else mesh or data, settings)
+        task = Task(*hold_out(samples, True), frame, len(rows), settings, on_step, data.unit)
+        if mesh is not None:
+            manifold = _fit_mesh(task, mesh)
+        else:
+            is_raw = is_cloud and settings.dim in (None, 2) and _could_be_surface(*samples.points.shape)
+            scan = RawScan.of(task) if is_raw else RawScan.plain(task)
+            is_surface = samples.rows is None or bool(scan.lines and scan.lines.is_surface)
+            sheets = samples.points[~scan.is_clutter] if scan.is_clutter.any() else samples.points
+            dim, is_shape, spread = _dimension(sheets, settings, is_surface)
+            if is_shape and dim == 2:
+                manifold = _fit_surface(task, scan)
+            else:
+                seen, held = hold_out(samples, is_shape)
+                task = replace(task, seen=seen, held=held)
+                manifold = _fit_other(task, dim, is_shape, spread)
         count = _INLIERS_OF_WIDE_ROWS if rows.shape[1] > WIDE else _INLIERS_OF_TABLES
         some = rows[np.random.default_rng(task.seed).choice(len(rows), min(count, len(rows)), replace=False)]
         manifold = calibrated(manifold, task.held.points, manifold.tensor(frame.enter(some)))
     assert manifold.report is not None
-    report = with_findings(manifold.report, findings)
+    report = _with_missing_returns(with_findings(manifold.report, findings), int(is_missing.sum()))
     if not manifold.is_shape and data.faces is None and data.image_shape is None:
         report = with_extreme_values(report, rows, int(data.valid.sum()) - len(rows), data.column_names)
-    report = replace(report, seconds=time.perf_counter() - started, dim_estimated=settings.dim is None)
     has_colours = manifold.is_shape and manifold.dim == 2 and set(COLOR_NAMES) <= set(data.attributes)
-    on_step(Step("Done", 1.0, report.rms))
     return replace(
         manifold,
         report=report,
@@ -77,11 +127,19 @@ def fit_manifold(data: Dataset, settings: Settings, on_step: OnStep) -> Manifold
     )
 
 
-def _dimension(points: Tensor, settings: Settings, is_mesh: bool) -> tuple[int, bool, Spread | None]:
+def _with_missing_returns(report: Report, count: int) -> Report:
+    if not count:
+        return report
+    text = f"{counted(count, 'row')} of zeros, which a scanner writes where it saw nothing, count as strays."
+    report = replace(report, rows=report.rows + count, strays=report.strays + count)
+    return with_findings(report, [Finding("missing_returns", "good", text)])
+
+
+def _dimension(points: Tensor, settings: Settings, is_surface: bool) -> tuple[int, bool, Spread | None]:
     """The dimension; whether to fit a curve or surface rather than an autoencoder; and the spread, if it was needed."""
     size = points.shape[1]
     is_geometry, could_be_surface = size <= 3 and not settings.standardize, _could_be_surface(*points.shape)
-    if is_geometry and could_be_surface and (settings.dim or 2 * is_mesh) == 2:
+    if is_geometry and could_be_surface and (settings.dim or 2 * is_surface) == 2:
         _spanned(points, 2, settings)
         return 2, True, None
     spread = local_spread(points, settings.seed)
@@ -105,22 +163,16 @@ def _spanned(points: Tensor, dim: int, settings: Settings) -> int:
     return min(dim, spanned)
 
 
-def _fit(task: Task, dim: int, is_shape: bool, spread: Spread | None) -> Manifold:
-    if is_shape and dim == 2:
-        return _fit_surface(task)
+def _fit_other(task: Task, dim: int, is_shape: bool, spread: Spread | None) -> Manifold:
     assert spread is not None
-    curve = fit_curve(task, spread) if is_shape else None
-    if curve is None:
-        manifold = fit_paper(task, dim) if task.settings.recipe == "paper" else fit_autoencoder(task, dim, spread)
-        return replace(manifold, report=diagnose_autoencoder(task, manifold, spread))
-    is_tangled = curve.report and (curve.report.pieces > _MOST_CURVES or curve.report.verdict != "good")
-    could_be_surface = _could_be_surface(len(task.seen) + len(task.held), curve.ambient_dim)
-    if task.settings.dim is None and could_be_surface and is_tangled:
-        # A line scanner covers a surface with many separate profiles.
-        with suppress(InputError):
-            surface = _fit_surface(task)
-            return surface if surface.report and surface.report.verdict == "good" else curve
-    return curve
+    if task.settings.smoothness is not None:
+        raise InputError(
+            "smoothness is for surfaces in space, and these points form none: leave it out, or give dim=2."
+        )
+    if is_shape and (curve := fit_curve(task, spread)) is not None:
+        return curve
+    manifold = fit_paper(task, dim) if task.settings.recipe == "paper" else fit_autoencoder(task, dim, spread)
+    return replace(manifold, report=diagnose_autoencoder(task, manifold, spread))
 
 
 def _fit_mesh(task: Task, mesh: Dataset) -> Manifold:
@@ -138,16 +190,22 @@ def _with_sound_normals(task: Task) -> tuple[Task, list[Finding]]:
     return replace(task, seen=seen, held=held), [Finding(f"normals_{flaw}", "good", text)]
 
 
-def _fit_surface(task: Task) -> Manifold:
+def _fit_surface(task: Task, scan: RawScan) -> Manifold:
     task, findings = _with_sound_normals(task)
-    both, walls = torch.cat([task.seen.points, task.held.points]), find_walls(task.seen)
-    scales = estimate_scales(both if walls is None else one_side(task.seen), 2, seed=task.seed)
-    scales = replace(scales, wall=scales.wall or walls is not None)
-    suspects = find_outliers(both, 2, scales=scales, seed=task.seed)
-    inliers = replace(task, seen=task.seen[~suspects[: len(task.seen)]])
+    walls = None if scan.lines or task.settings.smoothness else find_walls(task.seen)
+    points = condition(task, scan) if walls is None else _with_walls(task)
+    inliers = replace(task, seen=points.samples)
     if task.settings.recipe == "paper":
         whole = replace(inliers, settings=replace(task.settings, charts=1))
-        manifold = fit_paper(inliers, 2, find_control_mesh(whole, scales))
+        manifold = fit_paper(inliers, 2, find_control_mesh(whole, points.scales))
     else:
-        manifold = fit_surface(inliers, scales, walls)
-    return replace(manifold, report=with_findings(diagnose_surface(task, manifold, scales.noise, suspects), findings))
+        manifold = fit_surface(inliers, points.scales, walls)
+    report = diagnose_surface(task, manifold, points.noise, points.suspects, points.loudest)
+    return replace(manifold, report=with_findings(report, [*findings, *points.findings]))
+
+
+def _with_walls(task: Task) -> Conditioned:
+    """The two sides of a thin wall would pass for noise, so it is measured on one."""
+    scales = replace(estimate_scales(one_side(task.seen), 2, seed=task.seed), wall=True)
+    suspects = find_outliers(torch.cat([task.seen.points, task.held.points]), 2, scales=scales, seed=task.seed)
+    return Conditioned(task.seen[~suspects[: len(task.seen)]], scales, suspects, scales.noise)

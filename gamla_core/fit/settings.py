@@ -21,6 +21,8 @@ class Settings:
     layers: tuple[int, ...] | None = None
     charts: Literal["auto", 1] = "auto"
     seam: float = 0.0
+    smoothness: float | None = None
+    keep: Literal["largest"] | Sequence[int] | None = None
     standardize: bool | None = None
     false_alarm_rate: float = 0.01
     device: str = "auto"
@@ -37,6 +39,10 @@ class Settings:
         return replace(self, dim=dim, standardize=standardize, random_state=int(seed))
 
     @property
+    def kept_pieces(self) -> list[int] | None:
+        return None if self.keep is None else [0] if isinstance(self.keep, str) else sorted(set(map(int, self.keep)))
+
+    @property
     def seed(self) -> int:
         """Of resolved settings."""
         assert self.random_state is not None
@@ -47,6 +53,12 @@ def _are_sizes(value: Any) -> bool:
     """The ends are the data's columns, which may be more."""
     is_list = isinstance(value, Sequence) and 0 < len(value) <= 2 * limits.DEPTH.high + 3
     return is_list and all(isinstance(size, Integral) for size in value) and all(map(limits.WIDTH.allows, value[1:-1]))
+
+
+def _are_pieces(value: Any) -> bool:
+    if value is None or isinstance(value, str):
+        return value in (None, "largest")
+    return isinstance(value, Sequence | np.ndarray) and len(value) > 0 and all(map(limits.PIECE.allows, value))
 
 
 _RULES: dict[str, tuple[Callable[[Any], bool], str]] = {
@@ -61,6 +73,11 @@ _RULES: dict[str, tuple[Callable[[Any], bool], str]] = {
         "'auto' or 1",
     ),
     "seam": (limits.ANGLE.allows, str(limits.ANGLE)),
+    "smoothness": (
+        lambda value: value is None or limits.LENGTH_OR_ZERO.allows(value),
+        f"{limits.LENGTH_OR_ZERO} in the data's unit, or None",
+    ),
+    "keep": (_are_pieces, "'largest', a list of piece numbers such as [0, 2], or None"),
     "standardize": (lambda value: value is None or isinstance(value, bool | np.bool_), "True, False or None"),
     "false_alarm_rate": (limits.RATE.allows, f"{limits.RATE}, such as 0.01"),
     "device": (lambda value: isinstance(value, str), "'auto', 'cpu' or 'cuda'"),

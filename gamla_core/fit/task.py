@@ -26,6 +26,7 @@ class Task:
     rows: int
     settings: Settings
     on_step: OnStep
+    unit: str | None = None
 
     @property
     def seed(self) -> int:

@@ -13,6 +13,7 @@ _ON_SURFACES = {
     "levels": "A level set",
     "normals": "A normal",
     "curvature": "Curvature",
+    "pieces": "A list of pieces",
     "surface": "This view",
 }
 

@@ -30,7 +30,7 @@ class CentreLine:
 
         `places` are the centres' rough chainages, and `span` those of the two ends.
         """
-        weights, knots = weights / weights.sum(), np.linspace(*span, max(_STATIONS, 2 * len(places)))
+        weights, knots = weights / weights.sum(), np.linspace(span[0], span[1], max(_STATIONS, 2 * len(places)))
         slope, start = np.polyfit(places, centres, 1, w=np.sqrt(weights))
         stations, misses = start + knots[:, None] * slope, tangential(centres - start, unit(slope))
         design = BSpline.design_matrix(places, np.r_[knots[0], knots, knots[-1]], 1).toarray()

@@ -138,9 +138,10 @@ def _swept(line: CentreLine, vertices: np.ndarray, spacing: float) -> Tube | Non
         factors = np.maximum(solution[:, 0] / radius, 0.1)
         sizes = np.interp(chainages, places, factors)
         if step < _ROUND_STEPS + _PROFILE_STEPS:
-            # A centre that wanders by less than the wall's own roughness is no bend.
+            # A centre that wanders by less than the wall's own roughness is no bend. A circle's misfit is mostly shape.
+            tolerance = max(_LEAST_TOLERANCE * radius, (2.3 if step >= _ROUND_STEPS else 0.5) * roughness)
             centres, span = line.place(places, solution[:, 1] + 1j * solution[:, 2]), np.quantile(chainages, [0, 1])
-            line = CentreLine.through(places, centres, weights, span, max(_LEAST_TOLERANCE * radius, 1.5 * roughness))
+            line = CentreLine.through(places, centres, weights, span, tolerance)
     blur = min(2 * roughness / spacing + 0.3, 3) * radius * len(places) / np.ptp(chainages)
     return Tube(line, profile, opening, places, gaussian_filter1d(factors, blur, mode="nearest"))
 

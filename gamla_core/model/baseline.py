@@ -69,9 +69,11 @@ class Baseline:
     """scores: sorted, of held-out rows. ranges: (m, 2), the ends of each coordinate over the data.
 
     feet: (K, n) of some normal rows, for a table that was fitted as a curve or a surface.
+    residuals: (H, n + 1) feet of held-out rows on a curve or surface in space, each with its distance.
     """
 
     scores: np.ndarray
     ranges: np.ndarray
     inliers: Inliers | None = None
     feet: np.ndarray | None = None
+    residuals: np.ndarray | None = None

@@ -133,6 +133,14 @@ class Planes:
         return (monomial / (2 * self.radii.square())) @ self._polynomials.laplacian @ self.terms
 
 
+def quadric_misfits(points: Tensor, near: Tensor, dim: int) -> Tensor:
+    """(S,) the standard deviation of one coordinate about the quadric through each neighbourhood (S, k) of indices."""
+    weights = torch.ones_like(near, dtype=points.dtype)
+    planes = Planes(gather(points, near), weights, dim)
+    fits = LeastSquares(planes.terms, weights)
+    return fits.misfit(fits.residuals(planes.heights).square().mean(1)).sqrt()
+
+
 def projection_step(residuals: Tensor, gradients: Tensor) -> Tensor:
     """The short step (S, n, k), in each plane's frame, that takes points with these residuals onto the fit."""
     if residuals.shape[1] == 1:

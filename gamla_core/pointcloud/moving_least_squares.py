@@ -35,11 +35,15 @@ _LEAST_TRUST = 1e-25
 
 @dataclass(frozen=True)
 class Problem:
-    """Measured points (N, n), in an order that keeps neighbours together, with their scales."""
+    """Measured points (N, n), in an order that keeps neighbours together, with their scales.
+
+    `noise` is what independent errors would need to weigh as much as the true ones, whose deviation is `scatter`.
+    """
 
     rows: Tensor
     dim: int
     noise: float
+    scatter: float
     spacing: float
     resolving: int
 
@@ -234,7 +238,7 @@ def _later_fits(
     bias = fits.mean(((planes.heights - shape @ fits.basis).square() / stretch).mean(1))[:, None] / noise**2
     variances = fits.variance(kept)
     # Noise about a bend lies more outside than inside it. A patch that is too wide errs the other way by itself.
-    outward = noise**2 * planes.bending(coefficients @ fits.to_monomials) / stretch
+    outward = problem.scatter**2 * planes.bending(coefficients @ fits.to_monomials) / stretch
     outward = outward.clamp(-noise / 2, noise / 2) / (1 + (bias[..., None] / 0.008).square())
     steps = projection_step(measured - coefficients @ fits.basis - outward, gradients)
     risks = variances + 0.6 * bias + 1e-5

@@ -42,6 +42,9 @@ class Scales:
     neighbours: the size of the local fit that best predicts held-out points.
     resolving: the smallest neighbourhood that is much wider than the noise is thick.
     wall: the cloud is mostly a thin wall seen from both sides, whose thickness is not noise.
+    thickness: like the noise, but with the thickness of any wall.
+    unevenness: how many times the misfit in the loud parts exceeds that in the quiet ones.
+    correlation: how many times its noise the error weighs, because neighbours share it.
     """
 
     noise: float
@@ -49,6 +52,9 @@ class Scales:
     neighbours: int
     resolving: int
     wall: bool = False
+    thickness: float = 0.0
+    unevenness: float = 1.0
+    correlation: float = 1.0
 
     def thinned(self, step: int) -> "Scales":
         """Of one in `step` of a surface's points."""
@@ -102,16 +108,18 @@ def estimate_scales(points: Tensor, dim: int, *, seed: int = 0) -> Scales:
     size = min(4 * fewest, max(fewest, len(rows) // 8))
     resolved, halvings = _thin_until_resolved(rows, dim, size)
     distances, around = _balls(resolved, 3 * _PROBES, size, centred=halvings > 0)
-    variance = _noise_variance(around, dim, 3 * size // 8)
+    variances = _misfits(around, dim, 3 * size // 8)
+    variance = _noise_variance(*variances)
     radius = float(distances[:, -1].median())
     if radius**2 > 64 * variance:
         # Noise leaves the same residual at every scale; the shape's own detail leaves more as the scale grows.
-        fine = _noise_variance(around[..., : size // 2], dim, size // 4)
-        growth = _noise_variance(around, dim, size // 2) / max(fine, 1e-30)
+        fine = _noise_variance(*_misfits(around[..., : size // 2], dim, size // 4))
+        growth = _noise_variance(*_misfits(around, dim, size // 2)) / max(fine, 1e-30)
         variance = fine * min(1.0, max(0.0, 1 - (growth - 1) / 1.5))
     radius = math.sqrt(max(radius**2 - variance * (rows.shape[1] - dim), radius**2 / 2))
     spacing = max(radius * (ball_volume(dim) / (size * stands_for * 2**halvings)) ** (1 / dim), 1e-12)
-    thickness, wall = variance, False
+    quiet, loud = np.quantile(variances[0].cpu().numpy(), [0.1, 0.85]) ** 0.5
+    total, thickness, wall = variance, variance, False
     if rows.shape[1] == dim + 1 and radius**2 < 400 * variance and len(rows) >= 8 * size:
         # What looks like noise may be a thin wall, seen from both sides.
         finer = [NeighbourIndex(rows[: len(rows) >> fewer]) for fewer in range(halvings)[-2:]] or [resolved]
@@ -135,7 +143,15 @@ def estimate_scales(points: Tensor, dim: int, *, seed: int = 0) -> Scales:
         neighbours=min(len(points), round(best * (stands_for if variance else 1))),
         resolving=round(min(resolving, max(fewest, len(points) / 8))),
         wall=wall,
+        thickness=math.sqrt(total) * length,
+        unevenness=float(loud / max(quiet, 0.03 * spacing)),
     )
+
+
+def layered_share(points: Tensor, noise: float) -> float:
+    """Of a surface's shuffled points, the share that lie in two layers, each with less than this noise."""
+    double, variance = _variance_of_two_sheets(NeighbourIndex(points[:_MOST_POINTS]), 2, 8 * fewest_neighbours(2))
+    return double if variance < noise**2 else 0.0
 
 
 def _balls(index: NeighbourIndex, count: int, size: int, centred: bool) -> tuple[Tensor, Tensor]:
@@ -153,7 +169,7 @@ def _thin_until_resolved(rows: Tensor, dim: int, size: int) -> tuple[NeighbourIn
     while not tried or (tried[-1][0] < _RESOLVED**2 and len(rows) >= 4 * size):
         index = NeighbourIndex(rows)
         distances, around = _balls(index, _PROBES // 2, size, centred=bool(tried))
-        variance = max(_noise_variance(around, dim, 3 * size // 8), 1e-30)
+        variance = max(_noise_variance(*_misfits(around, dim, 3 * size // 8)), 1e-30)
         tried.append((float(distances[:, -1].median()) ** 2 / variance - (rows.shape[1] - dim), len(tried), index))
         rows = rows[: len(rows) // 2]
     _, halvings, index = max(tried)
@@ -184,10 +200,14 @@ def _variance_of_two_sheets(index: NeighbourIndex, dim: int, size: int) -> tuple
     return float(double.double().mean()), float(variances[double].quantile(0.3)) if double.any() else math.inf
 
 
-def _noise_variance(around: Tensor, dim: int, count: int) -> float:
+def _misfits(around: Tensor, dim: int, count: int) -> tuple[Tensor, int]:
+    """Each ball's variance about its quadric, and the degrees of freedom of that."""
     fits, heights = _in_cylinder(around, dim, count)
-    misfits = fits.misfit(fits.residuals(heights).square().mean(1))
     freedom = max(1, heights.shape[2] - fits.basis.shape[1]) * heights.shape[1]
+    return fits.misfit(fits.residuals(heights).square().mean(1)), freedom
+
+
+def _noise_variance(misfits: Tensor, freedom: int) -> float:
     # A low quantile passes over creases and thin parts.
     return robust_noise((misfits * freedom).sqrt().cpu().numpy(), freedom, 0.4) ** 2
 

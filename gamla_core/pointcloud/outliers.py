@@ -1,5 +1,6 @@
 """Points that belong to no part of the manifold: isolated, or off the quadric through their neighbours."""
 
+import numpy as np
 import torch
 from torch import Tensor
 
@@ -10,6 +11,7 @@ from gamla_core.pointcloud.local_fits import LeastSquares, Planes, fewest_neighb
 from gamla_core.pointcloud.noise_estimation import Scales, estimate_scales
 
 _CLOSE = 6
+_ROUND_THE_ORIGIN = 40
 # Against the typical distance to the sixth neighbour.
 _SPARSE = 1.8
 # A neighbourhood whose misfit is above this share of its radius is no sheet.
@@ -58,6 +60,17 @@ def find_outliers(points: Tensor, dim: int, *, scales: Scales | None = None, see
 
     outliers[suspects] = in_blocks(test, suspects, size=8_192)[0]
     return (outliers & ~_on_sparse_sheet(rows, outliers, sparse, reach, dim))[copies]
+
+
+def missing_returns(points: np.ndarray) -> np.ndarray:
+    """(N,) the rows of zeros that a scanner writes where it saw nothing, unless the shape passes through the origin."""
+    is_zero = points[:, 0] == 0
+    is_zero[is_zero] = ~points[is_zero].any(axis=1)
+    if not is_zero.any() or (~is_zero).sum() <= _ROUND_THE_ORIGIN:
+        return np.zeros_like(is_zero)
+    squares = np.square(points[~is_zero]).sum(axis=1)
+    nearest, farther = np.partition(squares, [0, _ROUND_THE_ORIGIN])[[0, _ROUND_THE_ORIGIN]]
+    return is_zero & (4 * nearest > farther)
 
 
 def _against_sheet(rows: Tensor, tested: Tensor, near: Tensor, weights: Tensor, dim: int) -> tuple[Tensor, ...]:

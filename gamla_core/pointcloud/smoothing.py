@@ -1,5 +1,6 @@
 """Denoising by rounds of moving least squares, at the bandwidths that suit each place."""
 
+import math
 from typing import Literal
 
 import torch
@@ -11,6 +12,7 @@ from gamla_core.numerics.ordering import distinct_rows, morton_order
 from gamla_core.pointcloud.local_fits import fewest_neighbours, gather, unit_frame
 from gamla_core.pointcloud.moving_least_squares import Estimate, Problem, better_estimate, first_estimate
 from gamla_core.pointcloud.noise_estimation import Scales, estimate_scales
+from gamla_core.pointcloud.thinning import voxel_means
 from gamla_core.progress import OnStep, Step, ignore_step
 
 # Patch sizes as multiples of the estimated best: quadrics first, then richer polynomials over more points.
@@ -19,6 +21,7 @@ _RICH_SIZES = (1.2, 2.4, 4.8)
 _RICH_DEGREES = {1: 4, 2: 4, 3: 3}
 _OVERLAP = 9
 _BOUNDARY_NEIGHBOURS = 24
+_VOXELS_A_WAVE = 10
 
 Effort = Literal["full", "half", "rough"]
 
@@ -46,12 +49,27 @@ def smooth(
     exact = measured[first[order]]
     noise = max(scales.noise, 1e-3 * scales.spacing) / length
     rows = exact.float() if float(exact.abs().max()) < 3e5 * noise else exact
-    problem = Problem(rows, dim, noise, scales.spacing / length, scales.resolving)
+    problem = Problem(rows, dim, noise * scales.correlation, noise, scales.spacing / length, scales.resolving)
     estimate = _estimate(problem, scales, effort, on_step)
     if trim and scales.noise > 0.3 * scales.spacing:
         estimate = _trimmed(problem, estimate)
     source = order.argsort()[copies]
     return Estimate(points + (estimate.points - rows)[source].to(points) * length, estimate.normals[source].to(points))
+
+
+def smooth_away(points: Tensor, wavelength: float, spacing: float) -> Tensor:
+    """Fewer points of a surface, from which ripples up to this long are gone. Those thrice as long stay nearly whole.
+
+    Means of voxels make the density even, so that a count of neighbours is a length.
+    """
+    side = wavelength / _VOXELS_A_WAVE
+    means = voxel_means(points, side)
+    # A surface that runs askew passes through more voxels than one along their faces.
+    spacing = (spacing**2 + side**2 / 1.5) ** 0.5
+    size = min(max(round(math.pi * (1.15 * wavelength / spacing) ** 2), fewest_neighbours(2)), len(means))
+    problem = Problem(means[morton_order(means)], 2, wavelength / 2, 0.0, spacing, size)
+    rough = first_estimate(problem, size, _OVERLAP)
+    return rough.points[torch.randperm(len(means), generator=torch.Generator().manual_seed(0))]
 
 
 def _estimate(problem: Problem, scales: Scales, effort: Effort, on_step: OnStep) -> Estimate:

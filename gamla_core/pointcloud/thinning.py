@@ -6,6 +6,7 @@ from scipy.spatial import cKDTree
 from torch import Tensor
 
 from gamla_core.meshes.topology import independent_set
+from gamla_core.numerics.ordering import distinct_rows
 
 _MOST_VOXELS = 96
 
@@ -24,6 +25,13 @@ def even_sample(points: Tensor, count: int, rng: np.random.Generator) -> Tensor:
     kept_at_cap = np.cumsum(filled) + filled * np.arange(len(filled))[::-1]
     cap = np.interp(count, np.r_[0, kept_at_cap], np.r_[0, filled])
     return torch.from_numpy(rng.random(len(points)) * counts[voxel] < cap).to(points.device)
+
+
+def voxel_means(points: Tensor, side: float) -> Tensor:
+    """The mean of the points in each cube of a grid that holds any."""
+    voxels = distinct_rows((points / side).floor())[1]
+    counts = voxels.bincount()
+    return points.new_zeros(len(counts), points.shape[1]).index_add_(0, voxels, points) / counts[:, None]
 
 
 def poisson_disc(tree: cKDTree, radius: float) -> np.ndarray:

@@ -180,7 +180,7 @@ def test_the_command_keeps_attributes_and_adds_its_own(rng, tmp_path, capsys):
     table.to_csv(tmp_path / "in.csv", index=False)
     assert command("denoise", tmp_path / "in.csv", "-o", tmp_path / "out.csv") == 0
     written = pd.read_csv(tmp_path / "out.csv")
-    assert list(written) == ["x", "y", "tag", "displacement", "outlier"]
+    assert list(written) == ["x", "y", "tag", "displacement", "outlier", "noise"]
     assert written["displacement"].to_numpy() == pytest.approx(np.hypot(written.x - table.x, written.y - table.y))
     assert written["outlier"].astype(bool).tolist() == [False] * 800 + [True]
     assert command("denoise", tmp_path / "in.csv", "-o", tmp_path / "out.csv", "--drop-outliers") == 0

@@ -18,16 +18,23 @@ from gamla_core.meshes.measures import area_vectors, dot, edge_lengths, face_are
 from gamla_core.model.control_mesh import ControlMesh
 from gamla_core.model.manifold import Manifold
 from gamla_core.model.report import Report
+from gamla_core.pointcloud.noise_estimation import layered_share
 
 _SHAPE_PROBES = 1_500
 _THICKEST = 0.2
 # The 95th percentile of the residuals over their median; 2.9 for normal noise.
 _WIDEST_TAIL = 6
-_TOO_MANY_COMPONENTS = 60
+# In spacings of the control mesh.
+_NEGLIGIBLE = 0.015
+_SOME_LAYERED = 0.25
+_TOO_MANY_COMPONENTS, _MAIN_PIECES = 60, 3
 
 
-def diagnose_surface(task: Task, manifold: Manifold, noise: float, suspects: Tensor) -> Report:
-    """`noise` is in the frame. `suspects` marks the seen rows, and then the held ones, that looked like outliers."""
+def diagnose_surface(task: Task, manifold: Manifold, noise: float, suspects: Tensor, loudest: float) -> Report:
+    """`suspects` marks the seen rows, and then the held ones, that looked like outliers.
+
+    `noise` is the usual one and `loudest` the greatest, if it varies; both are in the frame.
+    """
     task.tell("Checking the fit", 0.93)
     control_mesh, points = manifold.control_mesh, torch.cat([task.seen.points, task.held.points])
     assert control_mesh is not None
@@ -35,6 +42,7 @@ def diagnose_surface(task: Task, manifold: Manifold, noise: float, suspects: Ten
     usual = residuals if suspect.all() else residuals[~suspect]
     # Where over 5% of the rows were missed, the 95th percentile is one of theirs; the median is not.
     limit = outlier_distance(control_mesh, min(np.quantile(usual, 0.95), _WIDEST_TAIL * np.median(usual)))
+    limit = max(limit, _WIDEST_TAIL * loudest)
     report, is_inlier = held_out_report(task, manifold, residuals, limit), residuals <= limit
     outliers = (residual_lengths(manifold, points[suspects]) > limit).sum()
     report = replace(
@@ -44,8 +52,12 @@ def diagnose_surface(task: Task, manifold: Manifold, noise: float, suspects: Ten
         strays=round(outliers * task.rows / len(points)),
     )
     report = _with_shape(report, manifold, control_mesh)
-    findings = *_misfit_findings(report, manifold, control_mesh, residuals[is_inlier]), *_shape_findings(report)
-    return with_findings(report, findings)
+    findings = (
+        *_misfit_findings(report, manifold, control_mesh),
+        *_shape_findings(report, control_mesh),
+    )
+    layers = () if loudest else _layer_findings(task, report, control_mesh.spacing)
+    return with_findings(report, [*findings, *layers])
 
 
 def diagnose_mesh(task: Task, manifold: Manifold) -> Report:
@@ -79,10 +91,19 @@ def _with_shape(report: Report, manifold: Manifold, control_mesh: ControlMesh) -
     )
 
 
-def _misfit_findings(
-    report: Report, manifold: Manifold, control_mesh: ControlMesh, residuals: np.ndarray
-) -> Iterator[Finding]:
-    """`residuals` are those of the held-out inliers."""
+def _layer_findings(task: Task, report: Report, spacing: float) -> Iterator[Finding]:
+    """A fit that keeps two close sheets apart misses them by no more than their own noise."""
+    error = report.inlier_rms / task.frame.scale
+    if error > _NEGLIGIBLE * spacing and layered_share(task.seen.points, error / 2) > _SOME_LAYERED:
+        yield Finding(
+            "two_sheets",
+            "doubtful",
+            "The points lie on two sheets, too close to keep apart, and the fit strays between them: scan more "
+            "densely, give normals, or crop to one side.",
+        )
+
+
+def _misfit_findings(report: Report, manifold: Manifold, control_mesh: ControlMesh) -> Iterator[Finding]:
     yield from coverage_findings(report, "surface", enough=0.97)
     thickness = report.inlier_p95 / manifold.frame.scale
     if thickness > _THICKEST or (report.recipe == "auto" and thickness > 4 * control_mesh.spacing):
@@ -98,14 +119,6 @@ def _misfit_findings(
             "doubtful",
             "Some parts are thinner or sharper than the spacing of the points, so the number of holes and handles "
             "may be wrong: scan them more densely.",
-        )
-    # Noise gives residuals of every size; two sheets taken for one give nearly the same residual everywhere.
-    if len(residuals) >= 100 and np.quantile(residuals, 0.25) > max(0.7 * np.quantile(residuals, 0.75), 1e-6):
-        yield Finding(
-            "two_sheets",
-            "doubtful",
-            "The points seem to lie on two sheets, too close to tell apart, and the fit runs between them: scan more "
-            "densely, or crop to one side.",
         )
 
 
@@ -126,9 +139,23 @@ def _chart_findings(report: Report) -> Iterator[Finding]:
         yield Finding("stretched", "doubtful", f"The charts stretch lengths by {stretch:.0%} on average: try {remedy}.")
 
 
-def _shape_findings(report: Report) -> Iterator[Finding]:
+def _shape_findings(report: Report, control_mesh: ControlMesh) -> Iterator[Finding]:
     rounded = report.rounded_share or 0
-    if min(report.pieces, report.rims or 0) >= _TOO_MANY_COMPONENTS:
+    areas = np.sort(
+        np.bincount(control_mesh.topology.components, face_areas(control_mesh.vertices, control_mesh.cells))
+    )
+    is_many, main = (
+        min(report.pieces, report.rims or 0) >= _TOO_MANY_COMPONENTS,
+        areas[-_MAIN_PIECES:].sum() / areas.sum(),
+    )
+    if is_many and main > 0.5:
+        yield Finding(
+            "many_pieces",
+            "doubtful",
+            f"The scene has {report.pieces} pieces, and the {_MAIN_PIECES} largest hold {main:.0%} of its area. The "
+            "small ones may be clutter: keep the largest, or those that you choose from the list of pieces.",
+        )
+    elif is_many:
         yield Finding(
             "fell_apart",
             "bad",

@@ -15,8 +15,10 @@ from gamla_core.fit.surface.sharpening import sharpen, sharpen_walls
 from gamla_core.fit.surface.trend import apply_trend
 from gamla_core.fit.surface.walls import WALL_VERTICES, mesh_walls
 from gamla_core.fit.task import Task
+from gamla_core.geometry.pieces import piece_numbers
 from gamla_core.meshes.creases import CreasedMesh
 from gamla_core.meshes.measures import face_areas
+from gamla_core.meshes.topology import compact
 from gamla_core.model.control_mesh import ControlMesh
 from gamla_core.model.curved_mesh import CurvedMesh
 from gamla_core.model.manifold import Manifold
@@ -41,7 +43,7 @@ def fit_surface(task: Task, scales: Scales, walls: ThinWalls | None) -> Manifold
     # A part with creases has small holes and narrow faces too, however flat the rest of it is.
     vertices = min(_CREASED_VERTICES, len(task.seen) * 4 // scales.resolving) if may_be_creased else 0
     cloud = _cloud(task, scales, vertices)
-    mesh = build_mesh(cloud, scales.noise, max(vertices, MOST_VERTICES))
+    mesh = _without_crumbs(build_mesh(cloud, scales.noise, max(vertices, MOST_VERTICES)), task.settings.kept_pieces)
     if may_be_creased and mesh.orientable:
         task.tell("Finding creases", 0.4)
         fine = sharpen(mesh, fit_equation(mesh, cloud, device, is_correlated), task.seen, scales.noise)
@@ -72,6 +74,14 @@ def _cloud(task: Task, scales: Scales, vertices: int) -> Cloud:
 def _sharpened(task: Task, mesh: Mesh, fine: CreasedMesh) -> Manifold:
     spacing = max(mesh.spacing, lattice_spacing(face_areas(mesh.vertices, mesh.faces).sum(), _CREASED_VERTICES / 2))
     return creased_manifold(task, fine, CurvedMesh.to(fine), spacing, 0.7)
+
+
+def _without_crumbs(mesh: Mesh, kept: list[int] | None) -> Mesh:
+    """The points are those of the `kept` pieces, but a second fit may part a few small ones from them."""
+    if kept is None:
+        return mesh
+    used, faces = compact(mesh.faces[piece_numbers(mesh.vertices, mesh.topology) < len(kept)])
+    return Mesh(mesh.vertices[used], faces, mesh.spacing)
 
 
 def _charted(task: Task, mesh: Mesh) -> ControlMesh:

@@ -28,7 +28,7 @@ from gamla_core.model.control_mesh import ControlMesh
 _MOST_STRETCH = 0.1
 _MOST_TUBE_STRETCH = 0.2
 _LEAST_TAPER = 0.03
-_MOST_FOLDED = 0.005
+_MOST_FOLDED = 0.01
 _TIGHTEST = 0.4
 _MOST_BEND = 3.3 * np.pi
 _SLITS = 2

@@ -21,9 +21,6 @@ _MOST_PATCHES = 60_000
 _FEWEST_PATCHES = 2_200
 _PLANE_NEIGHBOURS = 12
 _DENSEST = 1.7
-_LINE_LIKE = 0.05
-_MOST_HALVINGS = 8
-_FEWEST_THINNED = 600
 _AMPLE_NEIGHBOURS = 200
 
 
@@ -80,15 +77,7 @@ def build_cloud(samples: Samples, scales: Scales, rng: np.random.Generator, vert
 
 def _with_areas(measured: Samples, points: Tensor, normals: Tensor | None, rng: np.random.Generator) -> Cloud:
     """With each point's plane and share of the area, by its nearest neighbours, and thinned where they are dense."""
-    distances, near, variances, planes = _planes(points)
-    for _ in range(_MOST_HALVINGS):
-        # Along a scan line, neighbours show no plane. Thin there until they reach the next line.
-        in_line = (variances[:, 1] < _LINE_LIKE * variances[:, 0]).double()[near].mean(1) > 0.3
-        if in_line.double().mean() < 0.02 or len(points) < _FEWEST_THINNED:
-            break
-        kept = ~in_line | torch.from_numpy(rng.random(len(points)) < 0.5).to(in_line)
-        measured, points, normals = measured[kept], points[kept], None
-        distances, near, variances, planes = _planes(points)
+    distances, near, planes = _planes(points)
     normals = planes if normals is None else normals
     areas = (distances[:, -1].square() * (np.pi / (near.shape[1] - 1)))[near].mean(1).cpu().numpy()
     # A few far-flung points must not set the scale for all.
@@ -99,14 +88,12 @@ def _with_areas(measured: Samples, points: Tensor, normals: Tensor | None, rng: 
     return Cloud(points.cpu().numpy()[even], normals.cpu().numpy()[even], gaps, measured[torch.from_numpy(even)])
 
 
-def _planes(points: Tensor) -> tuple[Tensor, Tensor, Tensor, Tensor]:
-    """Local PCA (Hoppe and others, 1992): neighbours' distances and indices, their variances, and the normal."""
+def _planes(points: Tensor) -> tuple[Tensor, Tensor, Tensor]:
+    """Local PCA (Hoppe and others, 1992): neighbours' distances and indices, and the normal."""
 
-    def fit(distances: Tensor, near: Tensor) -> tuple[Tensor, Tensor]:
+    def fit(distances: Tensor, near: Tensor) -> tuple[Tensor]:
         weights = 1.1 - (distances / distances[:, -1:].clamp(min=1e-300)).square()
-        _, variances, axes = principal_frames(gather(points, near), weights)
-        return variances, axes[:, -1]
+        return (principal_frames(gather(points, near), weights)[2][:, -1],)
 
     distances, near = NeighbourIndex(points).query(points, _PLANE_NEIGHBOURS)
-    variances, normals = in_blocks(fit, distances, near, size=8_192)
-    return distances, near, variances, normals
+    return distances, near, in_blocks(fit, distances, near, size=8_192)[0]

@@ -118,7 +118,8 @@ def _without_small_components(vertices: np.ndarray, faces: np.ndarray, spacing: 
     small = sizes[components] < min(_SMALL_COMPONENT, sizes.max())
     if small.any():
         apart = cKDTree(vertices[np.unique(faces[~small])]).query(vertices[faces[small]].mean(axis=1))[0]
-        kept &= mean_by(components[small], apart - 1.2 * spacing, len(sizes)) >= 0
+        least = np.where(sizes < 2 * _FEWEST_FACES, 3, 1.2) * spacing
+        kept &= mean_by(components[small], apart - least[components[small]], len(sizes)) >= 0
     return faces[kept[components]]
 
 
