@@ -9,7 +9,7 @@ import streamlit as st
 from gamla_core import figures, ui, wording
 from gamla_core.dataset import counted
 from gamla_core.errors import InputError
-from gamla_core.ui import chart_view, dimension_test, fitting, uploads
+from gamla_core.ui import chart_view, dimension_test, fitting, piece_list, uploads
 from gamla_core.ui.current import warn_if_outdated
 from gamla_core.ui.described import is_surface
 from gamla_core.ui.shelf import shelf
@@ -48,6 +48,11 @@ def advanced_settings(entry: store.DataEntry) -> dict[str, Any]:
             hint = "Where a pipe, tunnel or tank is cut open, in degrees round it."
             look = {"widget": st.slider, "step": 5, "format": "%d°", "help": hint}
             ask(ui.controls.number, "Seam of a tube", "seam", 0, 0, 355, **look)
+            hint = "Ripples up to this long are smoothed away; 0 follows the points. By default the noise decides."
+            look = {"optional": True, "placeholder": "Automatic", "help": hint}
+            ask(ui.controls.number, wording.titled("Smoothness", data.unit), "smoothness", None, 0.0, 1e30, **look)
+            hint = "Leave out all but the largest piece of a scene. After a whole fit you can choose any of them."
+            ask(ui.controls.toggle, "Largest piece only", "keep", help=hint)
         if data.kind == "measurements":
             ask(ui.controls.toggle, "Standardize the columns", "standardize", True)
         ask(ui.controls.toggle, "Stay off the GPU", "device", help="By default a GPU is used if there is one.")
@@ -57,6 +62,8 @@ def advanced_settings(entry: store.DataEntry) -> dict[str, Any]:
         "layers": settings.get("layers", "").strip() or None,
         "charts": 1 if settings.get("charts") else None,
         "seam": settings.get("seam") or None,
+        "smoothness": settings.get("smoothness"),
+        "keep": "largest" if settings.get("keep") else None,
         "standardize": None if settings.get("standardize", True) else False,
         "seed": settings["seed"] or None,
         "device": "cpu" if settings["device"] else None,
@@ -133,6 +140,9 @@ ui.job_panel(fitting.KIND, entry.id, while_running)
 with st.container(), ui.friendly():
     if fitted and not running:
         show_report(fitted)
+        if is_surface(fitted) and (count := fitted.model.report_.pieces) > 1:
+            with st.expander(f"The {count} pieces", key="fit_pieces"):
+                piece_list.show(fitted)
         errors = fitted.facts.get("errors")
         if errors and (curve := st.expander("Error while fitting", key="fit_curve", on_change="rerun")).open:
             with curve:

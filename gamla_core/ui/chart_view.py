@@ -27,7 +27,7 @@ from gamla_core.ui.described import (
 from gamla_core.workspace.store import ModelEntry
 
 _FLAGS = {"rim": "rim", "sharp": "rounded edge", "stray": "stray"}
-_MEASURES = ("stretch", "curvature", "crease_distance", "score")
+_MEASURES = ("stretch", "curvature", "crease_distance", "noise", "score")
 _THUMBNAILS_ACROSS = 16
 
 
@@ -46,6 +46,7 @@ def color_choices(fitted: ModelEntry) -> list[str]:
     """The model's results, then the data's own columns."""
     seen = described(fitted)
     first = ["chart"] if fitted.model.n_charts_ > 1 else []
+    first += ["piece"] if "piece" in seen.table else []
     flags = [name for name in _FLAGS if seen.flag(name).any()]
     results = [*first, *seen.z_names, "distance", *(name for name in _MEASURES if name in seen.table), *flags]
     own = [f"data: {name}" for name in figures.color_choices(seen.data)]
@@ -95,7 +96,7 @@ def coloring(seen: Described, name: str) -> Coloring:
     values = seen.table[name].to_numpy()
     if name in _FLAGS:
         return Coloring(np.where(values, _FLAGS[name], "other"), categories=("other", _FLAGS[name]))
-    if name == "chart":
+    if name in ("chart", "piece"):
         return Coloring(values, name, "category")
     if name == "stretch":
         return Coloring(100 * values, "stretch (%)")

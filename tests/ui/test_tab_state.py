@@ -124,3 +124,17 @@ def test_flows_keeps_its_settings_over_a_reload(open_page):
     app = open_page("Flows").radio[0].set_value("Boundary").run()
     assert figures(open_page("Flows", app.query_params)) == figures(app)
     assert "Accuracy on these points" in figures(app)
+
+
+def test_pieces_are_listed_and_the_chosen_ones_fitted_alone(open_page):
+    ball = samples.make("sphere", 600, noise=0).points
+    store.add_dataset("balls", gc.Dataset(np.r_[2 * ball, ball + 3]))
+    app = open_page("Fit")
+    labelled(app.number_input, "Smoothness").set_value(0.0)
+    finish(press(app, "Fit"))
+    assert app.run().dataframe[0].value["share"].tolist() == pytest.approx([0.8, 0.2], abs=0.02)
+    labelled(app.multiselect, "Pieces to keep").set_value(["1"])
+    finish(press(app, "Fit these pieces"))
+    model = store.models()[0].model
+    assert (model.smoothness, model.keep, model.report_.pieces) == (0, (1,), 1)
+    assert model.pieces().x[0] > 2
