@@ -1,6 +1,7 @@
 """`Gamla`: the library's front door. Arrays come and go here in the user's frame and units."""
 
 import os
+import warnings
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 from typing import Any, Literal, Self
@@ -16,19 +17,24 @@ from torch import Tensor
 from gamla_core import describing
 from gamla_core.anomalies import attribution, scoring, summary
 from gamla_core.cad.brep import Brep
+from gamla_core.dataset import Dataset
 from gamla_core.errors import InputError
 from gamla_core.export.formula import Written, formula, written
 from gamla_core.export.standalone import numpy_module
 from gamla_core.export.taylor import Taylor, taylor
 from gamla_core.fit.pipeline import fit_manifold
+from gamla_core.fit.preparation import training_rows
 from gamla_core.fit.settings import Settings
 from gamla_core.geometry import curves, differential, paths, projection, views
+from gamla_core.geometry.alignment import Alignment, align
 from gamla_core.geometry.applicability import require
 from gamla_core.geometry.differential import Curvature
 from gamla_core.geometry.levels import level_set
 from gamla_core.geometry.pieces import pieces
 from gamla_core.geometry.primitives.table import primitives_table
 from gamla_core.geometry.quads import Layout, quad_mesh
+from gamla_core.geometry.quantities import quantities
+from gamla_core.geometry.sections import section
 from gamla_core.model.file import read_model, write_model
 from gamla_core.model.manifold import Manifold
 from gamla_core.model.report import Report
@@ -134,6 +140,16 @@ class Gamla(OutlierMixin, TransformerMixin, BaseEstimator):
     @property
     def unit_(self) -> str | None:
         return self.manifold_.unit
+
+    @property
+    def area_(self) -> float:
+        """A surface's area, in the square of the data's unit."""
+        return quantities(self._fitted()).area
+
+    @property
+    def volume_(self) -> float | None:
+        """What a closed surface encloses, in the cube of the data's unit; None if it is open."""
+        return quantities(self._fitted()).volume
 
     @property
     def chart_ranges_(self) -> np.ndarray:
@@ -261,6 +277,25 @@ class Gamla(OutlierMixin, TransformerMixin, BaseEstimator):
     def creases(self) -> Shape:
         """Segments along a surface's sharp edges, with the field "angle" in degrees; none on a smooth shape."""
         return self._placed(views.creases(self._fitted()))
+
+    def section(self, point: ArrayLike, normal: ArrayLike) -> Shape:
+        """Segments where the plane through `point` cuts the surface, in order along each line; its field is "line"."""
+        return self._placed(section(self._fitted(), point, normal))
+
+    def align(self, scan: Rows) -> np.ndarray:
+        """(4, 4): the rigid matrix of `alignment`. Its notes, if the pose is open or in doubt, come as warnings."""
+        alignment = self.alignment(scan)
+        for note in alignment.notes:
+            warnings.warn(note, stacklevel=2)
+        return alignment.matrix
+
+    @one_blas_thread()
+    def alignment(self, scan: Rows) -> Alignment:
+        """The pose that carries a scan of all or part of the surface onto it, from any start, and the distance left."""
+        require(self._fitted(), "alignment")
+        if isinstance(scan, Dataset) and scan.faces is not None:
+            scan = replace(scan, points=training_rows(scan, np.random.default_rng(0)), attributes={}, faces=None)
+        return align(self.manifold_, in_model_order(scan, self.manifold_))
 
     def grid_lines(self, count: int = 24, rotation: float = 0.0) -> Shape:
         """The charts' grid lines, turned by `rotation` degrees and mapped back, with fields "z" and "chart"."""

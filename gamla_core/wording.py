@@ -44,10 +44,22 @@ def decimals_for(size: float) -> int:
     return max(-math.floor(math.log10(size or 1)), 0)
 
 
+def round_step(least: float) -> float:
+    """The first of 1, 2, 5, 10 and so on, times any power of ten, that is at least `least`."""
+    power = math.floor(math.log10(least))
+    return next(step for digit in (1, 2, 5, 10) if (step := float(f"{digit}e{power}")) >= least)
+
+
 def length(value: float, unit: str | None = None) -> str:
     """Three significant digits, and the unit if there is one."""
     digits = f"{value:,.0f}" if 999.5 <= abs(value) < 1e9 else f"{value:.3g}".replace("e-0", "e-")
     return f"{digits} {unit}" if unit else digits
+
+
+def quantity(value: float, unit: str | None, power: str = "") -> str:
+    """Five significant digits, and the unit to that `power` if there is one."""
+    digits = f"{value:,.0f}" if 99_999.5 <= abs(value) < 1e12 else f"{value:,.5g}"
+    return f"{digits} {unit}{power}" if unit else digits
 
 
 def percent(share: float) -> str:
@@ -87,6 +99,8 @@ def report_figures(report: Report, dim: int, unit: str | None = None) -> dict[st
         "Genus": report.genus,
         "Rims": report.rims,
         "Creases": length(report.creases, unit) if report.creases else None,
+        "Area": None if report.area is None else quantity(report.area, unit, "²"),
+        "Volume": None if report.volume is None else quantity(report.volume, unit, "³"),
         "Sides": 1 if report.sided is False and dim == 2 else None,
         "Strays": f"{report.strays:,}" if report.strays else None,
         "Time": f"{report.seconds:.1f} s on {report.device}",

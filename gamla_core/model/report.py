@@ -25,6 +25,7 @@ class Report:
     explained, linear_explained: share of the held-out rows' variance that the model keeps, and that PCA would.
     closed, length: a curve's closed pieces, and its whole length.
     creases: the whole length of a surface's sharp edges.
+    area, volume: a surface's; it has a volume only if it is closed.
     dim_estimated: whether the dimension was taken from the data.
     """
 
@@ -56,5 +57,7 @@ class Report:
     closed: int | None = None
     length: float | None = None
     creases: float | None = None
+    area: float | None = None
+    volume: float | None = None
     dim_estimated: bool = False
     codes: tuple[str, ...] = ()
