@@ -9,6 +9,10 @@ class InputError(GamlaError, ValueError):
     """A file, an array or a setting cannot be used."""
 
 
+class NotAlignedError(InputError):
+    """A scan lies elsewhere than the model, and aligning it may help."""
+
+
 class ModelFileError(InputError):
     """A model file is damaged, or comes from a newer version."""
 

@@ -60,15 +60,17 @@ def rows_section(fitted: store.ModelEntry) -> None:
 def report_section(fitted: store.ModelEntry) -> None:
     st.subheader("Report")
     st.caption("One HTML file with the figures, the settings and interactive views. It opens without a network.")
-    has_map, stiffness, tolerance = not why_not(fitted.model.manifold_, "deviation"), None, None
+    has_map, reference, stiffness, tolerance = not why_not(fitted.model.manifold_, "deviation"), "auto", None, None
     if has_map:
-        stiffness, tolerance = deviation_map.choose_stiffness(fitted), deviation_map.choose_tolerance(fitted)
+        reference = deviation_map.choose_reference(fitted)
+        stiffness, tolerance = deviation_map.choose_stiffness(fitted, reference), deviation_map.choose_tolerance(fitted)
 
     def write(path: Path) -> None:
-        deviation = deviation_map.mapped(fitted, fitted.data, stiffness) if has_map else None
+        deviation = deviation_map.mapped(fitted, fitted.data, reference, stiffness) if has_map else None
         deviation_map.report(path, fitted, fitted.data, deviation, tolerance)
 
-    settings = {"tolerance": tolerance, "stiffness": stiffness, "flip": fitted.flipped}
+    settings: dict[str, object] = {"tolerance": tolerance, "stiffness": stiffness, "flip": fitted.flipped}
+    settings["reference"] = None if reference == "auto" else reference
     ui.download_file("Download report", f"{fitted.stem} report.html", write, settings)
 
 

@@ -6,12 +6,25 @@ from collections.abc import Sequence
 
 import typer
 
-from gamla_core.cli import anomalies, app, cad, cells, deliverables, denoise, equations, flow, info, models, studies
+from gamla_core.cli import (
+    anomalies,
+    app,
+    cad,
+    cells,
+    deliverables,
+    denoise,
+    equations,
+    flow,
+    info,
+    inspection,
+    models,
+    studies,
+)
 from gamla_core.errors import GamlaError, printable
 from gamla_core.workspace.startup import tune_process
 
 # In the order of `gamla --help`.
-_MODULES = (app, info, models, equations, anomalies, cells, deliverables, cad, denoise, flow, studies)
+_MODULES = (app, info, models, equations, anomalies, cells, inspection, deliverables, cad, denoise, flow, studies)
 
 
 def build() -> typer.Typer:

@@ -1,4 +1,4 @@
-"""Files for other programs and other people: a conversion, a deviation map, a flat pattern, a report."""
+"""Files for other programs and other people: a conversion, a flat pattern, a report."""
 
 from pathlib import Path
 from typing import Annotated
@@ -7,25 +7,11 @@ import typer
 
 import gamla_core as gc
 from gamla_core.cli.console import check_output, print_figures, progress, say, write
-from gamla_core.cli.options import DataFile, Device, Flip, ModelFile, number_option, output_option
+from gamla_core.cli.inspection import Tolerance
+from gamla_core.cli.options import DataFile, Device, ModelFile, output_option
 from gamla_core.cli.reading import Reading, reading_options
-from gamla_core.numerics import limits
 
 commands = typer.Typer()
-
-Stiffness = Annotated[
-    float | None,
-    number_option(
-        limits.LENGTH_OR_ZERO,
-        "The reference follows nothing narrower than this length; 0 takes the fitted surface as it is. "
-        "By default 0 for a second scan, and chosen from the data for the scan that was fitted.",
-    ),
-]
-Tolerance = Annotated[
-    float | None, number_option(limits.LENGTH, "In the model's unit; by default three times the noise.")
-]
-
-REGIONS_PRINTED = 10
 
 
 @commands.command()
@@ -41,54 +27,6 @@ def export(
         data = gc.read(file, **reading)
     say(*data.notes)
     write(output, data)
-
-
-@commands.command()
-@reading_options
-def deviation(
-    model: ModelFile,
-    file: DataFile,
-    reading: Reading,
-    output: Annotated[
-        list[Path] | None,
-        output_option("A map (PNG, TIFF), a report (HTML), or every row (LAZ, PLY, CSV...). May be repeated."),
-    ] = None,
-    regions: Annotated[Path | None, typer.Option(help="A table of the regions out of tolerance.")] = None,
-    tolerance: Tolerance = None,
-    stiffness: Stiffness = None,
-    flip: Flip = False,
-    device: Device = "auto",
-) -> None:
-    """Map how far a scan lies from a fitted surface, and list the worst regions."""
-    from gamla_core import deliverables, io
-
-    for path in output or ():
-        check_output(path, [*deliverables.MAP_FORMATS, ".html", *io.RESULT_FORMATS], file)
-    if regions:
-        check_output(regions, io.TABLE_FORMATS, file)
-    with progress("Reading") as on_step:
-        fitted, data = gc.load(model, device), gc.read(file, **reading)
-        measured = deliverables.deviation_map(fitted, data, stiffness, flip=flip, on_step=on_step)
-        worst = measured.regions(tolerance)
-    print_figures({**measured.figures(tolerance), "Regions out of tolerance": len(worst)})
-    if len(worst):
-        short = dict.fromkeys(("depth", "area", "z1", "z2"), "{:.4g}".format)
-        listed = worst.head(REGIONS_PRINTED).to_string(index=False, formatters=short, float_format="{:.10g}".format)
-        typer.echo(f"\n{listed}\n")
-    say(*data.notes, *measured.notes)
-    if regions:
-        write(regions, measured.region_table(tolerance))
-    for path in output or ():
-        if path.suffix.lower() in io.RESULT_FORMATS:
-            write(path, measured.rows(tolerance))
-            continue
-        if path.suffix.lower() == ".html":
-            from gamla_core.figures.report import write_report
-
-            write_report(path, fitted, data, source=file, deviation=measured, tolerance=tolerance)
-        else:
-            deliverables.write_map(path, measured, tolerance)
-        say(f"Wrote {path}.")
 
 
 @commands.command()

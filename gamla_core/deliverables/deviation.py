@@ -1,35 +1,36 @@
-"""The signed distance of a scan from a fitted surface, and what of it is out of tolerance."""
+"""The signed distance of a scan from a reference surface, and what of it is out of tolerance."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property, lru_cache
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
 
-from gamla_core.dataset import NORMAL_NAMES, Dataset, counted
-from gamla_core.deliverables import reference, tables
+from gamla_core.dataset import Dataset, counted, listing
+from gamla_core.deliverables.nominal import TUBE_AXES, against_nominal
+from gamla_core.deliverables.placing import PlacedScan, normals_and_feet, place_scan
 from gamla_core.deliverables.raster import Raster, rasterize
+from gamla_core.deliverables.reference import stiffen, stiffest
 from gamla_core.deliverables.regions import Cells
 from gamla_core.errors import InputError
-from gamla_core.fit.preparation import frame_for, training_rows
-from gamla_core.geometry.applicability import require
+from gamla_core.geometry.alignment import Alignment
+from gamla_core.geometry.primitives.surfaces import Cone, Cylinder, Plane, Primitive
+from gamla_core.geometry.quantities import is_design
 from gamla_core.meshes.editing import split_long_edges
 from gamla_core.meshes.measures import face_areas
 from gamla_core.numerics import limits
 from gamla_core.numerics.threads import one_blas_thread
 from gamla_core.progress import OnStep, Step, ignore_step
-from gamla_core.rows import for_model
 from gamla_core.shape import Shape
-from gamla_core.wording import length, percent
+from gamla_core.wording import decimals_for, length, percent
 
 if TYPE_CHECKING:
     from gamla_core.estimator import Gamla
 
-_COARSE_MESH = 20_000
-_SAMPLED = "The mesh has few vertices, so the rows are points spread over its faces."
-_FEWEST_ROWS = 3
+REFERENCES = ("auto", "plane", "cylinder", "cone", "sphere", "profile")
+_FORM_ERRORS = {"plane": "Flatness", "cylinder": "Cylindricity"}
 _NOISES_IN_TOLERANCE = 3
 _DRAWN_VERTICES = 12_000
 
@@ -38,16 +39,28 @@ _DRAWN_VERTICES = 12_000
 class Deviation:
     """A scan against a reference surface. Lengths are in the model's unit, and positive on the side of the normals.
 
-    scan: the rows, with the columns of `Gamla.describe` and "deviation", which is NaN beyond the surface's edge.
-    stiffness: of the reference; 0 if that is the fitted surface itself.
+    scan: the rows, with the columns of `Gamla.describe` and "deviation", which is NaN where they are not measured.
+    reference: one of `REFERENCES`. stiffness: of the automatic one; 0 if that is the fitted surface itself.
     surface, outline: the fitted surface's, from `Gamla.surface` and `Gamla.outline`.
+    noise, alignment, is_misaligned, mesh: as in `PlacedScan`.
+    axes: the names of the map's two axes.
+    primitive: the best fit, for a nominal shape.
+    unroll: from points to the map, if that is not the chart.
     """
 
     scan: Dataset
+    reference: str
     stiffness: float
     surface: Shape
     outline: Shape
     notes: tuple[str, ...]
+    noise: float
+    alignment: Alignment | None
+    is_misaligned: bool
+    axes: tuple[str, str]
+    primitive: Primitive | None = None
+    unroll: Callable[[np.ndarray], np.ndarray] | None = None
+    mesh: Dataset | None = None
 
     @property
     def values(self) -> np.ndarray:
@@ -59,7 +72,7 @@ class Deviation:
 
     @cached_property
     def _cells(self) -> Cells:
-        normals, feet = _normals_and_feet(self.scan, self._measured)
+        normals, feet = normals_and_feet(self.scan, self._measured)
         return Cells.of(self._measured, feet, normals, self.values[self._measured], self._area)
 
     @cached_property
@@ -72,11 +85,13 @@ class Deviation:
 
     @cached_property
     def usual_tolerance(self) -> float:
-        """Three times the scan's noise, to one digit."""
-        values = self.values[self._measured]
-        spread = 1.48 * np.median(np.abs(values - np.median(values)))
-        noise = self._cells.noise * np.sqrt(len(values) / len(self._cells.values))
-        return float(f"{max(_NOISES_IN_TOLERANCE * min(noise, spread), 1e-4 * self._area**0.5):.1g}")
+        """Three times the sensor's noise, to one digit; for a scan without any, a length too small to matter."""
+        return float(f"{max(_NOISES_IN_TOLERANCE * self.noise, 1e-4 * self._area**0.5):.1g}")
+
+    @property
+    def form_error(self) -> float:
+        """From the lowest place to the highest, with the noise filtered out."""
+        return self._cells.form_error
 
     def tolerance(self, asked: float | None) -> float:
         """`asked`, checked; the usual one for None."""
@@ -93,10 +108,11 @@ class Deviation:
         rows = self._cells.rows[table["cell"].to_numpy()]
         place = dict(zip("xyz", self.scan.points[rows].T, strict=True))
         place |= {name: self.scan.attributes[name][rows] for name in ("z1", "z2")}
+        place |= dict(zip(self.axes, self._on_map(rows).T, strict=True))
         return pd.DataFrame({"region": table.index + 1, "depth": table["depth"], "area": table["area"], **place})
 
     def region_table(self, tolerance: float | None = None) -> pd.DataFrame:
-        """`regions` for a file: with the unit, and the tolerance and stiffness that they were found at."""
+        """`regions` for a file: with the unit, and the settings that they were found at."""
         return self.regions(tolerance).assign(unit=self.scan.unit or "", **self.settings(tolerance))
 
     def figures(self, tolerance: float | None = None) -> dict[str, str]:
@@ -109,38 +125,74 @@ class Deviation:
             "95th percentile": length(float(np.percentile(np.abs(values), 95)), unit),
             "Lowest row": length(values.min(), unit),
             "Highest row": length(values.max(), unit),
-            "Stiffness": length(self.stiffness, unit) if self.stiffness else "none",
+            **self.reference_figures,
         }
+
+    @cached_property
+    def reference_figures(self) -> dict[str, str]:
+        """The stiffness; or a nominal shape's size and form error."""
+        unit, shape = self.scan.unit, self.primitive
+        if self.reference == "auto":
+            return {"Stiffness": length(self.stiffness, unit) if self.stiffness else "none"}
+        figures = {_FORM_ERRORS.get(self.reference, "Form error"): length(self.form_error, unit)}
+        if shape is not None and not isinstance(shape, Plane):
+            digits = decimals_for(self.usual_tolerance) + 1
+            figures["Mean diameter" if isinstance(shape, Cone) else "Diameter"] = (
+                f"{2 * shape.radius:.{digits}f} {unit or ''}".strip()
+            )
+        if isinstance(shape, Cone):
+            figures["Cone angle"] = f"{2 * np.degrees(shape.half_angle):.3f}°"
+        if isinstance(shape, Cylinder):
+            # The longest diameter less the shortest, from the second harmonic of the radius.
+            turns = np.outer(shape.encode(self._cells.feet)[:, 0] / shape.radius, [1, 2])
+            terms = np.linalg.lstsq(np.c_[np.cos(turns), np.sin(turns), np.ones(len(turns))], self._cells.values)[0]
+            if abs(np.exp(1j * turns[:, 0]).mean()) < 0.5:
+                figures["Ovality"] = length(4 * float(np.hypot(terms[1], terms[3])), unit)
+        return figures
 
     def rows(self, tolerance: float | None = None) -> Dataset:
         """Every row with its own attributes and its results, for `gamla_core.write`."""
         within = np.ma.array(np.abs(self.values) <= self.tolerance(tolerance), mask=np.isnan(self.values))
         results = {"within_tolerance": within if within.mask.any() else within.data}
         results["tolerance"] = np.full(len(within), self.tolerance(tolerance))
-        return self.scan.with_results(results, **self.settings(tolerance))
+        rows = self.scan.with_results(results, **self.settings(tolerance))
+        if self.mesh is None:
+            return rows
+        own = {name: values[: len(self.mesh)] for name, values in rows.attributes.items()}
+        return self.mesh.with_results(own, **rows.settings)
 
     def settings(self, tolerance: float | None = None) -> dict[str, Any]:
         """What a file made of this map records."""
         flip = self.scan.settings.get("flip", False)
-        return {"tolerance": self.tolerance(tolerance), "stiffness": self.stiffness, "flip": flip}
+        settings = {"tolerance": self.tolerance(tolerance), "stiffness": self.stiffness, "flip": flip}
+        nominal = {} if self.reference == "auto" else {"reference": self.reference}
+        return settings | nominal | ({"aligned": True} if self.alignment else {})
+
+    def _on_map(self, rows: np.ndarray) -> np.ndarray:
+        if self.unroll:
+            return self.unroll(self.scan.points[rows])
+        return np.column_stack([self.scan.attributes[name][rows] for name in ("z1", "z2")])
 
     @cached_property
     def raster(self) -> Raster:
-        """The deviation on the chart, averaged in square pixels."""
-        z = np.column_stack([self.scan.attributes[name][self._measured] for name in ("z1", "z2")])
-        return rasterize(z, self.values[self._measured], self.surface.fields["z"], self._area)
+        """The deviation on the map, averaged in square pixels."""
+        places = self._on_map(self._measured)
+        extent = places if self.unroll else self.surface.fields["z"]
+        return rasterize(places, self.values[self._measured], extent, self._area, self._cells.reach)
 
     @cached_property
     def shape(self) -> Shape:
-        """The part of the surface that the scan covers, finely divided, with the field "deviation"."""
+        """The part of the surface that is measured, finely divided, with the field "deviation"."""
         longest = max(2.2 * (self._area / _DRAWN_VERTICES) ** 0.5, 1.5 * self.raster.pixel)
         placed, faces = split_long_edges(
             np.c_[self.surface.vertices, self.surface.fields["z"]], self.surface.faces, longest
         )
-        values = self.raster.at(placed[:, 3:])
-        fields = {"deviation": values, "z": placed[:, 3:]}
+        vertices, z = placed[:, :3], placed[:, 3:]
+        values = self.raster.at(self.unroll(vertices) if self.unroll else z)
+        if self.unroll:
+            values[self._cells.tree.query(vertices)[0] > 2 * self.raster.reach] = np.nan
         faces = faces[np.isfinite(values[faces]).all(axis=1)]
-        return Shape(placed[:, :3], faces, fields, unit=self.scan.unit, crs=self.surface.crs)
+        return Shape(vertices, faces, {"deviation": values, "z": z}, unit=self.scan.unit, crs=self.surface.crs)
 
 
 def deviation_map(
@@ -148,14 +200,19 @@ def deviation_map(
     scan: Dataset | np.ndarray,
     stiffness: float | None = None,
     *,
+    reference: str = "auto",
+    align: bool = False,
     flip: bool = False,
     on_step: OnStep = ignore_step,
 ) -> Deviation:
-    """Measure a scan against a fitted surface, in the same frame.
+    """Measure a scan against a fitted surface or a nominal shape.
 
+    reference: "auto" for the fitted surface at its `stiffness`; "plane", "cylinder", "cone" or "sphere" for the scan's
+        robust best fit; "profile" for a tube's median cross-section, carried along its centre line.
     stiffness: the reference does not follow anything narrower than this length; 0 takes the fitted surface as it is.
-        None takes 0 for a second scan. For the scan that was fitted, whose dents the fit has followed, it takes the
-        stiffest reference that still lies within the noise of most of the surface.
+        None takes 0 for a design and for a second scan. For the cloud that was fitted, whose dents the fit has
+        followed, it takes the stiffest reference that still lies within the noise of most of the surface.
+    align: move the scan onto the model first. Otherwise it must be in the same frame, and a note says if it seems not.
     flip: take the other side as outside.
 
     >>> from gamla_core import Gamla, deliverables, samples
@@ -167,72 +224,63 @@ def deviation_map(
     -0.01
     """
     limits.LENGTH_OR_ZERO.check(stiffness=stiffness)
-    return against_reference(model, *describe_scan(model, scan, flip, on_step), stiffness, on_step)
-
-
-def describe_scan(
-    model: "Gamla", scan: Dataset | np.ndarray, flip: bool = False, on_step: OnStep = ignore_step
-) -> tuple[Dataset, bool]:
-    """The slow half of `deviation_map`: the scan with its results, and whether the model was fitted to it."""
-    require(model.manifold_, "deviation")
-    scan = scan if isinstance(scan, Dataset) else Dataset(np.atleast_2d(np.asarray(scan, dtype=np.float64)))
-    own_notes, scan = scan.notes, for_model(scan, model.manifold_)
-    if scan.points.shape[1] != 3:
-        raise InputError(f"A scan needs three coordinates, and this has {scan.points.shape[1]}.")
-    scan = replace(scan, unit=scan.unit or model.unit_, notes=tuple(n for n in scan.notes if n not in own_notes))
-    seen, frame = training_rows(scan, np.random.default_rng(model.report_.seed)), model.manifold_.frame
-    fitted_to_it = np.abs(frame_for(seen, False).centre - frame.centre).max() < 1e-7 * frame.scale
-    if scan.faces is not None and len(scan) < _COARSE_MESH:
-        scan = Dataset(seen, scan.names, notes=(*scan.notes, _SAMPLED), unit=scan.unit, crs=scan.crs)
-    return tables.describe(model, scan, flip, on_step), bool(fitted_to_it)
+    if reference not in REFERENCES:
+        raise InputError(f"There is no reference {reference!r}: choose {listing(REFERENCES, 'or')}.")
+    if stiffness is not None and reference != "auto":
+        raise InputError(f"A {reference} has no stiffness: give either a stiffness or that reference.")
+    return against_reference(model, place_scan(model, scan, flip, align, on_step), reference, stiffness, on_step)
 
 
 @one_blas_thread()
 def against_reference(
-    model: "Gamla", scan: Dataset, fitted_to_it: bool, stiffness: float | None, on_step: OnStep = ignore_step
+    model: "Gamla", placed: PlacedScan, reference: str, stiffness: float | None, on_step: OnStep = ignore_step
 ) -> Deviation:
-    """The quick half of `deviation_map`, on what `describe_scan` gave."""
-    over = np.flatnonzero(_straight_over(model, scan))
-    if len(over) < _FEWEST_ROWS:
-        raise InputError("The scan does not lie over the fitted surface. Both must be in the same frame and unit.")
-    on_step(Step("Stiffening the reference", 0.9))
-    if stiffness is None:
-        stiff = reference.stiffest(model) if fitted_to_it else None
+    """The quick half of `deviation_map`."""
+    on_step(Step("Fitting the reference", 0.9))
+    manifold, scan, over, notes = model.manifold_, placed.scan, placed.over, list(placed.notes)
+    values, (normals, feet) = np.full(len(scan), np.nan), normals_and_feet(scan, over)
+    stiff, primitive, unroll = None, None, None
+    axes = TUBE_AXES if len(manifold.mesh.tubes) == model.n_charts_ else ("z1", "z2")
+    if reference == "auto":
+        if stiffness is None and placed.is_fitted and not is_design(manifold):
+            stiff = stiffest(model)
+        elif stiffness:
+            stiff = stiffen(model, stiffness)
+        values[over] = scan.attributes["distance"][over] + (stiff.heights(feet, normals) if stiff else 0)
+        notes += [] if stiff else [_unstiffened(is_design(manifold), placed.is_fitted)]
     else:
-        stiff = reference.stiffen(model, stiffness) if stiffness else None
-    values = np.full(len(scan), np.nan)
-    values[over] = scan.attributes["distance"][over]
-    if stiff:
-        normals, feet = _normals_and_feet(scan, over)
-        values[over] += stiff.heights(feet, normals)
-
-    notes = list(scan.notes)
-    if beyond := int(scan.valid.sum()) - len(over):
+        nominal = against_nominal(manifold, reference, placed, model.seam)
+        values, primitive, unroll, axes = nominal.values, nominal.primitive, nominal.unroll, nominal.axes or axes
+        if others := int(np.isnan(values[over]).sum()):
+            notes.append(f"Not measured: {counted(others, 'row')} on parts that are not the {reference}.")
+    if beyond := int(np.delete(scan.valid & np.isnan(values), over).sum()):
         notes.append(f"Not measured: {counted(beyond, 'row')} beyond the surface's edge or over a hole in it.")
-    if not stiff and fitted_to_it:
-        notes.append(
+    if model.report_.sided is False:
+        notes.append("This surface has only one side, so the sign of a deviation means nothing.")
+    return Deviation(
+        scan.with_results({"deviation": values}),
+        reference,
+        stiff.stiffness if stiff else 0.0,
+        model.surface(),
+        model.outline(),
+        tuple(notes),
+        placed.noise,
+        placed.alignment,
+        placed.is_misaligned,
+        axes,
+        primitive,
+        unroll,
+        placed.mesh,
+    )
+
+
+def _unstiffened(design: bool, is_fitted: bool) -> str:
+    if design:
+        dents = " If the mesh is a scan, set a stiffness to find its dents." * is_fitted
+        return f"The reference is the model's mesh itself, exactly.{dents}"
+    if is_fitted:
+        return (
             "The reference is the fitted surface itself, which follows dents as well as the shape. "
             "To find a dent, set a stiffness larger than its width."
         )
-    elif not stiff:
-        notes.append("The reference is the fitted surface itself, so the map shows what differs between the two scans.")
-    if model.report_.sided is False:
-        notes.append("This surface has only one side, so the sign of a deviation means nothing.")
-    scan = scan.with_results({"deviation": values})
-    return Deviation(scan, stiff.stiffness if stiff else 0.0, model.surface(), model.outline(), tuple(notes))
-
-
-def _normals_and_feet(scan: Dataset, rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    normals = np.column_stack([scan.attributes[name][rows] for name in NORMAL_NAMES])
-    return normals, scan.points[rows] - scan.attributes["distance"][rows, None] * normals
-
-
-def _straight_over(model: "Gamla", scan: Dataset) -> np.ndarray:
-    """A row beside the surface has its foot on the boundary, and its distance is then no deviation."""
-    control_mesh, scale = require(model.manifold_, "deviation"), model.manifold_.frame.scale
-    over = scan.valid & ~scan.attributes["rim"]
-    doubtful = np.flatnonzero(scan.attributes["rim"] & scan.attributes["supported"])
-    if len(doubtful):
-        slips = _normals_and_feet(scan, doubtful)[1] - model.project(scan.points[doubtful])
-        over[doubtful] = np.linalg.norm(slips, axis=1) < 0.05 * control_mesh.spacing * scale
-    return over
+    return "The reference is the fitted surface itself, so the map shows what differs between the two scans."

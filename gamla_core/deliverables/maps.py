@@ -12,7 +12,7 @@ from gamla_core.atomic import replacing
 from gamla_core.deliverables.deviation import Deviation
 from gamla_core.deliverables.labels import label_offsets
 from gamla_core.errors import InputError
-from gamla_core.wording import length, titled
+from gamla_core.wording import length, round_step, titled
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -21,8 +21,8 @@ MAP_FORMATS = (".png", ".tif", ".tiff")
 MOST_MARKED = 10
 _DPI = 100
 # In pixels.
-_WIDTH, _MARGIN, _LEGEND_FOOT = 1400, 40, 75
-_CORNER, _LEGEND = np.array([90, 155]), np.array([640, 16])
+_WIDTH, _MARGIN, _LEGEND_FOOT, _SCALE_BAR = 1400, 40, 95, 240
+_CORNER, _LEGEND = np.array([90, 175]), np.array([640, 16])
 _DESCRIPTION = 270
 _PIXEL_SCALE, _TIE_POINT, _NO_DATA = 33550, 33922, 42113  # TIFF tags that GIS programs read
 
@@ -68,15 +68,17 @@ def _figure(deviation: Deviation, tolerance: float) -> "Figure":
 
     raster, stops, unit = deviation.raster, color_stops(deviation, tolerance), deviation.scan.unit
     zoom, sides = max(_WIDTH // max(raster.values.shape), 1), np.array(raster.values.shape[::-1])
-    size = np.maximum(sides * zoom, [_LEGEND[0], 0]) + _CORNER + _MARGIN
+    size = np.maximum(sides * zoom, [_LEGEND[0] + _MARGIN + _SCALE_BAR, 0]) + _CORNER + _MARGIN
     figure = Figure(figsize=size / _DPI, dpi=_DPI)
     axes = figure.add_axes((*(_CORNER / size), *(sides * zoom / size)))
     (left, bottom), (right, top) = raster.origin, raster.origin + sides * raster.pixel
     colors = colors_of(raster.values, stops)
     axes.imshow(colors, origin="lower", extent=(left, right, bottom, top), interpolation="nearest", aspect="auto")
-    axes.set(xlabel=titled("z1", unit), ylabel=titled("z2", unit))
+    axes.set(xlabel=titled(deviation.axes[0], unit), ylabel=titled(deviation.axes[1], unit))
+    axes.minorticks_on()
+    axes.grid(color="black", alpha=0.12, linewidth=0.6)
     box = {"facecolor": "white", "boxstyle": "round", "linewidth": 0.5}
-    places = deviation.regions(tolerance).head(MOST_MARKED)[["z1", "z2"]].to_numpy()
+    places = deviation.regions(tolerance).head(MOST_MARKED)[list(deviation.axes)].to_numpy()
     look: dict[str, Any] = {"textcoords": "offset pixels", "bbox": box, "arrowprops": {"arrowstyle": "-"}}
     for number, (place, away) in enumerate(zip(places, label_offsets(places / raster.pixel * zoom), strict=True), 1):
         axes.annotate(str(number), tuple(place), tuple(away), ha="center", va="center", **look)
@@ -84,10 +86,17 @@ def _figure(deviation: Deviation, tolerance: float) -> "Figure":
     reach = stops[-1][0]
     shades = ListedColormap(colors_of(np.linspace(-reach, reach, 512), stops) / 255)
     legend = figure.add_axes((*([_CORNER[0], _LEGEND_FOOT] / size), *(_LEGEND / size)))
-    caption = (
-        f"Pale is within ±{length(tolerance, unit)}. Stiffness: {deviation.figures(tolerance)['Stiffness']}. "
-        f"One pixel is {raster.pixel / zoom:.6g} {unit or 'units'}."
-    )
+    figures = (f"{name}: {value}. " for name, value in deviation.reference_figures.items())
+    against = "" if deviation.reference == "auto" else f"Against the scan's own {deviation.reference}. "
+    caption = f"{against}{''.join(figures)}\nPale is within ±{length(tolerance, unit)}. "
+    caption += f"One pixel is {raster.pixel / zoom:.6g} {unit or 'units'}."
     bar = figure.colorbar(ScalarMappable(Normalize(-reach, reach), shades), legend, orientation="horizontal")
-    bar.set_label(f"{titled('deviation', unit)}\n{caption}")
+    bar.set_label(f"{titled('deviation', unit)}\n{caption}", loc="left")
+
+    step = round_step(_SCALE_BAR / 2.5 * raster.pixel / zoom)
+    corner = np.array([_CORNER[0] + _LEGEND[0] + _MARGIN, _LEGEND_FOOT])
+    scale = figure.add_axes((*(corner / size), *([step / raster.pixel * zoom, _LEGEND[1] / 2] / size)))
+    scale.imshow([[0, 1, 0, 1, 0]], cmap="gray", extent=(0, step, 0, 1), aspect="auto")
+    scale.set_xticks([0, step], ["0", length(step, unit)])
+    scale.set_yticks([])
     return figure

@@ -2,7 +2,8 @@
 
 A fit follows the data, dents and all. Here the zero set of a cubic is fitted robustly to each of many overlapping discs
 of the fitted surface, and the cubics are blended. That keeps planes, pipes, spheres and cones at any stiffness; and
-since discs are measured along the surface, neither a chart's seam nor a nearby second wall matters.
+since discs are measured along the surface, neither a chart's seam nor a nearby second wall matters. They end at
+creases, so each face is stiffened by itself.
 """
 
 from dataclasses import dataclass
@@ -20,7 +21,8 @@ from gamla_core.geometry.applicability import require
 from gamla_core.geometry.projection import closest_points
 from gamla_core.meshes.editing import split_long_edges
 from gamla_core.meshes.measures import dot, edge_lengths, length
-from gamla_core.meshes.topology import Topology, link_matrix, sum_by
+from gamla_core.meshes.topology import Topology, joins_along, link_matrix, mean_by, sum_by
+from gamla_core.model.manifold import Manifold
 
 if TYPE_CHECKING:
     from gamla_core.estimator import Gamla
@@ -40,15 +42,20 @@ _MOST_OF_IT = 80  # the percentile of the gaps by which a stiffness is judged
 _MUCH_BETTER, _NEGLIGIBLE, _HOPELESS = 1.6, 0.2, 2.0
 _SOFTER = 1.5
 _BOUNDARY_ALLOWANCE = 3
+_INSIDE = 0.2
 _ROWS_A_STEP = 500_000
 
 
 @dataclass(frozen=True, eq=False)
 class Reference:
-    """At each of the (S, 3) `samples`, the value, gradient and Hessian of a function that is 0 on the stiff surface."""
+    """At each of the (S, 3) `samples`, the value, gradient and Hessian of a function that is 0 on the stiff surface.
+
+    facing: their normals times a length, which tell apart the samples on either side of a crease; None without creases.
+    """
 
     stiffness: float
     samples: np.ndarray
+    facing: np.ndarray | None
     values: np.ndarray
     gradients: np.ndarray
     hessians: np.ndarray
@@ -61,9 +68,13 @@ class Reference:
     def heights(self, feet: np.ndarray, normals: np.ndarray) -> np.ndarray:
         """(N,) how far points of the fitted surface stand above this one, along their `normals`."""
         tree, heights = cKDTree(self.samples), np.empty(len(feet))
+        places = feet
+        if self.facing is not None:
+            facing = self.facing * np.sign(dot(self.facing[tree.query(feet[:1_000])[1]], normals[:1_000]).sum())
+            tree, places = cKDTree(np.c_[self.samples, facing]), np.c_[feet, normals * length(facing[0])]
         for start in range(0, len(feet), _ROWS_A_STEP):
             rows = slice(start, start + _ROWS_A_STEP)
-            near = tree.query(feet[rows], workers=-1)[1]
+            near = tree.query(places[rows], workers=-1)[1]
             offsets, hessians = feet[rows] - self.samples[near], self.hessians[near]
             bend = np.einsum("nij,nj->ni", hessians, offsets)
             values = self.values[near] + dot(self.gradients[near] + bend / 2, offsets)
@@ -85,37 +96,53 @@ def stiffen(model: "Gamla", stiffness: float) -> Reference:
         raise InputError(
             f"The stiffness must be 0, for the fitted surface itself, or a length over {least * 1.01:.3g}."
         )
-    control_mesh, frame = require(model.manifold_, "deviation"), model.manifold_.frame
-    longest = stiffness / frame.scale / _EDGES_A_RADIUS
-    vertices, faces = split_long_edges(control_mesh.vertices, control_mesh.cells, longest)
-    feet, normals = (part.cpu().numpy() for part in closest_points(model.manifold_, model.manifold_.tensor(vertices)))
-    samples = frame.leave(feet)
+    samples, normals, faces = _samples(model.manifold_, stiffness / _EDGES_A_RADIUS)
     edges = Topology(faces).edges
     links = link_matrix(edges, len(samples), edge_lengths(samples, edges))
-    centres, members, reach = _discs(links, stiffness)
-    present = np.isfinite(reach)
-    size = reach[present].max()
-    offsets, floor = (samples[members] - samples[centres, None]) / size, 0.02 * _noise(model) / size
-    rows = members[present]
-    nearness = np.clip(1 - reach[present] / stiffness, 1e-3, 1) ** 4
-    monomials = _monomials(offsets)
-    slopes = np.sum([monomials @ _DERIVE[axis] * normals[members, axis, None] for axis in range(3)], axis=0)
+    groups = _discs(links, stiffness)
+    size = max(reach[np.isfinite(reach)].max() for _, _, reach in groups)
+    floor = 0.02 * _noise(model) / size
+    facing = normals * 2 * np.median(links.data) if len(model.manifold_.mesh.creases) else None
 
-    def blend(used: np.ndarray) -> Reference:
+    def blend(is_clear: np.ndarray) -> Reference:
         # Each disc's cubic is expanded about each of its samples, and counts for little where it is flat or folds back.
-        terms = _fit_discs(monomials, slopes, used, floor)
-        local = (monomials @ (_UP_TO_SECOND @ terms.T).T)[present]
-        shares = nearness * np.clip(dot(local[:, 1:4], normals[rows]), 1e-3, 1) ** 2
-        mean = sum_by(rows, (shares / np.bincount(rows, shares)[rows])[:, None] * local, len(samples))
-        return Reference(stiffness, samples, mean[:, 0] * size, mean[:, 1:4], mean[:, 4:].reshape(-1, 3, 3) / size)
+        sums = np.zeros((len(samples), 1 + len(_UP_TO_SECOND)))
+        for centres, members, reach in groups:
+            present = np.isfinite(reach)
+            clear, rows = present & is_clear[members], members[present]
+            used = np.where((2 * clear.sum(axis=1) > present.sum(axis=1))[:, None], clear, present)
+            monomials = _monomials((samples[members] - samples[centres, None]) / size)
+            slopes = np.sum([monomials @ _DERIVE[axis] * normals[members, axis, None] for axis in range(3)], axis=0)
+            local = (monomials @ (_UP_TO_SECOND @ _fit_discs(monomials, slopes, used, floor).T).T)[present]
+            nearness = np.clip(1 - reach[present] / stiffness, 1e-3, 1) ** 4
+            shares = nearness * np.clip(dot(local[:, 1:4], normals[rows]), 1e-3, 1) ** 2
+            sums += sum_by(rows, shares[:, None] * np.c_[local, np.ones(len(rows))], len(samples))
+        mean = sums[:, :-1] / sums[:, -1:]
+        return Reference(
+            stiffness, samples, facing, mean[:, 0] * size, mean[:, 1:4], mean[:, 4:].reshape(-1, 3, 3) / size
+        )
 
     # The flanks of a dent are too shallow to be outliers, yet draw the surface in; so all near a dent is left out.
-    first = blend(present)
+    first = blend(np.ones(len(samples), dtype=bool))
     dents = np.flatnonzero(first.gaps > max(_OUTLYING * np.median(first.gaps), _noise(model)))
-    if not len(dents):
-        return first
-    clear = present & (dijkstra(links, indices=dents, min_only=True) > _FLANK * size)[members]
-    return blend(np.where((2 * clear.sum(axis=1) > present.sum(axis=1))[:, None], clear, present))
+    return blend(dijkstra(links, indices=dents, min_only=True) > _FLANK * size) if len(dents) else first
+
+
+def _samples(manifold: Manifold, longest: float) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Points of the fitted surface, their normals, and faces that are opened along creases.
+
+    A vertex on a crease stands a little inside each of its faces.
+    """
+    mesh, vertices, faces = manifold.mesh, manifold.mesh.vertices, manifold.mesh.cells
+    if len(mesh.creases):
+        sources, faces = mesh.topology.split(joins_along(mesh.topology, mesh.creases))
+        middles = mean_by(faces.ravel(), np.repeat(vertices[mesh.cells].mean(axis=1), 3, axis=0), len(sources))
+        vertices = (
+            vertices[sources] + _INSIDE * (middles - vertices[sources]) * (np.bincount(sources) > 1)[sources, None]
+        )
+    vertices, faces = split_long_edges(vertices, faces, longest / manifold.frame.scale)
+    feet, normals = (part.cpu().numpy() for part in closest_points(manifold, manifold.tensor(vertices)))
+    return manifold.frame.leave(feet), normals, faces
 
 
 def stiffest(model: "Gamla") -> Reference | None:
@@ -123,13 +150,14 @@ def stiffest(model: "Gamla") -> Reference | None:
     least, most = stiffness_range(model)
     count = int(np.floor(np.log(most / (least * _LEAST_CHOSEN / _LEAST_STIFFNESS)) / np.log(_SOFTER))) + 1
     ladder = [float(f"{most / _SOFTER**rung:.2g}") for rung in range(count)]
-    boundary = np.flatnonzero(require(model.manifold_, "deviation").on_boundary)
+    mesh = require(model.manifold_, "deviation")
+    boundary = model.manifold_.frame.leave(mesh.vertices[mesh.on_boundary])
 
     @cache
     def tried(stiffness: float) -> tuple[Reference, float]:
         reference = stiffen(model, stiffness)
         # A reference that is too stiff leaves the surface at its boundary first, which is a small share of the whole.
-        parts = reference.gaps, reference.gaps[boundary] / _BOUNDARY_ALLOWANCE
+        parts = reference.gaps, reference.gaps[cKDTree(reference.samples).query(boundary)[1]] / _BOUNDARY_ALLOWANCE
         return reference, max(float(np.percentile(gaps, _MOST_OF_IT)) for gaps in parts if len(gaps))
 
     noise, best, best_gap = _noise(model), None, np.inf
@@ -149,8 +177,11 @@ def _noise(model: "Gamla") -> float:
     return max(model.report_.noise, 2e-5 * stiffness_range(model)[1])
 
 
-def _discs(links: sparse.csr_array, radius: float) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """Centres half a radius apart; each one's samples (D, K); and how far they are along the surface, padded by inf."""
+def _discs(links: sparse.csr_array, radius: float) -> list[tuple[np.ndarray, np.ndarray, np.ndarray]]:
+    """Centres half a radius apart; each one's samples (D, K); and how far they are along the surface, padded by inf.
+
+    Discs come in groups of like size, since a small face's are far smaller than the rest.
+    """
     uncovered = np.ones(links.shape[0], dtype=bool)
     centres, discs = [], []
     while uncovered.any():
@@ -159,11 +190,14 @@ def _discs(links: sparse.csr_array, radius: float) -> tuple[np.ndarray, np.ndarr
         uncovered &= distances > radius / 2
         inside = np.flatnonzero(np.isfinite(distances))
         discs.append((inside, distances[inside]))
-    sizes = np.array([len(inside) for inside, _ in discs])
-    present = np.arange(sizes.max()) < sizes[:, None]
-    members, reach = np.repeat(centres, sizes.max()).reshape(present.shape), np.full(present.shape, np.inf)
-    members[present], reach[present] = (np.concatenate(part) for part in zip(*discs, strict=True))
-    return np.array(centres), members, reach
+    sizes, groups = np.array([len(inside) for inside, _ in discs]), []
+    classes = np.log2(sizes.max() / sizes).astype(int)
+    for own in (np.flatnonzero(classes == each) for each in np.unique(classes)):
+        present, middles = np.arange(sizes[own].max()) < sizes[own, None], np.array(centres)[own]
+        members, reach = np.repeat(middles, present.shape[1]).reshape(present.shape), np.full(present.shape, np.inf)
+        members[present], reach[present] = (np.concatenate([discs[disc][part] for disc in own]) for part in (0, 1))
+        groups.append((middles, members, reach))
+    return groups
 
 
 def _monomials(offsets: np.ndarray) -> np.ndarray:

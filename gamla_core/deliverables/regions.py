@@ -13,6 +13,8 @@ from gamla_core.meshes.topology import component_labels, mean_by
 
 _MOST_CELLS = 200_000
 _NEIGHBOURS = 12
+_PROBES, _LINE_WIDTH = 500, 0.3
+_MOST_AVERAGED = 1_000
 _SURPRISE = 5.0  # standard errors of a local median, which chance does not reach in _MOST_CELLS tries
 _MOST_PROFILED = 20
 # The power of the squared radius, and how abrupt the edge is: a bell, a smooth bump, a cap, a cone, two flat floors.
@@ -35,13 +37,28 @@ class Cells:
 
     @classmethod
     def of(cls, rows: np.ndarray, feet: np.ndarray, normals: np.ndarray, values: np.ndarray, area: float) -> "Cells":
-        if len(rows) <= _MOST_CELLS:
-            return cls(rows, feet, normals, values)
-        cubes = ((feet - feet.min(axis=0)) / np.sqrt(1.5 * area / _MOST_CELLS)).astype(np.int64)
+        """Cubes grow until a cell has neighbours on the next scan line, so that regions join across the lines."""
+        cells, side = cls(rows, feet, normals, values), np.sqrt(area / min(len(rows), _MOST_CELLS / 1.5))
+        if len(rows) > _MOST_CELLS:
+            cells = cells._in_cubes(side)
+        while cells._lie_in_lines:
+            cells, side = cls(rows, feet, normals, values)._in_cubes(side), 1.5 * side
+        return cells
+
+    def _in_cubes(self, side: float) -> "Cells":
+        cubes = ((self.feet - self.feet.min(axis=0)) / side).astype(np.int64)
         keys = np.ravel_multi_index(tuple(cubes.T), tuple(cubes.max(axis=0) + 1))
         _, first, cell = np.unique(keys, return_index=True, return_inverse=True)
-        medians = pd.Series(values).groupby(cell).median().to_numpy()
-        return cls(rows[first], mean_by(cell, feet, len(first)), normals[first], medians)
+        medians = pd.Series(self.values).groupby(cell).median().to_numpy()
+        return Cells(self.rows[first], mean_by(cell, self.feet, len(first)), self.normals[first], medians)
+
+    @property
+    def _lie_in_lines(self) -> bool:
+        if len(self.feet) < _PROBES:
+            return False
+        around = self.feet[self.tree.query(self.feet[:: len(self.feet) // _PROBES], _NEIGHBOURS)[1]]
+        spreads = np.linalg.svdvals(around - around.mean(axis=1, keepdims=True))
+        return bool(np.median(spreads[:, 1] - _LINE_WIDTH * spreads[:, 0]) < 0)
 
     @cached_property
     def tree(self) -> cKDTree:
@@ -50,6 +67,11 @@ class Cells:
     @cached_property
     def _nearest(self) -> tuple[np.ndarray, np.ndarray]:
         return self.tree.query(self.feet, list(range(1, min(_NEIGHBOURS, len(self.feet)) + 1)), workers=-1)
+
+    @property
+    def reach(self) -> float:
+        """The usual radius of a cell's neighbourhood, which spans the gap between scan lines."""
+        return float(np.median(self._nearest[0][:, -1]))
 
     @cached_property
     def smooth(self) -> np.ndarray:
@@ -61,6 +83,17 @@ class Cells:
         """Of one cell's value, from its differences to a neighbour."""
         others = self._nearest[1][:, min(3, self._nearest[1].shape[1] - 1)]
         return float(1.48 * np.median(np.abs(self.values - self.values[others])) / 2**0.5)
+
+    @cached_property
+    def form_error(self) -> float:
+        """Peak to valley of local medians. Each is taken at the scale where it stands out most from the noise."""
+        extremes, counts = [(-self.smooth.min(), self.smooth.max())], [_NEIGHBOURS]
+        while (count := 3 * counts[-1]) <= min(len(self.values) / 10, _MOST_AVERAGED):
+            medians = np.median(self.values[self.tree.query(self.feet[:: count // 6], count, workers=-1)[1]], axis=1)
+            extremes.append((-medians.min(), medians.max()))
+            counts.append(count)
+        surest = (extremes - _SURPRISE * 1.25 * self.noise / np.sqrt(counts)[:, None]).argmax(axis=0)
+        return float(np.array(extremes)[surest, [0, 1]].sum())
 
     def regions(self, tolerance: float) -> pd.DataFrame:
         """A row a region, deepest first: its deepest `cell`, its signed `depth` and its `area` beyond the tolerance."""

@@ -1,5 +1,7 @@
 """A deviation map, on the surface and unrolled."""
 
+from collections.abc import Iterable
+
 import numpy as np
 import pandas as pd
 import plotly.graph_objects as go
@@ -30,7 +32,8 @@ def deviation_scenes(deviation: Deviation, tolerance: float, regions: pd.DataFra
     # A flat surface within tolerance is too pale to see on a light page without its outline.
     space.segments(deviation.outline.vertices, deviation.outline.faces, MUTED)
 
-    chart = Scene(deviation.surface.fields["z"], ("z1", "z2"), unit)
+    sides = np.array(raster.values.shape[::-1]) * raster.pixel
+    chart, (across, up) = Scene(raster.origin + [[0], [1]] * sides, deviation.axes, unit), deviation.axes
     (x0, y0), pixel = raster.origin + raster.pixel / 2, raster.pixel
     chart.figure.add_heatmap(
         z=raster.values.astype(np.float32),
@@ -38,12 +41,13 @@ def deviation_scenes(deviation: Deviation, tolerance: float, regions: pd.DataFra
         colorscale=colorscale(stops),
         colorbar=colors.style(slice(1))["colorbar"] | {"exponentformat": "none"},
         hoverongaps=False,
-        hovertemplate="z1 %{x:.4g}<br>z2 %{y:.4g}<br>deviation %{z:.3g}<extra></extra>",
+        hovertemplate=f"{across} %{{x:.4g}}<br>{up} %{{y:.4g}}<br>deviation %{{z:.3g}}<extra></extra>",
     )
-    chart.segments(deviation.outline.fields["z"], deviation.outline.faces, MUTED)
-    in_space, in_chart = worst[["x", "y", "z"]].to_numpy(), worst[["z1", "z2"]].to_numpy()
+    if not deviation.unroll:
+        chart.segments(deviation.outline.fields["z"], deviation.outline.faces, MUTED)
+    in_space, in_chart = worst[["x", "y", "z"]].to_numpy(), worst[[across, up]].to_numpy()
     # Regions that are close in space are close in the chart too, so one layout of the labels serves both.
-    offsets = label_offsets(in_chart * [1, -1] * _CHART_PIXELS / np.ptp(deviation.surface.fields["z"], axis=0).max())
+    offsets = label_offsets(in_chart * [1, -1] * _CHART_PIXELS / sides.max())
     for row, (number, depth) in enumerate(zip(worst["region"], worst["depth"], strict=True)):
         color = stops[0 if depth < 0 else -1][1]
         space.callout(in_space[row], str(number), offsets[row], color)
@@ -64,10 +68,10 @@ def region_headings(unit: str | None) -> dict[str, str]:
     return {"region": "Region", "depth": titled("Depth", unit), "area": titled("Area", unit and f"{unit}²")}
 
 
-def region_formats(tolerance: float) -> dict[str, str]:
+def region_formats(tolerance: float, columns: Iterable[str]) -> dict[str, str]:
     """printf formats for the same columns. Places are as fine as the tolerance, however far from the origin."""
     place = f"%.{decimals_for(tolerance)}f"
-    return dict.fromkeys(("depth", "area"), "%.3g") | dict.fromkeys(("x", "y", "z", "z1", "z2"), place)
+    return {name: "%.3g" if name in ("depth", "area") else place for name in columns if name != "region"}
 
 
 def colorscale(stops: Stops) -> list[list[float | str]]:

@@ -135,7 +135,9 @@ def _deviation(deviation: Deviation, tolerance: float) -> str:
     listed = "<p>No region is out of tolerance.</p>"
     if len(regions):
         worst = regions.head(_MOST_REGIONS)
-        spelled = {name: [form % value for value in worst[name]] for name, form in region_formats(tolerance).items()}
+        spelled = {
+            name: [form % value for value in worst[name]] for name, form in region_formats(tolerance, worst).items()
+        }
         shown = worst.assign(**spelled).rename(columns=region_headings(deviation.scan.unit))
         more = f"<small>The worst {_MOST_REGIONS} of {len(regions):,}.</small>" * (len(regions) > _MOST_REGIONS)
         listed = f"<div>{shown.to_html(index=False, border=0)}{more}</div>"

@@ -13,6 +13,7 @@ import laspy
 import numpy as np
 import pandas as pd
 import pytest
+from driving import download
 from PIL import Image
 from typer.testing import CliRunner
 
@@ -219,7 +220,7 @@ def test_the_pages(dented, open_page):
 
     page = open_page("Flat pattern")
     assert next(box for box in page.selectbox if box.label == "Length unit").value == "m"
-    assert [button.disabled for button in page.download_button] == [False, False]
+    assert [button.disabled for button in page.main.button] == [False, False]
 
     shown = open_page("Export").dataframe[0].value
     np.testing.assert_allclose(shown["distance"], dented.model.distance(dented.data.points[:5]), atol=1e-6)
@@ -231,7 +232,10 @@ def test_the_deviation_page_says_what_its_point_files_cannot_hold(dented, open_p
     table.to_csv(tmp_path / "sides.csv", index=False)
     entry = store.add_file("sides.csv", tmp_path / "sides.csv")
     store.add_model("Default", dented.folder / "pipe.gamla", entry)
-    shown = "\n".join(caption.value.replace("\\", "") for caption in open_page("Deviation").caption)
+    page = open_page("Deviation")
+    for kind in ("LAZ", "PLY"):
+        download(page, f"Points {kind}")
+    shown = "\n".join(each.value.replace("\\", "").replace("\u2060", "") for each in page.markdown)
     rows = deviation_map(dented.model, entry.dataset).rows()
     notes = [f"Points {kind}: {note}" for kind in ("LAZ", "PLY") for note in gc.write(tmp_path / f"a.{kind}", rows)]
     assert len(notes) == 5 and all(note in shown for note in notes)
@@ -257,9 +261,9 @@ def test_a_pattern_cannot_be_downloaded_until_its_unit_is_known(dented, sheet, o
     sheet.save(tmp_path / "sheet.gamla")
     store.add_model("Default", tmp_path / "sheet.gamla", store.add_file("pipe.csv", dented.folder / "pipe.csv"))
     page = open_page("Flat pattern")
-    assert [button.disabled for button in page.download_button] == [True, True]
+    assert [button.disabled for button in page.main.button] == [True, True]
     page = next(box for box in page.selectbox if box.label == "Length unit").set_value("mm").run()
-    assert [button.disabled for button in page.download_button] == [False, False]
+    assert [button.disabled for button in page.main.button] == [False, False]
 
 
 def test_the_rim_of_a_wavy_panel_is_no_dent():

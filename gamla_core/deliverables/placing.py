@@ -1,0 +1,161 @@
+"""A scan brought onto a fitted surface: converted, aligned if that is asked for, and measured row by row."""
+
+from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from gamla_core.dataset import NORMAL_NAMES, Dataset
+from gamla_core.deliverables import tables
+from gamla_core.errors import InputError, NotAlignedError
+from gamla_core.fit.preparation import frame_for, training_rows
+from gamla_core.geometry.alignment import Alignment, gaps_before_and_after, size_ratio, unit_hint
+from gamla_core.geometry.applicability import require
+from gamla_core.model.manifold import Manifold
+from gamla_core.numerics.neighbours import NeighbourIndex
+from gamla_core.numerics.ordering import without_repeats
+from gamla_core.pointcloud.noise_estimation import estimate_scales
+from gamla_core.pointcloud.noise_zones import find_zones, usual_noise
+from gamla_core.pointcloud.scan_lines import find_scan_lines
+from gamla_core.progress import OnStep, Step, ignore_step
+from gamla_core.rows import for_model
+from gamla_core.wording import length, percent
+
+if TYPE_CHECKING:
+    from gamla_core.estimator import Gamla
+
+_COARSE_MESH = 20_000
+_SAMPLED = "The mesh has few vertices, so the figures and the map also count points spread over its faces."
+_FEWEST_ROWS, _FEWEST_FOR_NOISE, _MOST_FOR_NOISE = 3, 200, 400_000
+_CLEAR_OF_NOISE, _MUCH_NEARER = 1.8, 0.75
+# In the model's size.
+_NEGLIGIBLE, _FAR, _LARGEST = 1e-5, 0.05, 8.0
+
+
+@dataclass(frozen=True, eq=False)
+class PlacedScan:
+    """scan: the rows, with the columns of `Gamla.describe`. over: the numbers of those that lie over the surface.
+
+    noise: the sensor's, from the scan alone, so that neither its pose nor its deviations change it.
+    is_fitted: whether the model was fitted to this scan.
+    alignment: how it was moved, if it was. is_misaligned: whether it seems that it should be, as the first
+        of the `notes` then says.
+    mesh: the scan as it came, but moved, if it is a coarse mesh. `scan` then has points on its faces after its rows.
+    """
+
+    scan: Dataset
+    over: np.ndarray
+    noise: float
+    is_fitted: bool
+    alignment: Alignment | None
+    is_misaligned: bool
+    mesh: Dataset | None
+    notes: tuple[str, ...]
+
+
+def place_scan(
+    model: "Gamla", scan: Dataset | np.ndarray, flip: bool = False, align: bool = False, on_step: OnStep = ignore_step
+) -> PlacedScan:
+    """The slow half of `deviation_map`."""
+    manifold = model.manifold_
+    require(manifold, "deviation")
+    scan = scan if isinstance(scan, Dataset) else Dataset(np.atleast_2d(np.asarray(scan, dtype=np.float64)))
+    own_notes, scan = scan.notes, for_model(scan, manifold)
+    if scan.points.shape[1] != 3:
+        raise InputError(f"A scan needs three coordinates, and this has {scan.points.shape[1]}.")
+    scan = replace(scan, unit=scan.unit or model.unit_, notes=tuple(n for n in scan.notes if n not in own_notes))
+    seen, frame = training_rows(scan, np.random.default_rng(model.report_.seed)), manifold.frame
+    if len(seen) < _FEWEST_ROWS:
+        raise InputError(f"A deviation map needs at least {_FEWEST_ROWS} complete rows, and the scan has {len(seen)}.")
+    is_fitted = np.abs(frame_for(seen, False).centre - frame.centre).max() < 1e-7 * frame.scale
+    mesh = scan if scan.faces is not None and len(scan) < _COARSE_MESH else None
+    if mesh is not None:
+        scan = Dataset(
+            np.r_[scan.points, seen], scan.names, notes=(*scan.notes, _SAMPLED), unit=scan.unit, crs=scan.crs
+        )
+    noise, notes, alignment = _noise(model, scan.points[scan.valid]), list(scan.notes), None
+    if align:
+        on_step(Step("Aligning", 0.0))
+        alignment = model.alignment(scan)
+        scan, is_fitted = alignment.apply(scan), is_fitted and alignment.travel < noise
+        mesh = None if mesh is None else alignment.apply(mesh)
+        figures = (f"{name}: {value}." for name, value in alignment_figures(alignment).items())
+        notes += [" ".join(["The scan was aligned with the model.", *figures]), *alignment.notes]
+    points = scan.points[scan.valid]
+    hint = unit_hint(ratio := size_ratio(frame.enter(points[:: len(points) // 100_000 + 1])))
+    apart = NotAlignedError(
+        "The scan does not lie over the fitted surface. Both must be in the same frame and unit: align the scan if it "
+        f"is in another frame. {hint}".strip()
+    )
+    if not align and (ratio > _LARGEST or not _shares_a_box(manifold, points)):
+        raise apart
+    scan = tables.describe(model, scan, flip, on_step)
+    if len(over := np.flatnonzero(_straight_over(model, scan))) < _FEWEST_ROWS:
+        raise apart
+    doubt = None if align else _doubt(model, scan.points[over], noise, hint)
+    notes = [doubt, *notes] if doubt else notes
+    return PlacedScan(scan, over, noise, bool(is_fitted and not doubt), alignment, bool(doubt), mesh, tuple(notes))
+
+
+def alignment_figures(alignment: Alignment) -> dict[str, str]:
+    return {
+        "Turned by": f"{alignment.degrees:.3g}°",
+        "Mean movement": length(alignment.travel, alignment.unit),
+        "On the model": percent(alignment.overlap),
+        "RMS distance left": length(alignment.rms, alignment.unit),
+    }
+
+
+def normals_and_feet(scan: Dataset, rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    normals = np.column_stack([scan.attributes[name][rows] for name in NORMAL_NAMES])
+    return normals, scan.points[rows] - scan.attributes["distance"][rows, None] * normals
+
+
+def _noise(model: "Gamla", points: np.ndarray) -> float:
+    """As a fit would report it, along scan lines or zone by zone where need be."""
+    points = points[np.random.default_rng(0).permutation(len(points))[:_MOST_FOR_NOISE]]
+    scale = model.manifold_.frame.scale
+    rows = without_repeats(model.manifold_.tensor((points - points.mean(axis=0)) / scale))
+    if len(rows) < _FEWEST_FOR_NOISE:
+        return model.report_.noise
+    if lines := find_scan_lines(index := NeighbourIndex(rows)):
+        return lines.noise * scale
+    zones = find_zones(rows, 2, scales := estimate_scales(rows, 2), 0, index)
+    return (usual_noise(zones) if zones else scales.noise) * scale
+
+
+def _doubt(model: "Gamla", points: np.ndarray, noise: float, hint: str) -> str | None:
+    """A sentence, if the scan seems to be in another frame."""
+    (before, after), size, unit = (
+        gaps_before_and_after(model.manifold_, points),
+        model.manifold_.frame.scale,
+        model.unit_,
+    )
+    if before < max(_CLEAR_OF_NOISE * noise, _NEGLIGIBLE * size):
+        return None
+    if after < _MUCH_NEARER * before and before < _FAR * size:
+        return (
+            f"The scan seems not to be aligned: most rows lie within {length(before, unit)} of the surface, and a "
+            f"rigid motion would bring them within {length(after, unit)}. Align it, unless that motion is "
+            "what you measure."
+        )
+    far = f"The scan seems not to be aligned: a fifth of its rows lie over {length(before, unit)} from the surface."
+    return f"{far} {hint}".strip() if before >= _FAR * size else None
+
+
+def _shares_a_box(manifold: Manifold, points: np.ndarray) -> bool:
+    """Whether any row lies near the surface's bounding box."""
+    vertices = manifold.mesh.vertices
+    low, high = manifold.frame.leave(np.array([vertices.min(axis=0) - 1, vertices.max(axis=0) + 1]))
+    return bool(((points > low) & (points < high)).all(axis=1).any())
+
+
+def _straight_over(model: "Gamla", scan: Dataset) -> np.ndarray:
+    """A row beside the surface has its foot on the boundary, and its distance is then no deviation."""
+    control_mesh, scale = require(model.manifold_, "deviation"), model.manifold_.frame.scale
+    over = scan.valid & ~scan.attributes["rim"]
+    doubtful = np.flatnonzero(scan.attributes["rim"] & scan.attributes["supported"])
+    if len(doubtful):
+        slips = normals_and_feet(scan, doubtful)[1] - model.project(scan.points[doubtful])
+        over[doubtful] = np.linalg.norm(slips, axis=1) < 0.05 * control_mesh.spacing * scale
+    return over
