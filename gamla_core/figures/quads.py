@@ -33,7 +33,7 @@ def _subdivided(mesh: Shape, uv: np.ndarray) -> tuple[Shape, np.ndarray]:
     cuts = max(1, int(np.sqrt(_MOST_CELLS / len(mesh.faces))))
     s, t = np.indices((cuts + 1, cuts + 1)).reshape(2, -1)
     weights = np.c_[(cuts - s) * (cuts - t), s * (cuts - t), s * t, (cuts - s) * t]
-    cells = np.flatnonzero((s < cuts) & (t < cuts))[:, None] + [0, cuts + 1, cuts + 2, 1]
+    cells = np.flatnonzero((s < cuts) & (t < cuts))[:, None] + np.array([0, cuts + 1, cuts + 2, 1])
     # Quads share a point if it is the same whole-number blend of the same vertices, which random labels tell.
     labels = np.random.default_rng(0).integers(2**45, size=len(mesh.vertices))
     _, first, shared = np.unique((labels[mesh.faces] @ weights.T).ravel(), return_index=True, return_inverse=True)

@@ -30,7 +30,7 @@ _DEVIATION_PROBES = 5_000
 _FAR_OVER = 1.2
 _UNFIT_TO_PRINT = {
     "Open edges": "The mesh has an outer edge or a seam, which stays open, so it is not a closed volume.",
-    "Crossing pairs of triangles": "Some triangles still cross. Another count of quads may clear them.",
+    "Crossing pairs of triangles": "Some triangles cross, so the mesh is not fit to print as it is.",
 }
 
 
@@ -79,7 +79,7 @@ def quad_mesh(
     }
     quality = _quality(base_mesh, mesh, errors)
     notes += _notes(control_mesh, base_mesh, by_chart, rotation, len(quads), wanted)
-    if fill_holes or not is_open.any():
+    if fill_holes or not quality["Open edges"]:
         notes += tuple(text for figure, text in _UNFIT_TO_PRINT.items() if quality[figure])
     filled = base_mesh.on_spans(vertices)
     spanning = filled[quads].any(axis=1)
