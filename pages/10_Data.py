@@ -1,16 +1,18 @@
 """The Data page."""
 
+import numpy as np
 import streamlit as st
 
 from gamla_core import figures, io, samples, ui
+from gamla_core.figures.columns import FILE_COLORS
 from gamla_core.shape import Shape
-from gamla_core.ui import current, fitting, navigation, reading_form, row_form, uploads
+from gamla_core.ui import current, fitting, isolating, navigation, reading_form, row_form, uploads
 from gamla_core.ui.shelf import shelf
 from gamla_core.workspace import store
 from gamla_core.workspace.folder import home
 
 MOST_TRIANGLES_DRAWN = 150_000
-VIEW_HEIGHT = 435
+VIEW_HEIGHT = 380
 
 
 def open_something() -> None:
@@ -37,8 +39,14 @@ def open_something() -> None:
             st.rerun()
 
 
+@ui.remember("Drawing", most=2)
+def discs(entry: store.DataEntry) -> figures.Discs:
+    return figures.Discs(entry.dataset.points, entry.dataset.rows)
+
+
 @ui.remember("Drawing")
-def picture(entry: store.DataEntry, color: str | None) -> ui.viewer.Panel:
+def picture(entry: store.DataEntry, color: str | None, step: str | None) -> ui.viewer.Panel:
+    """step: an isolating step whose rows are to stand out."""
     data = entry.dataset
     if data.image_shape:
         shown = data.points[figures.sample_rows(len(data), 104)]
@@ -52,9 +60,17 @@ def picture(entry: store.DataEntry, color: str | None) -> ui.viewer.Panel:
         scene = figures.Scene(flat, ("first principal component", "second principal component"))
         scene.points(flat, coloring, rows=data.rows)
         return scene
-    scene = ui.scene_of(data)
-    if data.faces is not None and data.points.shape[1] == 3 and len(data.faces) <= MOST_TRIANGLES_DRAWN:
-        scene.mesh(Shape(data.points, data.faces), coloring)
+    scene, marked = ui.scene_of(data), isolating.highlighted(entry, step) if step else None
+    in_space = data.points.shape[1] == 3
+    faces = data.faces if in_space and data.faces is not None and len(data.faces) <= MOST_TRIANGLES_DRAWN else None
+    if in_space and faces is None and data.kind == "coordinates" and data.valid.any():
+        # A scale's own warm colours could pass for marks.
+        scene.cloud(discs(entry), coloring if marked is None or color == FILE_COLORS else figures.SURFACE, marked)
+        return scene
+    if marked is not None:
+        coloring = figures.Coloring(np.where(marked, "marked", "other"), categories=("other", "marked"))
+    if faces is not None:
+        scene.mesh(Shape(data.points, faces), coloring)
     else:
         scene.points(data.points, coloring, rows=data.rows)
     return scene
@@ -68,7 +84,11 @@ def summaries(entry: store.DataEntry) -> tuple[dict[str, str], object]:
 def show(entry: store.DataEntry) -> None:
     data = entry.dataset
     view, side = st.columns([2.3, 1])
+    with view:
+        tool = isolating.choose_tool(entry) if isolating.applies(data) else None
     with side:
+        with st.container():
+            preview = isolating.offer_step(entry, tool)
         if store.models(entry):
             ui.link_to("Chart", "Explore its model")
         elif st.button("Fit this data set", type="primary", icon=":material/arrow_forward:", width="stretch"):
@@ -82,7 +102,8 @@ def show(entry: store.DataEntry) -> None:
         colors = [] if data.image_shape else figures.color_choices(data)
         color = ui.controls.choice("Colour by", "data-color", colors, of=entry) if colors else None
     with view:
-        ui.viewer.show(picture(entry, color), key="data", height=VIEW_HEIGHT)
+        panel, file = picture(entry, color, preview.step), f"{entry.path.name} {entry.path.stat().st_size}"
+        ui.viewer.show(panel, key="data", height=VIEW_HEIGHT, subject=file, **preview.options)
 
 
 open_something()

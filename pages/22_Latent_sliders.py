@@ -89,6 +89,20 @@ def take_picks() -> None:
             move_to_end(end)
 
 
+def take_drag(axes: tuple[str, ...]) -> None:
+    """The marker was dragged on a chart with these axes."""
+    place, state.dragged = state.dragged, None
+    if place is not None and is_surface(fitted):
+        offset = state.sliders.get(latent.OFFSET, 0.0)
+        move_to(latent.dragged_to(fitted, place))
+        state.sliders[latent.OFFSET] = offset
+    elif place is not None:
+        spans = latent.ranges(fitted, kept[chart_key])
+        names = [name if name in spans else latent.OFFSET for name in axes]
+        moves = {name: at for name, at in zip(names, place, strict=True) if name in spans}
+        state.sliders.update({name: float(np.clip(at, *spans[name])) for name, at in moves.items()})
+
+
 def follow_path() -> tuple[int, int]:
     """The places of the path's end rows. After its slider has moved, the others catch up."""
     start, end = map(place_of, "AB")
@@ -151,9 +165,10 @@ with st.container(horizontal=True, vertical_alignment="bottom"):
         ui.controls.words(
             label, end, str(kept[end_keys[end]]), of=fitted, on_change=partial(move_to_end, end), width=170
         )
+    axes = choose_axes()
+    take_drag(axes)
     if len(charts) > 1:
         ui.controls.choice("Chart", "latent-chart", sorted(charts), of=fitted, on_change=move_to_middle, width=110)
-    axes = choose_axes()
     st.button("Back to the middle", on_click=move_to_middle)
     st.caption(f"The next click sets {memory.get(f'{key}/next', 'A')}.", width="content")
 if trouble:

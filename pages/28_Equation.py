@@ -44,7 +44,7 @@ def show_expansion() -> None:
         names = {"Automatic": None, "x1": 0, "x2": 1, "x3": 2}
         axis = names[ui.controls.choice("Solve for", "solve-for", list(names), of=fitted.data, width=130)]
     scene, bars = space_scene(fitted), figures.plot("", "coefficient at radius 1")
-    scene.mesh(surface(fitted), pickable=True)
+    scene.mesh(surface(fitted))
     with ui.friendly():
         expansion = model.taylor(point, order, axis)
         # Inline, a long formula breaks into lines, but not within braces.

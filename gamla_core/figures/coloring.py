@@ -6,6 +6,7 @@ from functools import cached_property
 from typing import Any, Literal
 
 import numpy as np
+from plotly.colors import hex_to_rgb, sequential
 
 from gamla_core.dataset import is_numeric
 
@@ -22,14 +23,19 @@ CATEGORY_COLORS = (
     *("#a0cbe8", "#d37295", "#499894", "#b6992d", "#ffbe7d", "#d4a6c8", "#79706e", "#f1ce63", "#fabfd2", "#d7b5a6"),
 )
 
-_DIVERGING = [[0, "#2166ac"], [0.25, "#79b2d6"], [0.5, "#e4e2dd"], [0.75, "#ee9572"], [1, "#b2182b"]]
+_DIVERGING = ["#2166ac", "#79b2d6", "#e4e2dd", "#ee9572", "#b2182b"]
 _ROBUST_PERCENT = 2
 _LONGEST_TICK = 18
+_MOST_NAMES_SENT = 1_000
 
 
 def plain(text: object) -> str:
     """Text that Plotly shows as it is, without reading tags or templates in it."""
     return html.escape(str(text), quote=False).replace("%{", "%&#123;").replace("$", "&#36;")
+
+
+def rgb_of(color: str) -> np.ndarray:
+    return np.array(hex_to_rgb(color), np.uint8)
 
 
 @dataclass(frozen=True, eq=False)
@@ -88,6 +94,38 @@ class Coloring:
         order = np.argsort(names)
         return names, order[np.searchsorted(names, values, sorter=order)]
 
+    def numbers(self, rows: np.ndarray) -> np.ndarray:
+        """These rows' values, or their places among the categories; zero for colours."""
+        if self._kind == "rgb":
+            return np.zeros(len(rows))
+        return (self._categories[1] if self._kind == "category" else self.values)[rows].astype(float)
+
+    def rgb(self, rows: np.ndarray) -> np.ndarray:
+        """(K, 3) uint8: the colours that Plotly would give these rows, and grey where there is no value."""
+        if self._kind == "rgb":
+            return self.values[rows]
+        if self._kind == "category":
+            return np.array([*map(rgb_of, CATEGORY_COLORS)])[self._categories[1][rows] % len(CATEGORY_COLORS)]
+        values = self.numbers(rows)
+        scale = np.array([*map(rgb_of, _DIVERGING if self._kind == "signed" else sequential.Viridis)])
+        colors = np.column_stack([np.interp(values, np.linspace(*self.range, len(scale)), part) for part in scale.T])
+        return np.where(np.isnan(colors), rgb_of(MUTED), np.rint(colors)).astype(np.uint8)
+
+    def legend(self) -> dict[str, Any]:
+        """What the viewer needs to put `numbers` into words; nothing for colours."""
+        if self._kind == "rgb":
+            return {}
+        if self._kind == "category":
+            names = self._categories[0]
+            few = len(names) <= _MOST_NAMES_SENT
+            return {"title": self.title, "digits": 4, "categories": [*map(str, names)]} if few else {"title": ""}
+        return {"title": self.title, "digits": 12 if self._far_from_zero else 4}
+
+    @property
+    def _far_from_zero(self) -> bool:
+        low, high = self.range
+        return max(abs(low), abs(high)) > 1e3 * (high - low)
+
     def style(self, rows: np.ndarray | slice = slice(None), bar: bool = True) -> dict[str, Any]:
         """Plotly's marker properties for these rows."""
         if self._kind == "rgb":
@@ -105,10 +143,9 @@ class Coloring:
             bar = bar and len(names) == count
         else:
             low, high = self.range
-            far_from_zero = max(abs(low), abs(high)) > 1e3 * (high - low)
-            values = self.values[rows].astype(np.float64 if far_from_zero else np.float32)
+            values = self.values[rows].astype(np.float64 if self._far_from_zero else np.float32)
             scale = _DIVERGING if self._kind == "signed" else "Viridis"
-            colorbar |= {"exponentformat": "none" if far_from_zero else "e"}
+            colorbar |= {"exponentformat": "none" if self._far_from_zero else "e"}
         return {"color": values, "colorscale": scale, "cmin": low, "cmax": high, "showscale": bar, "colorbar": colorbar}
 
 

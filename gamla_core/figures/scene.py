@@ -9,6 +9,7 @@ import plotly.graph_objects as go
 from gamla_core.dataset import default_names
 from gamla_core.figures.coloring import ACCENT, HIGHLIGHT, INK, LINE, MUTED, SURFACE, Coloring, plain, sample_rows
 from gamla_core.figures.plots import plot
+from gamla_core.figures.splats import Discs, Splats
 from gamla_core.meshes import measures
 from gamla_core.meshes.topology import Topology
 from gamla_core.shape import Shape
@@ -43,7 +44,9 @@ class Scene:
     ) -> None:
         self._axes = "xyz"[: extent.shape[1]]
         self._solid = len(self._axes) == 3
-        self._names = [plain(name) for name in names or default_names(len(self._axes))]
+        self.names, self.unit = tuple(names or default_names(len(self._axes))), unit
+        self.splats: Splats | None = None
+        self._names = [plain(name) for name in self.names]
         low, high = np.nan_to_num([[reduce(c) for c in extent.T] for reduce in (np.fmin.reduce, np.fmax.reduce)])
         sides = np.full_like(low, (high - low).max()) if true_aspect else high - low
         sides[sides == 0] = 1
@@ -54,7 +57,8 @@ class Scene:
         self._far = bool((np.abs(low + high) / 2 > _FAR * sides).any())
         self._origin = (low + high) / 2 if self._far and self._solid else np.zeros_like(low)
         titles = [titled(name, unit) for name in self._names]
-        self.figure = plot().update_layout(meta={"origin": self._origin.tolist()}, showlegend=True)
+        meta = {"origin": self._origin.tolist(), "names": self.names, "true_aspect": true_aspect}
+        self.figure = plot().update_layout(meta=meta, showlegend=True)
         if self._solid:
             self._frame_space(low, high, titles, _BOX_DIAGONAL * (high - low) / sides / diagonal)
         else:
@@ -106,12 +110,26 @@ class Scene:
             marker=marker | {"size": size, "symbol": symbol, "opacity": opacity, "line": {"width": 0}},
             customdata=np.column_stack([numbers, points[drawn]]) if shifted else numbers,
             hovertemplate="<br>".join(hover) + "<extra></extra>",
+            meta={"cloud": True},
         )
 
+    def cloud(self, discs: Discs, color: Coloring | str = SURFACE, marked: np.ndarray | None = None) -> int:
+        """A scan of any size as lit discs, which only the app's viewer draws. The trace holds their colour bar."""
+        self.splats, first = Splats(discs, self._origin, color, marked), discs.order[:1]
+        marker = color.style(first) if isinstance(color, Coloring) else {}
+        return self._scatter(discs.points[first], "", mode="markers", marker=marker | {"size": 0.1}, hoverinfo="skip")
+
     def markers(
-        self, points: np.ndarray, labels: Sequence[str] = (), color: str = HIGHLIGHT, *, name: str = "", size: float = 8
+        self,
+        points: np.ndarray,
+        labels: Sequence[str] = (),
+        color: str = HIGHLIGHT,
+        *,
+        name: str = "",
+        size: float = 8,
+        on_top: bool = False,
     ) -> int:
-        """A few prominent points, each with its label."""
+        """A few prominent points, each with its label. on_top: the viewer shows the first through whatever hides it."""
         return self._scatter(
             np.atleast_2d(points),
             name,
@@ -121,6 +139,7 @@ class Scene:
             textfont={"size": 14, "weight": "bold"},
             marker={"color": color, "size": size * (1 if self._solid else 1.6), "line": {"color": "white", "width": 1}},
             hoverinfo="skip",
+            meta={"on_top": on_top},
         )
 
     def callout(self, point: np.ndarray, text: str, offset: np.ndarray, color: str) -> None:
@@ -171,7 +190,6 @@ class Scene:
         opacity: float = 1.0,
         edges: bool = False,
         bar: bool = True,
-        pickable: bool = False,
     ) -> int:
         """A shaded surface of triangles or quads, with one colour value a vertex. Segments are drawn as lines."""
         corners = shape.faces.shape[1]
@@ -184,6 +202,9 @@ class Scene:
             paint = color.style(bar=bar)
             values = paint.pop("color")
             paint |= {"intensity": np.nan_to_num(values)} if paint else {"vertexcolor": values}
+            # The viewer's label gives the colour's own number, unless that stands for another.
+            if not np.allclose(numbers := color.numbers(np.arange(len(values))), paint.get("intensity", 0)):
+                paint["customdata"] = numbers
         self.figure.add_mesh3d(
             **self.coordinates(shape.vertices),
             **dict(zip("ijk", np.ascontiguousarray(fans.T), strict=True)),
@@ -193,7 +214,8 @@ class Scene:
             opacity=opacity,
             lighting=_LIGHTING | _EPSILONS,
             lightposition={"x": -90, "y": 220, "z": 0},
-            hoverinfo="none" if pickable else "skip",
+            hoverinfo="none",
+            meta={"shown": color.legend() if isinstance(color, Coloring) else {"title": ""}},
         )
         index = len(self.figure.data) - 1
         if edges:

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 from scipy.spatial import cKDTree
@@ -110,11 +111,29 @@ def show(
         sliders.append(viewer.Slider(name, name, low, high, now[axis], drawing.frames(swept), notes))
     if path:
         frames = drawing.frames(path) + drawing.blend_frames
-        sliders.append(viewer.Slider(PATH, "From A to B", 0, 1, values.get(PATH, 0.0), frames))
+        sliders.append(viewer.Slider(PATH, "From A to B", 0, 1, values.get(PATH, 0.0), frames, playable=True))
     panels, titles, widths = zip(*drawing.panels, strict=True)
     height = 440 if len(sliders) <= 4 else 330 if described(fitted).data.image_shape else 380
-    viewer.show(*panels, key=key, height=height, titles=titles, widths=widths, sliders=sliders, pick=True)
+    layout: dict[str, Any] = {"height": height, "titles": titles, "widths": widths}
+    viewer.show(*panels, key=key, sliders=sliders, pick=True, handle=drawing.handle, **layout)
     return here
+
+
+def dragged_to(fitted: ModelEntry, z: np.ndarray) -> np.ndarray:
+    """The point of a surface for a place of its atlas.
+
+    From a place between the charts, the way goes on past the nearest edge, which at a seam leads into the next chart.
+    """
+    model = fitted.model
+    if model.supports(z[None])[0]:
+        return model.inverse_transform(z[None])[0]
+    mesh = surface(fitted)
+    edge = np.square(mesh.fields["z"] - z).sum(axis=1).argmin()
+    # The triangles at that vertex give the chart's derivative.
+    around = np.unique(mesh.faces[(mesh.faces == edge).any(axis=1)])
+    derivative = np.linalg.lstsq(*(at[around] - at[edge] for at in (mesh.fields["z"], mesh.vertices)))[0]
+    beyond = model.project((mesh.vertices[edge] + (z - mesh.fields["z"][edge]) @ derivative)[None])
+    return beyond[0] if model.supports(model.transform(beyond))[0] else mesh.vertices[edge]
 
 
 def _decode(fitted: ModelEntry, latent: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -174,6 +193,8 @@ class _Drawing:
         self.panels: list[tuple[viewer.Panel, str, float]] = []
         self.movers: list[Mover] = []
         self.blend_frames: list[viewer.Frames] = []
+        self.handle: viewer.Handle | None = None
+        self.twin: tuple[int, np.ndarray, dict[str, np.ndarray]] | None = None
 
     def frames(self, places: Places) -> list[viewer.Frames]:
         return [frames for mover in self.movers for frames in mover(places)]
@@ -181,7 +202,7 @@ class _Drawing:
     def add_space(self) -> None:
         scene, seen = space_scene(self.fitted, margin=_OFFSET_IN_SIZES + 0.03), self.seen
         if is_surface(self.fitted):
-            scene.mesh(surface(self.fitted), opacity=0.4, pickable=True)
+            scene.mesh(surface(self.fitted), opacity=0.4)
         else:
             scene.points(
                 seen.data.points, figures.MUTED, rows=seen.rows, size=2, opacity=0.3, limit=4_000, total=seen.total
@@ -193,7 +214,10 @@ class _Drawing:
             trace = scene.markers(self.blended, color=figures.MUTED, size=4)
             self.blend_frames.append(viewer.Frames(trace, scene.coordinates(self.blend[:, None])))
         curves = {axis: scene.path(curve[0], _CURVE_COLORS[axis]) for axis, curve in self.here.curves.items()}
-        marker = scene.markers(self.here.points)
+        marker = scene.markers(self.here.points, on_top=True)
+        if is_surface(self.fitted):
+            mesh = surface(self.fitted)
+            self.twin = marker, mesh.fields["z"].astype(np.float32), scene.coordinates(mesh.vertices)
         self.movers.append(
             lambda places: [
                 viewer.Frames(marker, scene.coordinates(places.points[:, None])),
@@ -256,6 +280,7 @@ class _Drawing:
             scene.path(_broken_at_seams(flat(self.path.latent)), _PATH_COLOR)
             scene.markers(flat(self.path.latent)[[0, -1]], "AB", _PATH_COLOR, size=5)
         marker = scene.markers(flat(self.here.latent))
+        self.handle = viewer.Handle(panel, marker, self.twin)
         self.movers.append(lambda at: [viewer.Frames(marker, scene.coordinates(flat(at.latent)[:, None]), panel)])
         self.panels.append((scene, "On the chart", 2))
 

@@ -110,14 +110,14 @@ def in_space(
     (level, *others), margin = levels, REACH_IN_SIDES * top / highest_level(fitted) + 0.04
     scene = space_scene(fitted, margin=min(margin, 1.0))
     closed = fitted.model.report_.rims == 0
-    scene.mesh(surface(fitted), name="R = 0", opacity=0.4 if closed and min([level, *others]) < 0 else 1, pickable=True)
+    scene.mesh(surface(fitted), name="R = 0", opacity=0.4 if closed and min([level, *others]) < 0 else 1)
     for other, color in zip(others, _OTHER_COLORS, strict=False):
-        scene.mesh(level_set(fitted, other, extend), color, name=f"R = {other:.3g}", opacity=0.35, pickable=True)
+        scene.mesh(level_set(fitted, other, extend), color, name=f"R = {other:.3g}", opacity=0.35)
     shape, base, frames = level_set(fitted, level, extend), level_set(fitted, 0.0, extend), []
     offsets = scene.coordinates(base.vertices + np.array([-top, top])[:, None, None] * _rise(fitted, extend))
     for guessed in (False, True) if base.fields["extrapolated"].any() else (False,):
         color, name = (EXTRAPOLATED_COLOR, "extrapolated") if guessed else (LEVEL_COLOR, "R = c")
-        trace = scene.mesh(_part(shape, guessed), color, name=name, opacity=0.55, pickable=True)
+        trace = scene.mesh(_part(shape, guessed), color, name=name, opacity=0.55)
         corners = _part(base, guessed).faces.T[:, None].astype(np.float32)
         frames.append(viewer.Frames(trace, offsets | dict(zip("ijk", corners, strict=True))))
     if cut is not None:

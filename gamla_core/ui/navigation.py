@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Literal
 
 from gamla_core.resources import APP_FOLDER
 
@@ -10,6 +11,8 @@ from gamla_core.resources import APP_FOLDER
 class Page:
     """script: in pages/. symbol: a Material symbol. summary: stands under the title.
 
+    needs: what the page cannot do without; a "shape" is a fitted curve or surface.
+    leads_to: titles of pages, of which the first that applies is offered as the next step.
     choosers: False hides the choice of data set and model, for a page with inputs of its own.
     """
 
@@ -17,6 +20,8 @@ class Page:
     title: str
     symbol: str
     summary: str
+    needs: Literal["nothing", "data", "model", "shape", "surface"] = "nothing"
+    leads_to: tuple[str, ...] = ()
     choosers: bool = True
 
     @property
@@ -34,9 +39,30 @@ class Page:
 
 MENU = {
     "Prepare": [
-        Page("10_Data.py", "Data", "folder_open", "Open a scan, a mesh, a table or a set of images, or try a sample."),
-        Page("12_Denoise.py", "Denoise", "blur_off", "Move noisy points onto the shape that they came from."),
-        Page("14_Fit.py", "Fit", "auto_awesome", "Find the charts and the equation. There is nothing to tune."),
+        Page(
+            "10_Data.py",
+            "Data",
+            "folder_open",
+            "Open a scan, a mesh, a table or a set of images, or try a sample.",
+            "nothing",
+            ("Chart", "Fit"),
+        ),
+        Page(
+            "12_Denoise.py",
+            "Denoise",
+            "blur_off",
+            "Move noisy points onto the shape that they came from.",
+            "data",
+            ("Fit",),
+        ),
+        Page(
+            "14_Fit.py",
+            "Fit",
+            "auto_awesome",
+            "Find the charts and the equation. There is nothing to tune.",
+            "data",
+            ("Chart",),
+        ),
     ],
     "Explore": [
         Page(
@@ -44,26 +70,41 @@ MENU = {
             "Chart",
             "map",
             "The data beside its unfolded chart. Draw a loop on the chart to find those points.",
+            "model",
+            ("Latent sliders",),
         ),
         Page(
             "22_Latent_sliders.py",
             "Latent sliders",
             "tune",
             "Drag a coordinate, or click two points and travel between them.",
+            "model",
+            ("Level sets", "Normals and curvature", "Equation"),
         ),
         Page(
             "24_Level_sets.py",
             "Level sets",
             "layers",
             "The surfaces R(x) = c on either side of the data. Click anywhere to probe.",
+            "surface",
+            ("Normals and curvature",),
         ),
         Page(
             "26_Normals_and_curvature.py",
             "Normals and curvature",
             "north_east",
             "From the derivatives of the equation, with no radius to guess.",
+            "shape",
+            ("Equation",),
         ),
-        Page("28_Equation.py", "Equation", "function", "R(x) = 0 to read, to expand about a point, and to take away."),
+        Page(
+            "28_Equation.py",
+            "Equation",
+            "function",
+            "R(x) = 0 to read, to expand about a point, and to take away.",
+            "model",
+            ("Quad mesh", "Anomalies"),
+        ),
     ],
     "Deliver": [
         Page(
@@ -71,24 +112,31 @@ MENU = {
             "Quad mesh",
             "grid_on",
             "Square quads on the fitted surface, ready for a modelling or CAD program.",
+            "surface",
+            ("Deviation",),
         ),
         Page(
             "32_Deviation.py",
             "Deviation",
             "straighten",
             "How far a scan lies from the surface: dents, bulges, and what is out of tolerance.",
+            "surface",
+            ("Flat pattern",),
         ),
         Page(
             "34_Flat_pattern.py",
             "Flat pattern",
             "content_cut",
             "The surface unrolled at 1:1, to cut from fabric, liner or sheet.",
+            "surface",
+            ("Export",),
         ),
         Page(
             "36_Export.py",
             "Export",
             "ios_share",
             "Every row with its results, a report, and the model, in the data's own frame.",
+            "model",
         ),
     ],
     "Analyse": [
@@ -97,6 +145,8 @@ MENU = {
             "Anomalies",
             "troubleshoot",
             "Score rows against the fitted ones: which are unusual, of what type, and why.",
+            "model",
+            ("Export",),
         ),
         Page(
             "42_Cells.py",
@@ -105,12 +155,20 @@ MENU = {
             "Cluster single cells after fitting them to their manifold.",
             choosers=False,
         ),
-        Page("44_Flows.py", "Flows", "public", "Trace the main curve through points on the globe or in flat space."),
+        Page(
+            "44_Flows.py",
+            "Flows",
+            "public",
+            "Trace the main curve through points on the globe or in flat space.",
+            "data",
+        ),
         Page(
             "46_Studies.py",
             "Studies",
             "science",
             "Test the dimension, and see how depth, width and noise bear on the paper's autoencoder.",
+            "data",
+            ("Fit",),
         ),
     ],
 }

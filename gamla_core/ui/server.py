@@ -18,7 +18,7 @@ from starlette.websockets import WebSocketClose
 
 from gamla_core.errors import GamlaError
 from gamla_core.ui import downloads, warm_up
-from gamla_core.ui.viewer import DRAWN_ROUTE, PLOTLY_ROUTE
+from gamla_core.ui.viewer import DRAWN_ROUTE, PLOTLY_ROUTE, clouds
 from gamla_core.ui.widgets import show_error
 from gamla_core.workspace.folder import sweep
 from gamla_core.workspace.jobs import runner, unexpected
@@ -61,6 +61,7 @@ def options() -> dict[str, Any]:
     return {
         "routes": [
             Route(PLOTLY_ROUTE, _plotly),
+            Route(f"{clouds.ROUTE}/{{id}}", clouds.serve),
             Route(DRAWN_ROUTE, _drawn, methods=["POST"]),
             Route(f"{downloads.ROUTE}/{{token:uuid}}", _download),
         ],

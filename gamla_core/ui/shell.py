@@ -3,10 +3,11 @@
 from contextlib import suppress
 
 import streamlit as st
+from streamlit.delta_generator import DeltaGenerator
 
 from gamla_core import samples
 from gamla_core.resources import ASSETS
-from gamla_core.ui import controls, current, downloads, shelf, tab, viewer, warm_up
+from gamla_core.ui import controls, current, downloads, guidance, shelf, tab, viewer, warm_up
 from gamla_core.ui.job_panel import other_jobs
 from gamla_core.ui.navigation import MENU, Page, pages
 from gamla_core.ui.widgets import friendly
@@ -34,10 +35,12 @@ def main() -> None:
     try:
         with friendly():
             active = {job.id for job in runner.find() if job.active}
-            with other_jobs(corner, active), friendly(), suppress(current.PageEnded):
-                _draw_header(pages()[page.title], active)
+            with other_jobs(corner, active), friendly():
+                next_step = _draw_header(pages()[page.title], active)
                 tab.write_address()
-                page.run()
+                with friendly(), suppress(current.PageEnded):
+                    page.run()
+                guidance.show(pages()[page.title], next_step)
         tab.write_address()
         files = downloads.hand_over()
         with script:
@@ -46,10 +49,13 @@ def main() -> None:
         warm_up.begin()
 
 
-def _draw_header(page: Page, active: set[str]) -> None:
+def _draw_header(page: Page, active: set[str]) -> DeltaGenerator:
+    """Returns the place beside the title."""
     st.session_state[viewer.DEFAULT_CAMERA] = page.title
     heading, data_slot, model_slot = st.columns([2.3, 1, 1], vertical_alignment="top")
-    heading.title(page.title, anchor=False)
+    heading = heading.container(gap=None)
+    title_row = heading.container(horizontal=True, vertical_alignment="center")
+    title_row.title(page.title, anchor=False, width="content")
     heading.caption(page.summary)
     if store.is_new():
         with friendly():
@@ -70,6 +76,7 @@ def _draw_header(page: Page, active: set[str]) -> None:
                 )
     with st.container():
         shelf.damaged()
+    return title_row
 
 
 def _after_choice() -> None:

@@ -14,7 +14,8 @@ _importing = threading.Lock()
 
 
 def while_the_browser_loads() -> None:
-    threading.Thread(target=_load, args=("pandas", "pyarrow.parquet", "gamla_core.io"), daemon=True).start()
+    modules = ("pandas", "pyarrow.parquet", "gamla_core.io", "scipy.spatial")
+    threading.Thread(target=_load, args=modules, daemon=True).start()
 
 
 @cache

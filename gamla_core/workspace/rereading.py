@@ -10,7 +10,7 @@ from gamla_core import io
 from gamla_core.dataset import Dataset, is_numeric
 from gamla_core.errors import InputError
 from gamla_core.workspace import store
-from gamla_core.workspace.jobs import runner
+from gamla_core.workspace.jobs import Job, runner
 from gamla_core.workspace.store import DataEntry
 
 if TYPE_CHECKING:
@@ -51,7 +51,7 @@ def reread(entry: DataEntry, changes: Mapping[str, Any]) -> DataEntry:
     If the points stay the same, as when only the unit is named, models and results come along. Otherwise they keep
     the rows that they were made from, as a data set of their own.
     """
-    reading = {option: value for option, value in {**entry.reading, **changes}.items() if value is not None}
+    reading = _changed(entry, changes)
     if reading == entry.reading:
         return entry
     before, after = None, None
@@ -66,7 +66,7 @@ def reread(entry: DataEntry, changes: Mapping[str, Any]) -> DataEntry:
         if not isinstance(error, io.AmbiguousError) or changes.get(error.option):
             changed.delete()
             raise
-    models, jobs = store.models(entry), [job for job in runner.find(about=entry.id) if job.active or job.has_result]
+    models, jobs = store.models(entry), _work_on(entry)
     if before is None or (after is not None and _same_points(before, after)):
         for model in reversed(models):
             twin = store.add_model(model.name, model.path, changed, **_own_facts(model))
@@ -78,6 +78,23 @@ def reread(entry: DataEntry, changes: Mapping[str, Any]) -> DataEntry:
     if not models and not jobs:
         entry.give_way_to(changed)
     return store.claim_data(changed.id) or changed
+
+
+def return_to(entry: DataEntry, changes: Mapping[str, Any]) -> DataEntry | None:
+    """The listed data set that is the same file read with these changes, if its models or results have kept one."""
+    alike = (other for other in store.datasets() if other != entry and other.reading == _changed(entry, changes))
+    earlier = next((other for other in alike if other.path.samefile(entry.path)), None)
+    if earlier and not store.models(entry) and not _work_on(entry):
+        entry.note(replaced_by=earlier.id)
+    return earlier
+
+
+def _changed(entry: DataEntry, changes: Mapping[str, Any]) -> dict[str, Any]:
+    return {option: value for option, value in {**entry.reading, **changes}.items() if value is not None}
+
+
+def _work_on(entry: DataEntry) -> list[Job]:
+    return [job for job in runner.find(about=entry.id) if job.active or job.has_result]
 
 
 def _could_be_ids(values: np.ndarray) -> bool:

@@ -8,6 +8,10 @@ from gamla_core import samples
 from gamla_core.workspace import store
 
 MARKER = "view => view.data.at(-1).x[0]"
+MARKER_SHARE = """view => ["x", "y"].map(name => {
+    const axis = view._fullLayout[name + "axis"];
+    return (axis._offset + axis.l2p(view._fullData.at(-1)[name][0])) / view[name === "x" ? "clientWidth" : "clientHeight"];
+})"""
 PICTURE = "canvas => canvas.toDataURL()"
 
 
@@ -49,6 +53,18 @@ def test_sliders_act_before_release(tab, stock):
     with tab.dragging(tab.page.locator("input[name=z1]"), (0.5, 0.5), (0.1, 0.5)):
         tab.page.wait_for_function(f"([view, x]) => Math.abs(({MARKER})(view) - x) > 0.1", arg=[marker, before])
     assert tab.camera() == pytest.approx(camera, abs=1e-6)
+
+    spot = tab.page.locator(".gamla-marks circle")
+    before, dot = spot.get_attribute("cx"), tab.view(1).evaluate(MARKER_SHARE)
+    with tab.dragging(tab.view(1), dot, (0.7, 0.4)):
+        tab.page.wait_for_function(
+            "x => document.querySelector('.gamla-marks circle').getAttribute('cx') !== x", arg=before
+        )
+    assert tab.view(1).evaluate(MARKER_SHARE) == pytest.approx([0.7, 0.4], abs=0.1)
+    tab.page.get_by_role("button", name="Play").click()
+    tab.page.wait_for_function("document.querySelector('input[name=path]').value === '1'")
+    end = tab.settle().view(1).evaluate("view => view._fullData.slice(-2).map(trace => trace.x.at(-1))")
+    assert end[1] == pytest.approx(end[0], abs=0.01)
 
     row = tab.page.get_by_label("A: row")
     before = row.input_value()

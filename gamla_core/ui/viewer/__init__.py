@@ -8,7 +8,7 @@ from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any, TypeAlias
+from typing import Any, Literal, TypeAlias
 
 import numpy as np
 import plotly.graph_objects as go
@@ -16,13 +16,16 @@ import streamlit as st
 
 from gamla_core.figures import Scene
 from gamla_core.ui import tab
+from gamla_core.ui.viewer import clouds, measuring
 
 PLOTLY_ROUTE = "/vendor/plotly.min.js"
 DRAWN_ROUTE = "/drawn"
 DEFAULT_CAMERA = "viewer_camera"
 """The session key under which the shell names the camera that views share."""
 
-_SCRIPT = Path(__file__).with_name("viewer.js").read_text(encoding="utf-8")
+_PARTS = ("basics", "camera", "splats", "space", "tools", "panel", "sliders", "viewer")
+_SCRIPT = "\n".join(Path(__file__).with_name(f"{part}.js").read_text(encoding="utf-8") for part in _PARTS)
+_SOLID_TRACES = ("scatter3d", "mesh3d", "surface", "cone")
 _STYLE = Path(__file__).with_name("viewer.css").read_text(encoding="utf-8")
 _PICKS_KEPT = 16
 
@@ -50,7 +53,8 @@ class Frames:
 class Slider:
     """A slider under the panels. Python hears of it on release, or with `live` all through the drag.
 
-    notes: K remarks at even stops; the nearest shows beside the value.
+    notes: K remarks at even stops; the nearest shows beside the value. playable: has a button that runs it to its end.
+    clips: the axis, and 0 or 1 for its low or high end, if this is a side of a clipping box.
     """
 
     name: str
@@ -62,6 +66,21 @@ class Slider:
     notes: Sequence[str] = ()
     step: float | None = None
     live: bool = False
+    playable: bool = False
+    clips: tuple[int, int] | None = None
+
+
+@dataclass(frozen=True, eq=False)
+class Handle:
+    """A marker of a flat panel that can be dragged.
+
+    twin: a marker's trace in the first panel, (K, 2) places, and the "x", "y" and "z" that it has at each. With a
+        twin Python hears of a drag on release, and without one all through it.
+    """
+
+    panel: int
+    trace: int
+    twin: tuple[int, np.ndarray, Mapping[str, np.ndarray]] | None = None
 
 
 @dataclass(frozen=True, eq=False)
@@ -79,12 +98,16 @@ class ViewerState:
     """What the user did in a viewer. A page may change it in place.
 
     sliders: the value of each slider that was moved. loop: the corners of the lasso or box. The tab keeps both.
-    picks: oldest first.
+    view: for a loop in space, the (3, 4) camera that it was drawn with. picks: oldest first.
+    dragged: where the handle was put. measure: the panel and the two points that were measured.
     """
 
     sliders: dict[str, float]
     loop: list[list[float]]
     picks: list[Pick] = field(default_factory=list)
+    view: list[list[float]] | None = None
+    dragged: np.ndarray | None = None
+    measure: tuple[int, np.ndarray] | None = None
     heard: float = 0
 
 
@@ -117,13 +140,18 @@ def show(
     link: bool = True,
     pick: bool = False,
     select: bool = False,
+    outline: Literal["loop", "rectangle"] | None = None,
+    handle: Handle | None = None,
+    subject: str = "",
 ) -> ViewerState:
     """Draw the panels in a row.
 
+    height: the least; a page's first view of something in space grows to fill the window.
     key: from `tab.key`, if the sliders belong to a data set or a model.
     camera: 3D views with the same name turn together and keep their view across pages. By default, the data set's.
     link: False gives each panel a camera of its own.
-    pick, select: report clicks on points; offer a lasso in flat panels.
+    pick, select: report clicks on points; offer a lasso in flat panels. outline: what a drag draws in space.
+    subject: a view keeps its direction when the camera's name changes and this does not.
     """
     current = state(key)
     camera = camera or st.session_state.get(DEFAULT_CAMERA, key)
@@ -137,11 +165,14 @@ def show(
         "height": height,
         "pick": pick,
         "select": select,
+        "outline": outline,
+        "handle": handle and _pack_handle(handle),
+        "measured": _measured(current, panels),
         "heard": current.heard,
         "panels": [
-            _pack_panel(panel)
+            _pack_panel(panel, f"{key}/{i}")
             | {"title": titles[i] if titles else "", "width": widths[i] if widths else 1}
-            | {"camera": camera if link or i == 0 else f"{camera}/{i}"}
+            | {"camera": camera if link or i == 0 else f"{camera}/{i}", "subject": subject}
             for i, panel in enumerate(panels)
         ],
         "sliders": [_pack_slider(slider) for slider in sliders],
@@ -157,16 +188,40 @@ def _hear(current: ViewerState, event: Mapping[str, Any] | None) -> None:
     current.heard = event["stamp"]
     current.sliders.update(event.get("sliders", {}))
     if "loop" in event:
-        current.loop[:] = event["loop"]
+        current.loop[:], current.view = event["loop"], event.get("view")
+    if "dragged" in event:
+        current.dragged = np.array(event["dragged"], float)
+    if "measure" in event:
+        current.measure = (event["panel"], np.array(event["measure"], float)) if event["measure"] else None
     if click := event.get("pick"):
         current.picks.append(Pick(click["panel"], click["trace"], click["row"], np.array(click["point"], float)))
         del current.picks[:-_PICKS_KEPT]
 
 
-def _pack_panel(panel: Panel) -> dict[str, Any]:
+def _measured(current: ViewerState, panels: Sequence[Panel]) -> dict[str, Any] | None:
+    if current.measure is None or current.measure[0] >= len(panels):
+        return None
+    scene = panels[current.measure[0]]
+    return measuring.measured(scene, current.measure[1]) if isinstance(scene, Scene) else None
+
+
+def _pack_handle(handle: Handle) -> dict[str, Any]:
+    twin = None
+    if handle.twin:
+        trace, places, points = handle.twin
+        twin = {"trace": trace, "places": _pack(places), "points": _pack(np.column_stack(list(points.values())))}
+    return {"panel": handle.panel, "trace": handle.trace, "twin": twin}
+
+
+def _pack_panel(panel: Panel, place: str) -> dict[str, Any]:
     if isinstance(panel, Picture):
         return {"pixels": _pack(panel.pixels), "shape": np.atleast_3d(panel.pixels).shape}
-    return {"figure": (panel.figure if isinstance(panel, Scene) else panel).to_json(validate=False)}
+    figure, splats = (panel.figure, panel.splats) if isinstance(panel, Scene) else (panel, None)
+    return {
+        "figure": figure.to_json(validate=False),
+        "solid": any(trace.type in _SOLID_TRACES for trace in figure.data),
+        "cloud": splats and clouds.offer(splats, place),
+    }
 
 
 def _pack_slider(slider: Slider) -> dict[str, Any]:
@@ -174,8 +229,7 @@ def _pack_slider(slider: Slider) -> dict[str, Any]:
         "name": slider.name,
         "label": slider.label,
         **{name: float(getattr(slider, name)) for name in ("low", "high", "value")},
-        "step": slider.step,
-        "live": slider.live,
+        **{name: getattr(slider, name) for name in ("step", "live", "playable", "clips")},
         "notes": [str(note) for note in slider.notes],
         "frames": [
             {"panel": frames.panel, "trace": frames.trace, "name": name, "stops": len(values), "values": _pack(values)}
