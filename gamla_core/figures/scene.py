@@ -45,7 +45,9 @@ class Scene:
         self._axes = "xyz"[: extent.shape[1]]
         self._solid = len(self._axes) == 3
         self.names, self.unit = tuple(names or default_names(len(self._axes))), unit
+        # For the app's viewer: a cloud that is no trace, and by trace how to label a surface's values.
         self.splats: Splats | None = None
+        self.legends: dict[int, dict[str, Any]] = {}
         self._names = [plain(name) for name in self.names]
         low, high = np.nan_to_num([[reduce(c) for c in extent.T] for reduce in (np.fmin.reduce, np.fmax.reduce)])
         sides = np.full_like(low, (high - low).max()) if true_aspect else high - low
@@ -57,7 +59,7 @@ class Scene:
         self._far = bool((np.abs(low + high) / 2 > _FAR * sides).any())
         self._origin = (low + high) / 2 if self._far and self._solid else np.zeros_like(low)
         titles = [titled(name, unit) for name in self._names]
-        meta = {"origin": self._origin.tolist(), "names": self.names, "true_aspect": true_aspect}
+        meta = {"origin": self._origin.tolist(), "true_aspect": true_aspect}
         self.figure = plot().update_layout(meta=meta, showlegend=True)
         if self._solid:
             self._frame_space(low, high, titles, _BOX_DIAGONAL * (high - low) / sides / diagonal)
@@ -215,9 +217,9 @@ class Scene:
             lighting=_LIGHTING | _EPSILONS,
             lightposition={"x": -90, "y": 220, "z": 0},
             hoverinfo="none",
-            meta={"shown": color.legend() if isinstance(color, Coloring) else {"title": ""}},
         )
         index = len(self.figure.data) - 1
+        self.legends[index] = color.legend() if isinstance(color, Coloring) else {}
         if edges:
             self.edges(shape)
         return index

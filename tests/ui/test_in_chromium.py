@@ -9,8 +9,8 @@ from gamla_core.workspace import store
 
 MARKER = "view => view.data.at(-1).x[0]"
 MARKER_SHARE = """view => ["x", "y"].map(name => {
-    const axis = view._fullLayout[name + "axis"];
-    return (axis._offset + axis.l2p(view._fullData.at(-1)[name][0])) / view[name === "x" ? "clientWidth" : "clientHeight"];
+    const axis = view._fullLayout[name + "axis"], side = name === "x" ? view.clientWidth : view.clientHeight;
+    return (axis._offset + axis.l2p(view._fullData.at(-1)[name][0])) / side;
 })"""
 PICTURE = "canvas => canvas.toDataURL()"
 

@@ -216,12 +216,10 @@ def _pack_handle(handle: Handle) -> dict[str, Any]:
 def _pack_panel(panel: Panel, place: str) -> dict[str, Any]:
     if isinstance(panel, Picture):
         return {"pixels": _pack(panel.pixels), "shape": np.atleast_3d(panel.pixels).shape}
-    figure, splats = (panel.figure, panel.splats) if isinstance(panel, Scene) else (panel, None)
-    return {
-        "figure": figure.to_json(validate=False),
-        "solid": any(trace.type in _SOLID_TRACES for trace in figure.data),
-        "cloud": splats and clouds.offer(splats, place),
-    }
+    if isinstance(panel, Scene):
+        cloud = panel.splats and clouds.offer(panel.splats, place)
+        return _pack_panel(panel.figure, place) | {"names": panel.names, "legends": panel.legends, "cloud": cloud}
+    return {"figure": panel.to_json(validate=False), "solid": any(trace.type in _SOLID_TRACES for trace in panel.data)}
 
 
 def _pack_slider(slider: Slider) -> dict[str, Any]:

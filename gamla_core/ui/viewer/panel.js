@@ -13,11 +13,11 @@ function cornersOf({ lassoPoints, range }) {
 }
 
 // A point that Plotly reports, in the form that `Splats.pick` has.
-function hoverOf({ x, y, z, curveNumber, pointNumber, customdata, fullData }) {
+function hoverOf({ x, y, z, curveNumber, pointNumber, customdata, fullData }, legends) {
   const number = fullData.type === "mesh3d" ? null : (customdata?.[0] ?? customdata);
   const row = Number.isInteger(number) && number >= 0 ? number : null;
   const value = (fullData.customdata ?? fullData.intensity)?.[pointNumber];
-  return { trace: curveNumber, place: [x, y, z].map(Number), row, value, shown: fullData.meta?.shown };
+  return { trace: curveNumber, place: [x, y, z].map(Number), row, value, shown: legends?.[curveNumber] };
 }
 
 class Panel {
@@ -38,6 +38,7 @@ class Panel {
   }
 
   arrange(spec) {
+    this.spec = spec;
     this.box.style.flex = `${spec.width} 1 0`;
     this.title.textContent = spec.title;
   }
@@ -145,7 +146,7 @@ class Panel {
     view.on("plotly_selected", (event) => {
       if (viewer.data.select && (event?.lassoPoints || event?.range)) viewer.tell({ loop: cornersOf(event) });
     });
-    view.on("plotly_hover", (event) => this.describe((this.hovered = hoverOf(event.points[0]))));
+    view.on("plotly_hover", (event) => this.describe((this.hovered = hoverOf(event.points[0], this.spec.legends))));
     view.on("plotly_unhover", () => this.describe((this.hovered = null)));
   }
 
@@ -193,7 +194,7 @@ class Panel {
 
   // The label of a point on a surface or among the splats. Plotly labels its own markers.
   describe(point) {
-    const { origin, names } = this.view.layout?.meta ?? {};
+    const [origin, names] = [this.view.layout?.meta?.origin, this.spec.names];
     if (!point?.shown || !this.pointer) return void (this.tip.textContent = "");
     const { title, categories, digits } = point.shown;
     const value = categories ? categories[point.value] : Number.isFinite(point.value) ? Number(point.value.toPrecision(digits)) : "none";
