@@ -38,6 +38,7 @@ from gamla_core.geometry.sections import section
 from gamla_core.model.file import read_model, write_model
 from gamla_core.model.manifold import Manifold
 from gamla_core.model.report import Report
+from gamla_core.model.scan import Scan
 from gamla_core.numerics import limits
 from gamla_core.numerics.devices import choose_device, gpu_memory_errors
 from gamla_core.numerics.threads import one_blas_thread
@@ -310,13 +311,16 @@ class Gamla(OutlierMixin, TransformerMixin, BaseEstimator):
         *,
         edge_length: float | None = None,
         rotation: float = 0.0,
+        texture: Rows | bool | None = None,
     ) -> Shape:
         """About `faces` square quads, or as many as `edge_length` gives.
 
         layout: "chart" maps each chart's own grid back, turned by `rotation` degrees; "seamless" joins up across
         charts; "auto" takes the first wherever no chart meets another.
+        fill_holes: span holes, mark them in the field "filled", and part any triangles that cross.
+        texture: a scan whose colours to bake, with a normal map; True for the colours that the model was fitted with.
         """
-        mesh = quad_mesh(self._fitted(), faces, layout, fill_holes, edge_length, rotation)
+        mesh = quad_mesh(self._fitted(), faces, layout, fill_holes, edge_length, rotation, self._scan(texture))
         size = {"faces": faces} if edge_length is None else {"edge_length": edge_length}
         return self._placed(mesh, **size, layout=layout, fill_holes=fill_holes, rotation=rotation)
 
@@ -382,6 +386,19 @@ class Gamla(OutlierMixin, TransformerMixin, BaseEstimator):
     def _placed(self, shape: Shape, **settings: Any) -> Shape:
         """The shape with the data's unit and reference system, and the settings that made it."""
         return replace(shape, unit=self.manifold_.unit, crs=self.manifold_.crs, settings=settings)
+
+    def _scan(self, texture: Rows | bool | None) -> Scan | None:
+        if texture is None or texture is False:
+            return None
+        if texture is not True:
+            points = self._entered(texture)
+            columns = (
+                {str(name): texture[name].to_numpy() for name in texture} if isinstance(texture, pd.DataFrame) else {}
+            )
+            return Scan.of(texture if isinstance(texture, Dataset) else Dataset(points, attributes=columns), points)
+        if self.manifold_.scan is None:
+            raise InputError("The model holds no colours: give a coloured scan as the texture.")
+        return self.manifold_.scan
 
     def _entered(self, X: Rows) -> np.ndarray:
         return self._fitted().frame.enter(in_model_order(X, self.manifold_))

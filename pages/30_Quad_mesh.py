@@ -5,7 +5,9 @@ from typing import Any
 import streamlit as st
 
 from gamla_core import figures, io, ui
+from gamla_core.dataset import Dataset
 from gamla_core.geometry.quads import is_seamless
+from gamla_core.model.scan import Scan
 from gamla_core.numerics import limits
 from gamla_core.shape import Shape
 from gamla_core.ui import cad_view
@@ -19,11 +21,12 @@ LAYOUTS = {
     "seamless": "Seamless",
     "chart": "Each chart's own grid",
 }
-COLORS = {"Plain": None, "Chart": "chart", "Corner error": "corner_error"}
+COLORS = {"Scan's colours": "color", "Plain": None, "Chart": "chart", "Corner error": "corner_error"}
 MOST_DRAWN = 60_000
 HELP = {
     "Irregular vertices": "Inner vertices at which other than four quads meet.",
     "Open edges": "Edges with a quad on one side only. A watertight mesh has none.",
+    "Crossing pairs of triangles": "Where the mesh passes through itself. A mesh to print should have none.",
     "Deviation, RMS": "The mesh's distance from the fitted surface.",
 }
 
@@ -45,31 +48,46 @@ def choose_settings(fitted: store.ModelEntry) -> dict[str, Any]:
     rotation = ui.controls.number(
         "Grid rotation", "rotation", 0, 0, 90, widget=st.slider, format="%d°", help=hint, disabled=joined
     )
-    hint = "Spans holes, and leaves outer rims open." if report.rims else "This surface is already closed."
+    hint = (
+        "Spans holes and a statue's base. The edge of a sheet stays open."
+        if report.rims
+        else "This surface is already closed."
+    )
     fill_holes = ui.controls.toggle("Fill holes", "fill", help=hint, disabled=not report.rims)
+    hint = "Bakes the scan's colours, and a normal map of the detail that the quads lose."
+    texture = colored_scan(fitted) is not False and ui.controls.toggle("Texture", "texture", True, help=hint)
     return {
         **({"edge_length": edge_length} if edge_length else {"faces": faces}),
         **({} if layout == "auto" else {"layout": layout}),
         **({"rotation": rotation} if rotation and not joined else {}),
         "fill_holes": fill_holes and bool(report.rims),
+        "texture": texture,
     }
+
+
+@ui.remember("Looking for colours")
+def colored_scan(fitted: store.ModelEntry) -> Dataset | bool:
+    """What to give as a texture: the data set, or else True if the model holds colours."""
+    data = described(fitted).whole
+    return data if Scan.of(data, data.points).colors is not None else fitted.model.manifold_.scan is not None
 
 
 @ui.remember("Laying quads")
 def quad_mesh(fitted: store.ModelEntry, settings: dict[str, Any]) -> Shape:
-    return facing_out(fitted, fitted.model.quad_mesh(**settings))
+    texture = settings["texture"] and colored_scan(fitted)
+    return facing_out(fitted, fitted.model.quad_mesh(**settings | {"texture": texture}))
 
 
 def draw(fitted: store.ModelEntry, mesh: Shape, field: str | None, edges: bool) -> figures.Scene:
     scene = space_scene(fitted)
-    color: figures.Coloring | str = figures.SURFACE
+    color: figures.Coloring | str | None = None if field == "color" else figures.SURFACE
     if field == "chart":
         color = figures.Coloring(mesh.fields[field], "chart", "category")
-    elif field:
+    elif field == "corner_error":
         color = figures.Coloring(mesh.fields[field], "degrees from square")
     if edges and len(mesh.faces) > MOST_DRAWN:
         scene.note(f"Edges are not drawn above {MOST_DRAWN:,} quads")
-    scene.mesh(mesh, color, edges=edges and len(mesh.faces) <= MOST_DRAWN)
+    figures.draw_quads(scene, mesh, color, edges=edges and len(mesh.faces) <= MOST_DRAWN)
     draw_creases(scene, fitted)
     return scene
 
@@ -79,7 +97,7 @@ view, side = st.columns([3, 1])
 with side:
     settings = choose_settings(fitted)
     ui.flip_toggle(fitted)
-    color = ui.controls.choice("Colour", "quad-color", list(COLORS))
+    color = ui.controls.choice("Colour", "quad-color", list(COLORS)[0 if settings["texture"] else 1 :])
     edges = ui.controls.toggle("Edges", "edges", True)
 mesh = None
 with view, ui.friendly():
@@ -90,9 +108,10 @@ if mesh is not None:
     with view, st.container(horizontal=True):
         for suffix in io.MESH_FORMATS:
             triangles = suffix in (".glb", ".stl")
+            is_zipped = suffix == ".obj" and mesh.texture is not None
             ui.download(
-                suffix[1:].upper(),
-                f"{stem} quads{suffix}",
+                "OBJ with texture (ZIP)" if is_zipped else suffix[1:].upper(),
+                f"{stem} quads{'.zip' if is_zipped else suffix}",
                 mesh,
                 settings | {"flip": fitted.flipped},
                 type="primary" if suffix == ".obj" else "secondary",

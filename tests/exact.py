@@ -93,3 +93,12 @@ def edge_uses(faces):
 
 def euler(faces):
     return len(np.unique(faces)) - len(edge_uses(faces)[1]) + len(faces)
+
+
+def paint(points):
+    """A smooth colour for each place, from 0 to 255."""
+    return 128 + 100 * np.sin(1.5 * points)
+
+
+def painted(points):
+    return gc.Dataset(points, attributes=dict(zip(("red", "green", "blue"), paint(points).round().T, strict=True)))

@@ -97,16 +97,24 @@ def quads(
     ] = "auto",
     rotation: Annotated[float, number_option(limits.ANGLE, "Degrees by which to turn the chart's grid.")] = 0.0,
     fill_holes: Annotated[bool, typer.Option("--fill-holes", help="Mesh across holes in the scan.")] = False,
+    texture: Annotated[
+        Path | None, typer.Option(metavar="SCAN", help="Bake this file's colours, in place of the model's own.")
+    ] = None,
+    no_texture: Annotated[bool, typer.Option("--no-texture", help="Leave out a coloured scan's colours.")] = False,
     device: Device = "auto",
 ) -> None:
-    """Write a quad mesh of a fitted surface."""
+    """Write a quad mesh of a fitted surface, in colour if its scan was."""
     from gamla_core import io
 
-    check_output(output, io.MESH_FORMATS)
+    if texture and no_texture:
+        raise InputError("Give --texture or --no-texture, not both.")
+    check_output(output, io.MESH_FORMATS, *filter(None, [texture]))
     with progress("Opening the model") as on_step:
         fitted = gc.load(model, device)
+        has_colours = fitted.manifold_.scan is not None and not no_texture and output.suffix.lower() != ".stl"
+        scan = gc.read(texture) if texture else has_colours
         on_step(Step("Laying quads", 0.4))
-        mesh = fitted.quad_mesh(faces, layout, fill_holes, edge_length=edge_length, rotation=rotation)
+        mesh = fitted.quad_mesh(faces, layout, fill_holes, edge_length=edge_length, rotation=rotation, texture=scan)
     print_figures(mesh.quality)
     say(*mesh.notes)
     write(output, mesh)

@@ -1,9 +1,11 @@
 import json
+import zipfile
 
 import numpy as np
 import pytest
 import trimesh
 from driving import download, figure, go, labelled, on_tab, upload, views
+from exact import painted
 from solids import dataset, fitted_rounded_plate, rounded_plate
 
 import gamla_core as gc
@@ -107,6 +109,16 @@ def test_filling_holes_closes_edges(open_page, stock):
     app = open_page("Quad mesh")
     open_edges = int(figure(app, "Open edges"))
     assert int(figure(labelled(app.toggle, "Fill holes").set_value(True).run(), "Open edges")) < 0.8 * open_edges
+
+
+def test_a_coloured_scan_is_drawn_and_handed_over_in_colour(open_page, model_file):
+    data = store.add_dataset("painted", painted(samples.make("holed-sheet", 3_000).points))
+    store.add_model("model", model_file("holed-sheet"), data)
+    app = labelled(open_page("Quad mesh", {"quads": "200"}).toggle, "Fill holes").set_value(True).run()
+    drawn = json.loads(views(app)[0]["panels"][0]["figure"])["data"]
+    assert len(set(drawn[0]["vertexcolor"])) > 1_000 and drawn[1]["name"] == "Filled holes"
+    with zipfile.ZipFile(download(app, "OBJ with texture (ZIP)")) as archive:
+        assert sorted(name[-3:] for name in archive.namelist()) == ["mtl", "obj", "png", "png"]
 
 
 def test_sliders_say_where_they_leave_the_data(open_page, stock):

@@ -41,7 +41,7 @@ def quad_mesh(
     fill_holes: bool,
     edge_length: float | None,
     rotation: float,
-    scan: Scan | None = None,
+    scan: Scan | None,
 ) -> Shape:
     """See `Gamla.quad_mesh`."""
     control_mesh, scale = require(manifold, "quads"), manifold.frame.scale
