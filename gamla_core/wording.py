@@ -71,7 +71,7 @@ def piece_lines(pieces: "pd.DataFrame", unit: str | None = None, most: int = 10)
     lines = []
     for number, piece in pieces.head(most).iterrows():
         size = " x ".join(length(piece[f"size_{axis}"]) for axis in "xyz")
-        middle = ", ".join(f"{piece[axis]:.{decimals_for(piece['area'] ** 0.5) + 1}f}" for axis in "xyz")
+        middle = ", ".join(f"{piece[axis]:z.{decimals_for(piece['area'] ** 0.5) + 1}f}" for axis in "xyz")
         area = length(piece["area"], unit and f"{unit}²")
         lines.append(f"Piece {number}: area {area} ({percent(piece['share'])}), size {size}, round ({middle})")
     rest = pieces["share"][most:]

@@ -13,6 +13,7 @@ from scipy.sparse.csgraph import dijkstra
 
 from gamla_core.meshes.centre_line import CentreLine
 from gamla_core.meshes.measures import (
+    angle_gaps,
     arc_lengths,
     as_pairs,
     dot,
@@ -25,15 +26,19 @@ from gamla_core.meshes.measures import (
 )
 from gamla_core.meshes.topology import Topology, link_matrix, mean_by, neighbour_mean, sum_by
 
-_FEWEST_VERTICES, _ENOUGH_VERTICES = 60, 2_500
+_FEWEST_VERTICES, _ENOUGH_VERTICES = 60, 2_000
 # The mean normal of an arc of 165 degrees. A flatter sheet has no inside.
 _FLATTEST = 0.69
+# Area over the squared diagonal, and total Gaussian curvature. A tube has none, but for what its ragged ends add.
+_SQUAT, _DOMED = 0.2, 1.5
 # A wall faces away from the line, and hardly along it.
 _FACING, _MOST_TILT = 0.6, 0.27
+# The mean squared tilt of normals that leaves no doubt of a straight axis.
+_PRISM = 1e-3
 _WALL_AT_FIRST, _WALL_AT_LAST = 0.7, 0.9
 _ROUND_STEPS, _PROFILE_STEPS = 3, 3
 # In radii.
-_LEAST_TOLERANCE, _THICKEST = 1e-3, 0.2
+_LEAST_TOLERANCE, _SETTLED, _THICKEST = 1e-3, 5e-3, 0.2
 
 
 @dataclass(frozen=True, eq=False)
@@ -70,6 +75,9 @@ def find_tube(vertices: np.ndarray, topology: Topology) -> Tube | None:
     normals, areas = vertex_normals(vertices, topology.faces), vertex_areas(vertices, topology.faces)
     if length(areas @ normals) > _FLATTEST * areas.sum():
         return None
+    is_squat = areas.sum() > _SQUAT * np.square(np.ptp(vertices, axis=0)).sum()
+    if is_squat and angle_gaps(vertices, topology.faces)[~topology.on_boundary].sum() > _DOMED:
+        return None
     # Rock and bark are rough.
     average = neighbour_mean(topology.edges, len(vertices), own_weight=2)
     normals = unit(average @ (average @ normals))
@@ -85,9 +93,12 @@ def find_tube(vertices: np.ndarray, topology: Topology) -> Tube | None:
 
 def _first_lines(vertices: np.ndarray, normals: np.ndarray, topology: Topology) -> Iterator[CentreLine]:
     """Straight, across the normals; then through slices by geodesic distance, which follow any bend."""
-    axis = np.linalg.eigh(normals.T @ normals)[1][:, 0]
+    spreads, axes = np.linalg.eigh(normals.T @ normals / len(normals))
+    axis = axes[:, 0]
     centre = _centres(tangential(vertices, axis), normals, np.zeros(len(vertices), dtype=int))[0]
     yield CentreLine(centre + np.linspace((vertices @ axis).min(), (vertices @ axis).max(), 3)[:, None] * axis)
+    if spreads[0] < _PRISM:
+        return
     graph = link_matrix(topology.edges, len(vertices), edge_lengths(vertices, topology.edges))
     forward = dijkstra(graph, indices=dijkstra(graph, indices=0).argmax())
     along = (forward - dijkstra(graph, indices=forward.argmax())) / 2
@@ -119,31 +130,32 @@ def _is_wall(line: CentreLine, vertices: np.ndarray, normals: np.ndarray, share:
 
 def _swept(line: CentreLine, vertices: np.ndarray, spacing: float) -> Tube | None:
     """Gauss-Newton steps on each slice's centre and size: as a circle first, and then as the mean profile."""
-    sizes = np.ones(len(vertices))
-    for step in range(_ROUND_STEPS + _PROFILE_STEPS + 1):
+    sizes, step = np.ones(len(vertices)), 0
+    while True:
         chainages, offsets = line.locate(vertices)
         radii, angles = np.abs(offsets), np.angle(offsets)
-        radius = float(np.median(radii))
-        profile, opening = _profile(offsets / sizes, spacing)
+        radius, is_round = float(np.median(radii)), step < _ROUND_STEPS
         if not spacing / 4 < radius < spacing * len(vertices):
             return None
+        profile, opening = _profile(offsets / sizes, spacing)
         expected = np.interp(angles, np.angle(profile), np.abs(profile), period=2 * np.pi)
         if step and np.quantile(np.abs(radii / (expected * sizes) - 1), 0.75) > _THICKEST:
             return None
-        shape = expected / radius if step >= _ROUND_STEPS else np.ones_like(radii)
-        terms = np.c_[shape, np.cos(angles), np.sin(angles)]
+        terms = np.c_[np.ones_like(radii) if is_round else expected / radius, np.cos(angles), np.sin(angles)]
         slices = _slices(chainages, radius / 2)
         solution, weights, roughness = _regressions(terms, radii, slices)
-        places = mean_by(slices, chainages, len(solution))
+        places, shifts = mean_by(slices, chainages, len(solution)), solution[:, 1] + 1j * solution[:, 2]
         factors = np.maximum(solution[:, 0] / radius, 0.1)
-        sizes = np.interp(chainages, places, factors)
-        if step < _ROUND_STEPS + _PROFILE_STEPS:
-            # A centre that wanders by less than the wall's own roughness is no bend. A circle's misfit is mostly shape.
-            tolerance = max(_LEAST_TOLERANCE * radius, (2.3 if step >= _ROUND_STEPS else 0.5) * roughness)
-            centres, span = line.place(places, solution[:, 1] + 1j * solution[:, 2]), np.quantile(chainages, [0, 1])
-            line = CentreLine.through(places, centres, weights, span, tolerance)
-    blur = min(2 * roughness / spacing + 0.3, 3) * radius * len(places) / np.ptp(chainages)
-    return Tube(line, profile, opening, places, gaussian_filter1d(factors, blur, mode="nearest"))
+        if step == _ROUND_STEPS + _PROFILE_STEPS:
+            blur = min(2 * roughness / spacing + 0.3, 3) * radius * len(places) / np.ptp(chainages)
+            return Tube(line, profile, opening, places, gaussian_filter1d(factors, blur, mode="nearest"))
+        # A centre that wanders by less than the wall's own roughness is no bend. A circle's misfit is mostly shape.
+        tolerance = max(_LEAST_TOLERANCE * radius, (0.5 if is_round else 2.3) * roughness)
+        line = CentreLine.through(
+            places, line.place(places, shifts), weights, np.quantile(chainages, [0, 1]), tolerance
+        )
+        sizes, has_settled = np.interp(chainages, places, factors), np.abs(shifts).max() < _SETTLED * radius
+        step = _ROUND_STEPS + _PROFILE_STEPS * (not is_round) if has_settled else step + 1
 
 
 def _profile(offsets: np.ndarray, spacing: float) -> tuple[np.ndarray, float | None]:

@@ -56,7 +56,7 @@ def diagnose_surface(task: Task, manifold: Manifold, noise: float, suspects: Ten
         *_misfit_findings(report, manifold, control_mesh),
         *_shape_findings(report, control_mesh),
     )
-    layers = () if loudest else _layer_findings(task, report, control_mesh.spacing)
+    layers = () if loudest else _layer_findings(task, residuals[is_inlier], noise, control_mesh.spacing)
     return with_findings(report, [*findings, *layers])
 
 
@@ -91,10 +91,12 @@ def _with_shape(report: Report, manifold: Manifold, control_mesh: ControlMesh) -
     )
 
 
-def _layer_findings(task: Task, report: Report, spacing: float) -> Iterator[Finding]:
+def _layer_findings(task: Task, residuals: np.ndarray, noise: float, spacing: float) -> Iterator[Finding]:
     """A fit that keeps two close sheets apart misses them by no more than their own noise."""
-    error = report.inlier_rms / task.frame.scale
-    if error > _NEGLIGIBLE * spacing and layered_share(task.seen.points, error / 2) > _SOME_LAYERED:
+    error = float(np.sqrt(np.square(residuals).mean()))
+    # Two sheets may have passed for noise, but noise gives residuals of every size.
+    is_noise = error < 1.3 * noise and np.quantile(residuals, 0.25) < 0.45 * np.quantile(residuals, 0.75)
+    if error > _NEGLIGIBLE * spacing and not is_noise and layered_share(task.seen.points, error / 2) > _SOME_LAYERED:
         yield Finding(
             "two_sheets",
             "doubtful",

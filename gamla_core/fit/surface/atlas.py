@@ -191,7 +191,8 @@ def _as_tube(sheet: _Sheet, room: _Room, seam: float, on_crease: np.ndarray) -> 
     is_kept = scales[:, 1] > 0
     stretch = mean_stretch(scales[is_kept], opened.flattener.areas[is_kept])
     # A cone or a duct of sheet metal unrolls with no stretch at all, which is what its pattern needs.
-    if stretch > _DEVELOPABLE and not topology.components.any() and opened.stretch < min(stretch / 4, _DEVELOPABLE):
+    is_flat = np.median(np.abs(angle_gaps(vertices, topology.faces))) < _DEVELOPABLE and not topology.components.any()
+    if stretch > _DEVELOPABLE and is_flat and opened.stretch < min(stretch / 4, _DEVELOPABLE):
         turn = np.vdot(opened.flat - opened.flat.mean(), flat)
         is_prism = np.ptp(tube.sizes) < _LEAST_TAPER
         return _Chart(opened, opened.flat * turn / abs(turn), is_prism) if opened.is_injective(room) else None
