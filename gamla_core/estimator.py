@@ -58,7 +58,7 @@ class Gamla(OutlierMixin, TransformerMixin, BaseEstimator):
     seam: degrees round a tube at which it is cut open.
     smoothness: a length in the data's unit; a surface's ripples up to this long are smoothed away. 0 follows the
         points closely, and None goes by their noise.
-    keep: "largest", or numbers from `pieces()`, to fit only those pieces of a surface.
+    keep_pieces: "largest", or numbers from `pieces()`, to fit only those pieces of a surface.
     standardize: divide each column by its standard deviation; for measurements, never for coordinates.
         None does so for a `Dataset` of measurements, as the command does, and leaves arrays and DataFrames alone.
     false_alarm_rate: the share of normal rows that `predict` flags.
@@ -87,7 +87,7 @@ class Gamla(OutlierMixin, TransformerMixin, BaseEstimator):
         charts: Literal["auto", 1] = "auto",
         seam: float = 0.0,
         smoothness: float | None = None,
-        keep: Literal["largest"] | Sequence[int] | None = None,
+        keep_pieces: Literal["largest"] | Sequence[int] | None = None,
         standardize: bool | None = None,
         false_alarm_rate: float = 0.01,
         device: str = "auto",
@@ -99,7 +99,7 @@ class Gamla(OutlierMixin, TransformerMixin, BaseEstimator):
         self.charts = charts
         self.seam = seam
         self.smoothness = smoothness
-        self.keep = keep
+        self.keep_pieces = keep_pieces
         self.standardize = standardize
         self.false_alarm_rate = false_alarm_rate
         self.device = device

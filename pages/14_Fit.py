@@ -52,7 +52,7 @@ def advanced_settings(entry: store.DataEntry) -> dict[str, Any]:
             look = {"optional": True, "placeholder": "Automatic", "help": hint}
             ask(ui.controls.number, wording.titled("Smoothness", data.unit), "smoothness", None, 0.0, 1e30, **look)
             hint = "Leave out all but the largest piece of a scene. After a whole fit you can choose any of them."
-            ask(ui.controls.toggle, "Largest piece only", "keep", help=hint)
+            ask(ui.controls.toggle, "Largest piece only", "keep-pieces", help=hint)
         if data.kind == "measurements":
             ask(ui.controls.toggle, "Standardize the columns", "standardize", True)
         ask(ui.controls.toggle, "Stay off the GPU", "device", help="By default a GPU is used if there is one.")
@@ -63,7 +63,7 @@ def advanced_settings(entry: store.DataEntry) -> dict[str, Any]:
         "charts": 1 if settings.get("charts") else None,
         "seam": settings.get("seam") or None,
         "smoothness": settings.get("smoothness"),
-        "keep": "largest" if settings.get("keep") else None,
+        "keep-pieces": "largest" if settings.get("keep-pieces") else None,
         "standardize": None if settings.get("standardize", True) else False,
         "seed": settings["seed"] or None,
         "device": "cpu" if settings["device"] else None,

@@ -41,7 +41,7 @@ def fit(
         float | None,
         number_option(limits.LENGTH_OR_ZERO, "Smooth away ripples up to this long; by default the noise decides."),
     ] = None,
-    keep: Annotated[
+    keep_pieces: Annotated[
         str | None, typer.Option(metavar="largest|0,2", help="Fit only these of the pieces that a whole fit lists.")
     ] = None,
     standardize: Standardize = None,
@@ -57,7 +57,8 @@ def fit(
     output = output or Path(f"{file.stem}.gamla")
     check_output(output, [".gamla"], file)
     sizes = tuple(numbers(layers, int, "a list of layer sizes, such as 3,6,2,6,3")) if layers else None
-    kept = keep if keep == "largest" else numbers(keep, int, "'largest' or a list of pieces, such as 0,2")
+    wanted = "'largest' or a list of pieces, such as 0,2"
+    kept = keep_pieces if keep_pieces == "largest" else numbers(keep_pieces, int, wanted)
     with progress("Reading") as on_step:
         data = gc.read(file, **reading)
         if standardize and data.kind == "coordinates":
@@ -69,7 +70,7 @@ def fit(
             charts=1 if charts == "1" else "auto",
             seam=seam,
             smoothness=smoothness,
-            keep=kept,
+            keep_pieces=kept,
             standardize=standardize,
             false_alarm_rate=false_alarm_rate,
             device=device,

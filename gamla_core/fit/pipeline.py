@@ -48,7 +48,7 @@ _FLAWS = {
 
 def fit_manifold(data: Dataset, settings: Settings, on_step: OnStep) -> Manifold:
     started, settings = time.perf_counter(), settings.resolved(data)
-    if settings.keep is None:
+    if settings.keep_pieces is None:
         manifold = _fit_rows(data, settings, on_step)
     else:
         manifold = _fit_kept_pieces(data, settings, on_step)
@@ -64,13 +64,13 @@ def _fit_kept_pieces(data: Dataset, settings: Settings, on_step: OnStep) -> Mani
     def half(start: float) -> OnStep:
         return lambda step: on_step(replace(step, fraction=start + step.fraction / 2))
 
-    whole, kept = _fit_rows(data, replace(settings, keep=None), half(0)), settings.kept_pieces
+    whole, kept = _fit_rows(data, replace(settings, keep_pieces=None), half(0)), settings.kept_pieces
     assert whole.report is not None and kept
     require(whole, "pieces")
     if kept[-1] >= whole.report.pieces:
         raise InputError(
-            f"keep names piece {kept[-1]}, but the surface has {counted(whole.report.pieces, 'piece')}, numbered "
-            "from 0: fit it whole to list them."
+            f"Piece {kept[-1]} cannot be kept: the surface has {counted(whole.report.pieces, 'piece')}, numbered "
+            "from 0. Fit it whole to list them."
         )
     is_kept = data.valid.copy()
     is_kept[data.valid] = np.isin(piece_of_points(whole, whole.frame.enter(data.points[data.valid])), kept)

@@ -22,7 +22,7 @@ class Settings:
     charts: Literal["auto", 1] = "auto"
     seam: float = 0.0
     smoothness: float | None = None
-    keep: Literal["largest"] | Sequence[int] | None = None
+    keep_pieces: Literal["largest"] | Sequence[int] | None = None
     standardize: bool | None = None
     false_alarm_rate: float = 0.01
     device: str = "auto"
@@ -40,7 +40,9 @@ class Settings:
 
     @property
     def kept_pieces(self) -> list[int] | None:
-        return None if self.keep is None else [0] if isinstance(self.keep, str) else sorted(set(map(int, self.keep)))
+        if self.keep_pieces is None:
+            return None
+        return [0] if isinstance(self.keep_pieces, str) else sorted(set(map(int, self.keep_pieces)))
 
     @property
     def seed(self) -> int:
@@ -77,7 +79,7 @@ _RULES: dict[str, tuple[Callable[[Any], bool], str]] = {
         lambda value: value is None or limits.LENGTH_OR_ZERO.allows(value),
         f"{limits.LENGTH_OR_ZERO} in the data's unit, or None",
     ),
-    "keep": (_are_pieces, "'largest', a list of piece numbers such as [0, 2], or None"),
+    "keep_pieces": (_are_pieces, "'largest', a list of piece numbers such as [0, 2], or None"),
     "standardize": (lambda value: value is None or isinstance(value, bool | np.bool_), "True, False or None"),
     "false_alarm_rate": (limits.RATE.allows, f"{limits.RATE}, such as 0.01"),
     "device": (lambda value: isinstance(value, str), "'auto', 'cpu' or 'cuda'"),

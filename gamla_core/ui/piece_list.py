@@ -15,7 +15,7 @@ def show(fitted: ModelEntry) -> None:
     st.dataframe(pieces.rename(columns=titles), column_config=styles, height=250 if len(pieces) > 6 else "auto")
     # The numbers hold only for the settings of this fit, which an uploaded model does not bring.
     settings = fitted.facts.get("settings")
-    if settings is None or "keep" in settings:
+    if settings is None or "keep-pieces" in settings:
         st.caption("To keep other pieces, fit the whole data set here first.")
         return
     numbers = [str(number) for number in pieces.index]
@@ -23,5 +23,5 @@ def show(fitted: ModelEntry) -> None:
         hint = "Piece 0 is the largest. On the Chart page, colour by piece to see which is which."
         kept = controls.several("Pieces to keep", "kept-pieces", numbers, ["0"], of=fitted, help=hint)
         if st.button("Fit these pieces", disabled=not kept):
-            fitting.fit_in_this_tab(fitted.data, settings | {"keep": ",".join(sorted(kept, key=int))})
+            fitting.fit_in_this_tab(fitted.data, settings | {"keep-pieces": ",".join(sorted(kept, key=int))})
             st.rerun()

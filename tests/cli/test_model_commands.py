@@ -178,5 +178,5 @@ def test_a_fit_lists_its_pieces_and_keeps_the_largest(gamla, tmp_path):
     ball = samples.make("sphere", 600, noise=0).points
     np.save(tmp_path / "balls.npy", np.r_[ball + 3, 2 * ball])
     assert re.search(r"Piece 0: area 1[12]\.\d .*\nPiece 1: .* round \(3.0, 3.0, 3.0\)", gamla("fit", "balls.npy"))
-    assert "1 of 2 pieces was kept, with 50% of the points" in gamla("fit", "balls.npy", "--keep", "largest")
-    assert "'largest' or a list" in gamla("fit", "balls.npy", "--keep", "most", fails=True)
+    assert "1 of 2 pieces was kept, with 50% of the points" in gamla("fit", "balls.npy", "--keep-pieces", "largest")
+    assert "'largest' or a list" in gamla("fit", "balls.npy", "--keep-pieces", "most", fails=True)

@@ -134,14 +134,16 @@ def test_pieces_are_listed_by_size_and_can_be_kept():
     assert model.pieces().area.to_numpy() == pytest.approx(4 * np.pi * np.array([1.5, 1, 0.8]) ** 2, rel=0.04)
     assert model.describe(points[::1_000]).piece.tolist() == [1, 0, 2]
     for keep, middles in ("largest", [[4, 0, 0]]), ([1, 2], [[0, 0, 0], [0, 4, 0]]):
-        kept = gc.Gamla(keep=keep).fit(points)
+        kept = gc.Gamla(keep_pieces=keep).fit(points)
         assert kept.pieces()[["x", "y", "z"]].to_numpy() == pytest.approx(np.array(middles), abs=0.05)
         assert (kept.report_.verdict, kept.report_.rows) == ("good", 1_000 * len(middles))
     with pytest.raises(InputError, match="has 3 pieces"):
-        gc.Gamla(keep=[3]).fit(points)
+        gc.Gamla(keep_pieces=[3]).fit(points)
 
 
-@pytest.mark.parametrize("settings", [{"keep": "all"}, {"keep": []}, {"keep": [-1]}, {"smoothness": -1.0}])
+@pytest.mark.parametrize(
+    "settings", [{"keep_pieces": "all"}, {"keep_pieces": []}, {"keep_pieces": [-1]}, {"smoothness": -1.0}]
+)
 def test_unusable_settings_are_named(settings):
     with pytest.raises(InputError, match=f"{next(iter(settings))}=.* cannot be used"):
         gc.Gamla(**settings).fit(saddle(*square(200)))

@@ -135,7 +135,6 @@ def test_pieces_are_listed_and_the_chosen_ones_fitted_alone(open_page):
     assert app.run().dataframe[0].value["share"].tolist() == pytest.approx([0.8, 0.2], abs=0.02)
     labelled(app.multiselect, "Pieces to keep").set_value(["1"])
     finish(press(app, "Fit these pieces"))
-    print(said(app), [(m.name, m.facts.get("settings")) for m in store.models()])
     model = store.models()[0].model
-    assert (model.smoothness, model.keep, model.report_.pieces) == (0, (1,), 1)
+    assert (model.smoothness, model.keep_pieces, model.report_.pieces) == (0, (1,), 1)
     assert model.pieces().x[0] > 2
