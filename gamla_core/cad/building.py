@@ -90,7 +90,10 @@ class Builder:
             crossing = set().union(*(own for _, own in made))
             blamed = [chain.vertices for chain, edge in zip(borders.chains, edges, strict=True) if edge in crossing]
             if all((self._states[vertices] >= _State.HELD).all() for vertices in blamed):
-                return [face for face, _ in made]
+                return [
+                    None if own and not part.primitive else face
+                    for part, (face, own) in zip(self.parts, made, strict=True)
+                ]
             self._raise(np.concatenate(blamed), _State.HELD)
 
     def divide(self, failed: set[int]) -> None:

@@ -3,8 +3,8 @@
 import numpy as np
 from scipy.spatial import cKDTree
 
-from gamla_core.cad.edges import Edge
-from gamla_core.cad.elements import Face
+from gamla_core.cad.edges import Edge, between
+from gamla_core.cad.elements import Coedge, Face
 from gamla_core.geometry.primitives.surfaces import Primitive
 from gamla_core.meshes.measures import dot, length
 
@@ -18,10 +18,7 @@ def crossing_edges(face: Face) -> set[Edge]:
     coedges = [coedge for loop in face.loops for coedge in loop]
     if not coedges:
         return set()
-    paths = [
-        (edge.points if trim is None else np.pad(trim(edge.parameters), ((0, 0), (0, 1))))[:: 1 if is_forward else -1]
-        for edge, is_forward, trim in coedges
-    ]
+    paths = [_path(coedge) for coedge in coedges]
     owners = np.repeat(np.arange(len(paths)), [len(path) - 1 for path in paths])
     starts, ends = np.concatenate([path[:-1] for path in paths]), np.concatenate([path[1:] for path in paths])
     if isinstance(face.surface, Primitive):
@@ -44,4 +41,15 @@ def crossing_edges(face: Face) -> set[Edge]:
     # Neighbours' trimming curves meet only as closely as they were fitted, so segments that touch are left out.
     apart = np.minimum(length(ends[a] - starts[b]), length(ends[b] - starts[a])) > 1e-7
     crossed = straddles(a, b) & straddles(b, a) & apart
-    return {coedges[owner].edge for owner in owners[np.r_[a[crossed], b[crossed]]]}
+    doubles_back = np.flatnonzero((dot(ends[1:] - starts[1:], ends[:-1] - starts[:-1]) < 0) & (np.diff(owners) == 0))
+    return {coedges[owner].edge for owner in owners[np.r_[a[crossed], b[crossed], doubles_back]]}
+
+
+def _path(coedge: Coedge) -> np.ndarray:
+    """(N, 3) in the loop's order. A trimming curve is seen more closely, as it can curl up between its samples."""
+    edge, is_forward, trim = coedge
+    path = edge.points
+    if trim is not None:
+        path = trim(between(edge.parameters[:, None], np.linspace(0, len(path) - 1, 3 * len(path) - 2))[:, 0])
+        path = np.c_[path, np.zeros(len(path))]
+    return path if is_forward else path[::-1]

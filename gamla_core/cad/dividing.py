@@ -7,21 +7,34 @@ from scipy.sparse.csgraph import dijkstra
 
 from gamla_core.cad.patches import Chart
 from gamla_core.cad.target import Target
-from gamla_core.fit.surface.cutting import halves
+from gamla_core.fit.surface.cutting import halves, shortest_path
 from gamla_core.geometry.primitives.source import SourceMesh
 from gamla_core.meshes.measures import area_vectors, dot, edge_lengths, tangential, vertex_normals
-from gamla_core.meshes.topology import Topology, link_matrix, neighbour_mean
+from gamla_core.meshes.topology import Topology, joins_along, link_matrix, neighbour_mean
 
 _STRAIGHTENING_STEPS = 20
 _LEAST_AREA_LEFT = 0.15
 
 
 def halved(mesh: SourceMesh, members: np.ndarray) -> list[np.ndarray]:
-    """Two connected parts, or a few more."""
+    """Two connected parts, or a few more. A tube is cut along its length."""
     if len(members) <= 2:
         return list(members[:, None])
     sources, faces = Topology(mesh.faces[members]).split()
-    side = halves(mesh.vertices[sources], Topology(faces))
+    topology, vertices = Topology(faces), mesh.vertices[sources]
+    if len(topology.loops) == 2 and topology.genus == 0:
+        path = shortest_path(vertices, topology, *topology.loops)
+        is_cut = joins_along(topology, path)
+        # A face is on the left if its own side runs the way of the path.
+        onward = np.full(len(vertices), -1)
+        onward[path[:, 0]] = path[:, 1]
+        start, end = topology.sides[topology.joins[is_cut, 0]].T
+        banks = np.where(
+            (onward[start] == end)[:, None], topology.joined_faces[is_cut], topology.joined_faces[is_cut, ::-1]
+        )
+        side = _nearer_the_left(mesh.centres[members], topology.joined_faces[~is_cut], banks)
+    else:
+        side = halves(vertices, topology)
     if side.all() or not side.any():
         side = np.arange(len(members)) < len(members) / 2
     return _connected(mesh, members, side)
@@ -34,7 +47,7 @@ def flat_parts(mesh: SourceMesh, members: np.ndarray) -> list[np.ndarray]:
         members = pending.pop()
         if (parted := _along_a_crease(mesh, members)) is not None:
             pending += parted
-        elif len(members) == 1 or Chart.of(mesh, members):
+        elif len(members) == 1 or ((chart := Chart.of(mesh, members)) and chart.is_even):
             parts.append(members)
         else:
             pending += halved(mesh, members)
@@ -78,11 +91,14 @@ def _along_a_crease(mesh: SourceMesh, members: np.ndarray) -> list[np.ndarray] |
     sharp, smooth = pairs[is_inside & mesh.is_crease], pairs[is_inside & ~mesh.is_crease]
     if not len(sharp):
         return None
-    centres = mesh.centres[members]
-    distances = dijkstra(
-        link_matrix(smooth, len(members), edge_lengths(centres, smooth) + 1e-12), indices=sharp[len(sharp) // 2]
-    )
-    return _connected(mesh, members, distances[0] < distances[1])
+    return _connected(mesh, members, _nearer_the_left(mesh.centres[members], smooth, sharp[[len(sharp) // 2]]))
+
+
+def _nearer_the_left(centres: np.ndarray, pairs: np.ndarray, banks: np.ndarray) -> np.ndarray:
+    """(F,) by the way through the `pairs` of faces. `banks` (C, 2) are the faces to the left and right of a cut."""
+    graph = link_matrix(pairs, len(centres), edge_lengths(centres, pairs) + 1e-12)
+    left, right = (dijkstra(graph, indices=np.unique(bank), min_only=True) for bank in banks.T)
+    return left < right
 
 
 def _connected(mesh: SourceMesh, members: np.ndarray, side: np.ndarray) -> list[np.ndarray]:

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 from scipy.interpolate import CubicHermiteSpline
+from scipy.ndimage import gaussian_filter1d
 
 from gamla_core.cad.borders import Chain
 from gamla_core.cad.curves import Curve, line_or_circle, onto, spline_through
@@ -48,14 +49,15 @@ def fitted_edge(
     counts = np.maximum(counts, -(-_FEWEST_SAMPLES // len(counts)))
     places = np.r_[np.concatenate([at + np.arange(count) / count for at, count in enumerate(counts)]), len(counts)]
     parameters, points = np.interp(places, np.arange(len(path)), ways), between(path, places)
+    if target.is_coarse and not (is_held and primitives):
+        points = CubicHermiteSpline(ways, path, _tangents(path))(parameters)
     if not is_held:
-        if target.is_coarse:
-            points = CubicHermiteSpline(ways, path, _tangents(path))(parameters)
         if not primitives and chain.is_smooth:
-            points = target.nearest(points)[0]
+            # At a rough spot the closest points jump about, and no face could follow them.
+            points = points + gaussian_filter1d(target.nearest(points)[0] - points, _SAMPLES_A_SEGMENT / 3, axis=0)
         points = onto(primitives, _with_ends(points, parameters, ends))
     points = _with_ends(points, parameters, ends)
-    stray = (_HELD if is_held else _STRAY) * target.tolerance
+    stray = (_HELD if is_held and primitives else _STRAY) * target.tolerance
     gaps = [max(1.5 * np.abs(each.distance(points)).max(), _SNUG * target.tolerance) for each in primitives]
 
     def excess(curve: np.ndarray) -> np.ndarray:

@@ -30,7 +30,9 @@ from gamla_core.meshes.topology import Topology
 from gamla_core.numerics.sparse_solvers import solve_banded
 
 _MOST_BEND = 3.3 * np.pi
-_MOST_STRETCH, _TIGHTEST = 0.17, 0.35
+_MOST_STRETCH, _TIGHTEST = 0.22, 0.25
+# A share of the area.
+_FEW = 0.002
 _FEWEST_SAMPLES = 400
 # In steps between samples: the first and the least span between knots, and the reach of the smoothing.
 _FIRST_SPAN, _LEAST_SPAN, _SMOOTHING = 10.0, 1.1, 0.15
@@ -42,15 +44,19 @@ _MISS, _GAP, _KINK = 0.6, 0.08, np.radians(2)
 
 @dataclass(frozen=True, eq=False)
 class Chart:
-    """The mesh's faces `members` laid flat, long side first. `corners` (F, 3) index `coordinates`."""
+    """The mesh's faces `members` laid flat, long side first. `corners` (F, 3) index `coordinates`.
+
+    is_even: whether it is stretched little enough for a spline to follow.
+    """
 
     members: np.ndarray
     coordinates: np.ndarray
     corners: np.ndarray
+    is_even: bool
 
     @classmethod
     def of(cls, mesh: SourceMesh, members: np.ndarray) -> Self | None:
-        """None if the region does not lie flat without a cut, a fold or great stretch. `members` are sorted."""
+        """None if the region does not lie flat without a cut or a fold. `members` are sorted."""
         sources, corners = Topology(mesh.faces[members]).split()
         topology, vertices = Topology(corners), mesh.vertices[sources]
         if not topology.loops or topology.genus > 0:
@@ -61,16 +67,22 @@ class Chart:
         flat = flattener.rigid()
         scales, areas = flattener.scales(flat), flattener.areas
         reach = 2 * edge_lengths(vertices, topology.boundary).max()
-        if (
-            not mean_stretch(scales, areas) < _MOST_STRETCH
-            or np.average(scales[:, 1] < _TIGHTEST, weights=areas) > 0.002
-            or flattener.collides(flat, reach, kept_clear=False)
+        if not np.average(scales[:, 1] > 0, weights=areas) > 1 - _FEW or flattener.collides(
+            flat, reach, kept_clear=False
         ):
             return None
+        is_even = (
+            mean_stretch(scales, areas) < _MOST_STRETCH and np.average(scales[:, 1] < _TIGHTEST, weights=areas) < _FEW
+        )
         turns = np.exp(1j * np.radians(np.arange(0, 180, 3)))
         turned = flat[topology.on_boundary] * turns[:, None]
         width, height = np.ptp(turned.real, axis=1), np.ptp(turned.imag, axis=1)
-        return cls(members, as_pairs(flat * turns[np.where(width >= height, width * height, np.inf).argmin()]), corners)
+        return cls(
+            members,
+            as_pairs(flat * turns[np.where(width >= height, width * height, np.inf).argmin()]),
+            corners,
+            bool(is_even),
+        )
 
     def along(self, sides: np.ndarray) -> np.ndarray:
         """The polyline of consecutive `sides` of the mesh's faces."""
@@ -113,7 +125,7 @@ def fit_patch(target: Target, mesh: SourceMesh, chart: Chart, edges: list[Edge],
             wanted.append(10 * _TANGENT_WEIGHT * tangential(surface(ahead) - surface(behind), normals))
         is_first = surface is None
         surface = _solved(knots, sparse.vstack(rows, format="csr"), np.concatenate(wanted), _SMOOTHING**4 * step**2)
-        outer = np.clip(_closer(surface, outer, rim, step), low, high)
+        outer = np.clip(outer + _corrections(surface, outer, rim, step), low, high)
         deviations = np.abs(dot(surface(inner) - points, _normals(surface, inner)))
         gaps = length(surface(outer) - rim)
         kinks = length(np.cross(_normals(surface, outer[is_smooth]), normals))
@@ -127,12 +139,14 @@ def fit_patch(target: Target, mesh: SourceMesh, chart: Chart, edges: list[Edge],
         if is_final and not is_first:
             break
         breaks = breaks if is_final else finer
-    outer = np.clip(_closer(surface, outer, rim, step), low, high)
-    allowed = max(float(gaps.max()), _GAP * target.tolerance / 4) / 2
+    allowed = _GAP * target.tolerance / 3
     trims = [
         spline_through(edge.parameters, own, lambda curve, own=own: length(curve - own) / allowed)  # type: ignore[misc]
         for edge, own in zip(edges, np.split(outer, np.cumsum([len(own) for own in outlines])[:-1]), strict=True)
     ]
+    gaps = length(
+        surface(np.concatenate([trim(edge.parameters) for trim, edge in zip(trims, edges, strict=True)])) - rim
+    )
     return Patch(surface, trims, deviations, float(gaps.max()))
 
 
@@ -179,13 +193,12 @@ def _normals(surface: NdBSpline, coordinates: np.ndarray) -> np.ndarray:
     return unit(np.cross(*_tangents(surface, coordinates).swapaxes(0, 1)))
 
 
-def _closer(surface: NdBSpline, coordinates: np.ndarray, points: np.ndarray, most: float) -> np.ndarray:
-    """One Gauss-Newton step towards the parameters of the spline's closest points (Hoschek's correction)."""
+def _corrections(surface: NdBSpline, coordinates: np.ndarray, points: np.ndarray, step: float) -> np.ndarray:
+    """A damped Gauss-Newton step towards the parameters of the spline's closest points (after Hoschek, 1988)."""
     tangents = _tangents(surface, coordinates)
-    gram = tangents @ tangents.mT + 1e-3 * np.eye(2)
-    return coordinates + np.linalg.solve(gram, tangents @ (points - surface(coordinates))[..., None])[..., 0].clip(
-        -most, most
-    )
+    gram = tangents @ tangents.mT + 0.02 * np.eye(2)
+    moves = np.linalg.solve(gram, tangents @ (points - surface(coordinates))[..., None])[..., 0]
+    return moves.clip(-step / 4, step / 4)
 
 
 def _refined(breaks: list[np.ndarray], missed: np.ndarray, least: np.ndarray) -> list[np.ndarray]:
