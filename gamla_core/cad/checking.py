@@ -15,7 +15,7 @@ from gamla_core.meshes.locate import winding_search
 from gamla_core.meshes.measures import area_vectors, dot
 from gamla_core.progress import OnStep, Step
 
-_MOST_ROUNDS, _MOST_CRASHES = 12, 2
+_MOST_ROUNDS, _MOST_CRASHES = 24, 2
 # A face is trimmed on the wrong side if its area is off by this share, and by this many tolerances squared.
 _AREA_MISS, _LEAST_AREA_MISS = 0.5, 1_000
 
@@ -73,7 +73,7 @@ def _bodies(mesh: SourceMesh, labels: np.ndarray) -> list[Body]:
     volumes = np.bincount(topology.components, dot(mesh.centres, area_vectors(mesh.vertices, mesh.faces))) * ~is_open
     bodies = {at: Body([np.unique(labels[own]).tolist()], not is_open[at]) for at, own in enumerate(shells)}
     cavities = np.flatnonzero(volumes < 0)
-    for solid in sorted(np.flatnonzero(volumes > 0), key=lambda at: volumes[at]):
+    for solid in sorted(np.flatnonzero(volumes > 0).tolist(), key=lambda at: volumes[at]):
         if len(cavities):
             probes = mesh.centres[[shells[at][0] for at in cavities]]
             is_inside = winding_search(mesh.vertices, mesh.faces[shells[solid]])(probes) > 0.5

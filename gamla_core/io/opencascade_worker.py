@@ -96,6 +96,7 @@ if __name__ == "__main__":
     # OpenCASCADE prints as it works, so the answers keep the real output to themselves.
     answers = os.fdopen(os.dup(1), "w")
     os.dup2(2, 1)
+    tasks: dict[str, Any] = {"check": check, "mesh": mesh}
     for line in sys.stdin:
         task, arguments = json.loads(line)
-        print(json.dumps({"check": check, "mesh": mesh}[task](**arguments)), file=answers, flush=True)
+        print(json.dumps(tasks[task](**arguments)), file=answers, flush=True)

@@ -6,6 +6,7 @@ import numpy as np
 
 from gamla_core.geometry.primitives.partition import FREE, Partition, residuals
 from gamla_core.geometry.primitives.source import groups
+from gamla_core.geometry.primitives.surfaces import Cone
 from gamla_core.meshes.measures import edge_lengths, length
 
 LOOSELY = 10.0
@@ -31,7 +32,10 @@ def dissolve_patchwork(partition: Partition, band: float) -> None:
     is_tangent = np.repeat(length(np.cross(normals[::2], normals[1::2])) < _KINK * band / mesh.radius, 2)
     lengths, count = edge_lengths(mesh.vertices, edges), len(partition.claims) + 1
     tangent, whole = (np.bincount(beside + 1, own, count) for own in (lengths * is_tangent, lengths))
-    is_small = np.bincount(labels + 1, mesh.areas, count) < (_SMALL * mesh.radius) ** 2
+    areas, across = np.bincount(labels + 1, mesh.areas, count), _SMALL * mesh.radius
+    # Each ring of faces on a surface of revolution is a cone, however long it is.
+    is_cone = np.array([False, *(isinstance(claim.primitive, Cone) for claim in partition.claims)])
+    is_small = areas < across * np.where(is_cone, whole / 2, across)
     is_doubtful = (is_small & (tangent < _TANGENT_SHARE * whole))[labels + 1] | (labels == FREE)
     for members in mesh.connected(np.flatnonzero(is_doubtful)):
         if len(own := np.unique(labels[members])) > 2 or own[0] == FREE:
