@@ -9,10 +9,11 @@ from gamla_core.cad.building import Builder
 from gamla_core.cad.elements import Body, Face
 from gamla_core.cad.step import step_text
 from gamla_core.errors import GamlaError
-from gamla_core.geometry.primitives.source import SourceMesh, groups
+from gamla_core.geometry.primitives.source import SourceMesh
 from gamla_core.io.opencascade import Kernel, KernelError
 from gamla_core.meshes.locate import winding_search
 from gamla_core.meshes.measures import area_vectors, dot
+from gamla_core.meshes.topology import groups
 from gamla_core.progress import OnStep, Step
 
 _MOST_ROUNDS, _MOST_CRASHES = 24, 2

@@ -36,6 +36,12 @@ def component_labels(pairs: np.ndarray, size: int) -> np.ndarray:
     return connected_components(links, directed=False)[1].astype(np.int64)
 
 
+def groups(members: np.ndarray, labels: np.ndarray) -> list[np.ndarray]:
+    """The `members` that share each label."""
+    order = np.argsort(labels, kind="stable")
+    return np.split(members[order], np.flatnonzero(np.diff(labels[order])) + 1) if len(members) else []
+
+
 def independent_set(pairs: np.ndarray, size: int) -> np.ndarray:
     """Take items in order, skipping those paired with one already taken. Pairs are (earlier, later).
 

@@ -4,9 +4,10 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from gamla_core.geometry.primitives.source import SourceMesh, groups
+from gamla_core.geometry.primitives.source import SourceMesh
 from gamla_core.geometry.primitives.surfaces import Primitive
 from gamla_core.meshes.measures import dot
+from gamla_core.meshes.topology import groups
 
 FREE = -1
 _MOST_LEAN = np.cos(np.radians(22))

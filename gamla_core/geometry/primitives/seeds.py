@@ -6,9 +6,9 @@ import numpy as np
 
 from gamla_core.geometry.primitives.fitting import centred, guesses, refined
 from gamla_core.geometry.primitives.partition import FREE, Partition
-from gamla_core.geometry.primitives.source import COPLANAR, SourceMesh, groups
+from gamla_core.geometry.primitives.source import COPLANAR, SourceMesh
 from gamla_core.geometry.primitives.surfaces import Cone, Cylinder, Plane, Primitive, Sphere, Torus
-from gamla_core.meshes.topology import component_labels
+from gamla_core.meshes.topology import component_labels, groups
 
 # The simplest first; but the two rims of a bore or a chamfer lie on a sphere too, so that comes after them.
 KINDS = (Plane, Cylinder, Cone, Sphere, Torus)

@@ -9,7 +9,7 @@ import numpy as np
 from gamla_core.errors import InputError
 from gamla_core.meshes.creases import CreasedMesh
 from gamla_core.meshes.measures import area_vectors, dihedral_angles, edge_lengths, face_areas, length, unit
-from gamla_core.meshes.topology import Topology, component_labels, edge_keys, reverse_faces
+from gamla_core.meshes.topology import Topology, component_labels, edge_keys, groups, reverse_faces
 from gamla_core.model.curved_mesh import CurvedMesh
 from gamla_core.model.manifold import Manifold
 from gamla_core.model.mesh_distance import MeshDistance
@@ -119,8 +119,3 @@ def tolerance_of(manifold: Manifold, mesh: SourceMesh, tolerance: float | None) 
         return tolerance / manifold.frame.scale
     noise = manifold.report.noise / manifold.frame.scale if manifold.report else 0.0
     return max(_NOISES * noise, _FINEST * mesh.radius)
-
-
-def groups(members: np.ndarray, labels: np.ndarray) -> list[np.ndarray]:
-    order = np.argsort(labels, kind="stable")
-    return np.split(members[order], np.flatnonzero(np.diff(labels[order])) + 1) if len(members) else []

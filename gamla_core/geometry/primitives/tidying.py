@@ -5,9 +5,9 @@ from dataclasses import replace
 import numpy as np
 
 from gamla_core.geometry.primitives.partition import FREE, Partition, residuals
-from gamla_core.geometry.primitives.source import groups
 from gamla_core.geometry.primitives.surfaces import Cone
 from gamla_core.meshes.measures import edge_lengths, length
+from gamla_core.meshes.topology import groups
 
 LOOSELY = 10.0
 """In bands: how far a scrap may lie off a primitive, within the tolerance."""
