@@ -18,8 +18,8 @@ _SHARPEST_TURN = np.radians(52)
 _WIDEST_TURN = 1.25
 _SHORTEST_EDGE = 0.45
 _MOST_PASSES = 30
-_MOST_FLIPS = 8
-_STAGES = 3
+_MOST_FLIPS = 5
+_STAGES = 2
 
 
 @dataclass(eq=False)

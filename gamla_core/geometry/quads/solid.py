@@ -7,12 +7,14 @@ import numpy as np
 from gamla_core.dataset import counted
 from gamla_core.geometry.base_mesh import BaseMesh
 from gamla_core.geometry.quads.draped import Draped
+from gamla_core.geometry.quads.untangling import released
 from gamla_core.meshes.measures import face_areas
 from gamla_core.meshes.topology import Topology
 from gamla_core.meshes.uncrossing import uncrossed
 
 # Open components are scraps if together they have less than this share of the area.
 _SCRAPS = 0.02
+_ALTERNATIONS = 3
 
 
 def open_components(topology: Topology, on_open_edge: np.ndarray) -> np.ndarray:
@@ -33,4 +35,10 @@ def printable(base_mesh: BaseMesh, mesh: Draped) -> tuple[Draped, tuple[str, ...
     if 0 < (share := areas[scraps].sum() / areas.sum()) < _SCRAPS:
         mesh = replace(mesh, wedges=mesh.wedges[~scraps]).compacted()[0]
         notes.append(f"Left out {counted(int(is_open.sum()), 'loose scrap')} with no volume: {share:.2%} of the area.")
-    return replace(mesh, points=uncrossed(mesh.points, mesh.faces, base_mesh.on_spans(mesh.points))), tuple(notes)
+    # Parting triangles can fold a quad, and opening that can cross them again.
+    for _ in range(_ALTERNATIONS):
+        points = uncrossed(mesh.points, mesh.faces, base_mesh.on_spans(mesh.points))
+        mesh = released(replace(mesh, points=points))
+        if np.array_equal(mesh.points, points):
+            break
+    return mesh, tuple(notes)
