@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 import pytest
 import typer
+from exact import painted, saddle, square
 from PIL import Image
 
 import gamla_core as gc
@@ -34,6 +35,16 @@ def test_help_loads_nothing_heavy():
     script = "import sys; from gamla_core import cli; cli.build(); print(*sys.modules)"
     loaded = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True, check=True).stdout.split()
     assert not {"numpy", "pandas", "scipy", "torch", "streamlit"} & set(loaded)
+
+
+def test_a_coloured_scan_gives_textured_quads_by_default(gamla, tmp_path):
+    gc.write(tmp_path / "scan.ply", painted(saddle(*square(1_500))))
+    gamla("fit", "scan.ply")
+    (tmp_path / "scan.ply").unlink()
+    assert "mesh.mtl" in gamla("quads", "scan.gamla", "-o", "mesh.obj", "--faces", 100)
+    assert np.ptp(Image.open(tmp_path / "mesh_color.png")) > 150
+    gamla("quads", "scan.gamla", "-o", "plain.obj", "--faces", 100, "--no-texture")
+    assert [path.name for path in tmp_path.glob("plain*")] == ["plain.obj"]
 
 
 def test_from_a_cropped_file_to_quads(gamla, tmp_path):
