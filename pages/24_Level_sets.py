@@ -8,7 +8,7 @@ from gamla_core.deliverables.equations import level_sets
 from gamla_core.errors import InputError
 from gamla_core.numerics import limits
 from gamla_core.shape import Shape
-from gamla_core.ui import levels_view
+from gamla_core.ui import levels_view, sections_panel
 from gamla_core.ui.described import described, facing_out, facing_row, level_set, sign, surface
 from gamla_core.ui.point_input import point_input
 
@@ -32,7 +32,7 @@ def read_levels(words: list[str]) -> list[float]:
     return levels
 
 
-def clicked_point(cut: levels_view.Section | None) -> np.ndarray | None:
+def clicked_point(cut: levels_view.CuttingPlane | None) -> np.ndarray | None:
     """Where the last click was in space, whichever panel it was in."""
     if not state.picks:
         return None
@@ -41,7 +41,7 @@ def clicked_point(cut: levels_view.Section | None) -> np.ndarray | None:
     if pick.panel == 0:
         return pick.point
     if cut is not None:
-        return np.insert(pick.point[:2], cut.axis, cut.points[0, 0, cut.axis])
+        return cut.in_space(pick.point[:2])
     return None if pick.row is None else seen.whole.points[seen.whole.rows == pick.row][0]
 
 
@@ -52,6 +52,14 @@ def all_levels() -> Shape:
 with st.container(horizontal=True, vertical_alignment="bottom", gap="small"):
     planes = {f"Cut across {name}": axis for axis, name in enumerate(seen.data.column_names)}
     beside = ui.controls.choice("Beside it", "beside", [*planes, LATENT], list(planes)[1], of=fitted.data, width=170)
+    with st.popover("Tilt", icon=":material/rotate_90_degrees_ccw:", disabled=beside == LATENT):
+        others = [name for name in seen.data.column_names if f"Cut across {name}" != beside][:2]
+        first_tilt, second_tilt = (
+            ui.controls.number(
+                f"Degrees towards {ui.text(name)}", f"tilt{at}", 0.0, -80.0, 80.0, of=fitted.data, step=5.0
+            )
+            for at, name in enumerate(others, 1)
+        )
     step = float(f"{top / 10:.1g}")
     level = ui.controls.number(
         "Level c", "c", float(f"{top / 3:.2g}") * orientable, of=fitted, step=step, disabled=not orientable, width=160
@@ -78,7 +86,12 @@ sliders, cut, facing = [], None, seen.data.points[facing_row(fitted)]
 if beside in planes:
     axis = planes[beside]
     position = state.sliders.get("xyz"[axis], facing[axis])
-    cut, span = levels_view.section(fitted, axis, position, extend), (vertices[:, axis].min(), vertices[:, axis].max())
+    # The plane pivots on the line through `facing`, and the slider says where it crosses that.
+    normal = levels_view.tilted(axis, (first_tilt, second_tilt))[2]
+    height = float(np.where(np.arange(3) == axis, position, facing) @ normal)
+    cut = levels_view.cutting_plane(fitted, axis, (first_tilt, second_tilt), height, extend)
+    crossings = facing[axis] + (vertices - facing) @ normal / normal[axis]
+    span = min(crossings.min(), position), max(crossings.max(), position)
     sliders.append(
         ui.viewer.Slider("xyz"[axis], f"Plane at {seen.data.column_names[axis]}", *span, position, live=True)
     )
@@ -119,3 +132,6 @@ with st.container(horizontal=True, vertical_alignment="center"):
     settings = {"levels": levels, "extend": extend or None, "flip": fitted.flipped}
     for suffix in io.MESH_FORMATS:
         ui.download(suffix[1:].upper(), f"{fitted.stem} level sets{suffix}", all_levels, settings)
+if cut is not None:
+    with ui.friendly():
+        sections_panel.show(fitted, cut)

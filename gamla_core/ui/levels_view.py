@@ -9,6 +9,7 @@ from gamla_core.figures import Coloring, Scene
 from gamla_core.geometry.newton import project_to_level
 from gamla_core.meshes.contours import contour
 from gamla_core.meshes.locate import ExactLocator
+from gamla_core.meshes.measures import tangential, unit
 from gamla_core.meshes.topology import Topology
 from gamla_core.shape import Shape
 from gamla_core.ui import viewer
@@ -36,16 +37,27 @@ class Probe:
 
 
 @dataclass(frozen=True, eq=False)
-class Section:
-    """R on a plane across `axis`. points: (rows, columns, 3). values: NaN where no data supports R."""
+class CuttingPlane:
+    """R on a plane. points: (rows, columns, 3). values: NaN where no data supports R.
 
-    axis: int
+    axes: (2, 3) the directions of its columns and rows.
+    """
+
+    normal: np.ndarray
+    axes: np.ndarray
     points: np.ndarray
     values: np.ndarray
 
-    @property
-    def in_plane(self) -> list[int]:
-        return [axis for axis in range(3) if axis != self.axis]
+    def in_space(self, place: np.ndarray) -> np.ndarray:
+        return place @ self.axes + (self.points[0, 0] @ self.normal) * self.normal
+
+
+def tilted(axis: int, tilts: tuple[float, float]) -> np.ndarray:
+    """(3, 3) a plane's two axes and its normal, which leans from `axis` towards the other two by `tilts` degrees."""
+    upright, slopes = np.eye(3)[[*np.delete(range(3), axis), axis]], np.tan(np.radians(tilts))
+    normal = unit(np.r_[slopes, 1] @ upright)
+    first = unit(tangential(upright[0], normal))
+    return np.stack([first, unit(tangential(tangential(upright[1], normal), first)), normal])
 
 
 def reach(fitted: ModelEntry) -> float:
@@ -81,13 +93,16 @@ def probe_at(fitted: ModelEntry, point: np.ndarray, extend: float) -> Probe:
 
 
 @remember("Cutting")
-def section(fitted: ModelEntry, axis: int, position: float, extend: float) -> Section:
-    """R where it stands over level 0, so that its contours end where the level sets do."""
-    base = level_set(fitted, 0.0, extend)
-    low, high = base.vertices.min(axis=0) - reach(fitted), base.vertices.max(axis=0) + reach(fitted)
-    pixel = np.sqrt(np.delete(high - low, axis).prod() / _PLANE_PIXELS)
-    lines = [np.linspace(a, b, int((b - a) / pixel) + 2) for a, b in np.delete(np.c_[low, high], axis, axis=0)]
-    points = np.insert(np.stack(np.meshgrid(*lines), axis=-1), axis, position, axis=-1)
+def cutting_plane(
+    fitted: ModelEntry, axis: int, tilts: tuple[float, float], height: float, extend: float
+) -> CuttingPlane:
+    """At `height` along the normal. R is given over level 0, so that its contours end where the level sets do."""
+    base, frame = level_set(fitted, 0.0, extend), tilted(axis, tilts)
+    places = base.vertices @ frame[:2].T
+    low, high = places.min(axis=0) - reach(fitted), places.max(axis=0) + reach(fitted)
+    pixel = np.sqrt((high - low).prod() / _PLANE_PIXELS)
+    lines = [np.linspace(a, b, int((b - a) / pixel) + 2) for a, b in np.c_[low, high]]
+    points = np.stack(np.meshgrid(*lines), axis=-1) @ frame[:2] + height * frame[2]
     flat = points.reshape(-1, 3)
     nearest = ExactLocator(base.vertices, base.faces)(flat)
     beside = nearest.blend(Topology(base.faces).on_boundary * 1.0, base.faces) > 1 - 1e-9
@@ -97,11 +112,11 @@ def section(fitted: ModelEntry, axis: int, position: float, extend: float) -> Se
     # Midway between two sheets R jumps from one's value to the other's, and passes no level in between.
     jump = _JUMP_IN_PIXELS * pixel * highest_level(fitted) / reach(fitted)
     torn = [np.abs(np.diff(values, axis=along, append=np.nan)) > jump for along in (0, 1)]
-    return Section(axis, points, np.where(torn[0] | torn[1], np.nan, values))
+    return CuttingPlane(frame[2], frame[:2], points, np.where(torn[0] | torn[1], np.nan, values))
 
 
 def in_space(
-    fitted: ModelEntry, levels: list[float], top: float, extend: float, probe: Probe, cut: Section | None
+    fitted: ModelEntry, levels: list[float], top: float, extend: float, probe: Probe, cut: CuttingPlane | None
 ) -> tuple[Scene, list[viewer.Frames]]:
     """The scene, and the plain offsets that stand in for the level set while its slider is dragged.
 
@@ -127,10 +142,11 @@ def in_space(
     return scene, frames
 
 
-def on_plane(fitted: ModelEntry, cut: Section, levels: list[float], probe: Probe) -> Scene:
+def on_plane(fitted: ModelEntry, cut: CuttingPlane, levels: list[float], probe: Probe) -> Scene:
     data, top = described(fitted).data, highest_level(fitted)
-    flat = cut.points[..., cut.in_plane]
-    scene = Scene(flat.reshape(-1, 2), [data.column_names[axis] for axis in cut.in_plane], data.unit, margin=0)
+    flat, is_upright = cut.points @ cut.axes.T, np.count_nonzero(cut.normal) == 1
+    names = [data.column_names[axis] for axis in cut.axes.argmax(axis=1)] if is_upright else ["u", "v"]
+    scene = Scene(flat.reshape(-1, 2), names, data.unit, margin=0)
     paint = Coloring(cut.values, "R", "signed", (-top, top)).style()
     grid = {"x": flat[0, :, 0], "y": flat[:, 0, 1], "z": cut.values.astype(np.float32)}
     scene.figure.add_heatmap(
@@ -145,8 +161,8 @@ def on_plane(fitted: ModelEntry, cut: Section, levels: list[float], probe: Probe
     )
     for value, color in zip([0.0, *levels], [figures.INK, LEVEL_COLOR, *_OTHER_COLORS], strict=False):
         scene.segments(*_contour(flat, cut.values - value), color, width=2)
-    if np.isclose(probe.point[cut.axis], cut.points[0, 0, cut.axis], rtol=0, atol=0.02 * reach(fitted)):
-        _mark(scene, probe.point[cut.in_plane], probe.foot[cut.in_plane])
+    if abs((probe.point - cut.points[0, 0]) @ cut.normal) <= 0.02 * reach(fitted):
+        _mark(scene, cut.axes @ probe.point, cut.axes @ probe.foot)
     return scene
 
 
