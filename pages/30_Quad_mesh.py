@@ -74,8 +74,8 @@ def colored_scan(fitted: store.ModelEntry) -> Dataset | bool:
 
 @ui.remember("Laying quads")
 def quad_mesh(fitted: store.ModelEntry, settings: dict[str, Any]) -> Shape:
-    texture = settings["texture"] and colored_scan(fitted)
-    return facing_out(fitted, fitted.model.quad_mesh(**settings | {"texture": texture}))
+    settings = {**settings, "texture": settings["texture"] and colored_scan(fitted)}
+    return facing_out(fitted, fitted.model.quad_mesh(**settings))
 
 
 def draw(fitted: store.ModelEntry, mesh: Shape, field: str | None, edges: bool) -> figures.Scene:
