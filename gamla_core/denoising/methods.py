@@ -9,6 +9,7 @@ from torch import Tensor
 from gamla_core.denoising import cyclegan, modelling
 from gamla_core.denoising.balls import counts_within
 from gamla_core.denoising.contraction import Contraction
+from gamla_core.denoising.creases import with_creases
 from gamla_core.denoising.projectors import ZeroSet
 from gamla_core.denoising.settings import STEPS, Settings
 from gamla_core.errors import InputError
@@ -55,7 +56,13 @@ class Work:
 
 
 def auto(work: Work) -> Tensor:
-    return smooth(work.rows, work.dim, scales=work.scales, seed=work.seed, on_step=work.on_step).points
+    moved = smooth(work.rows, work.dim, scales=work.scales, seed=work.seed, on_step=work.on_step).points
+    if (work.dim, work.rows.shape[1]) != (2, 3):
+        return moved
+    sharp = with_creases(work.rows, moved, work.scales, work.seed, work.on_step)
+    if sharp is not moved:
+        work.notes.append("Creases were found, and kept sharp.")
+    return sharp
 
 
 def gamla(work: Work) -> Tensor:

@@ -51,3 +51,6 @@ class CurvedMesh(MeshDistance):
 
     def normals(self, feet: Tensor) -> Tensor:
         return super().normals(feet - like(feet, self._bulge_beneath(host(feet))))
+
+    def resolution(self, spacing: float) -> float:
+        return spacing / 2

@@ -73,3 +73,9 @@ def test_a_creased_model_is_saved_and_exported_whole(tmp_path):
 def test_only_creased_shapes_are_searched_for_creases(shape, is_creased, noise):
     points = torch.from_numpy(noisy(shape(*square(10_000)), noise))
     assert may_have_creases(points, estimate_scales(points, 2)) == is_creased
+
+
+def test_denoising_keeps_a_crease():
+    clean = roof(*square(6_000))
+    result = gc.denoise(noisy(clean, 0.003))[np.abs(clean[:, 0] - 0.5) < 0.01]
+    assert rms(result[:, 2] + 0.5 * np.abs(result[:, 0] - 0.5)) < 0.4 * 0.003

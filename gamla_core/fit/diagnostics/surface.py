@@ -9,6 +9,7 @@ from torch import Tensor
 
 from gamla_core.fit.diagnostics.findings import Finding, coverage_findings, with_findings
 from gamla_core.fit.diagnostics.held_out import held_out_report, residual_lengths
+from gamla_core.fit.diagnostics.missing import missing_findings
 from gamla_core.fit.surface import meshing
 from gamla_core.fit.task import Task
 from gamla_core.geometry import differential, projection
@@ -57,7 +58,8 @@ def diagnose_surface(task: Task, manifold: Manifold, noise: float, suspects: Ten
         *_shape_findings(report, control_mesh),
     )
     layers = () if loudest else _layer_findings(task, residuals[is_inlier], noise, control_mesh.spacing)
-    return with_findings(report, [*findings, *layers])
+    missing = missing_findings(manifold, points, limit, max(report.inlier_p95 / task.frame.scale, 2 * loudest))
+    return with_findings(report, [*findings, *layers, *missing])
 
 
 def diagnose_mesh(task: Task, manifold: Manifold) -> Report:

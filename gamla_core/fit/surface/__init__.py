@@ -6,12 +6,12 @@ from threadpoolctl import threadpool_limits
 
 from gamla_core.fit.surface.atlas import build_atlas
 from gamla_core.fit.surface.cloud import Cloud, build_cloud, is_noisy
-from gamla_core.fit.surface.creased import creased_manifold
+from gamla_core.fit.surface.creased import CREASED_VERTICES, creased_manifold, creased_mesh, detailed_vertices
 from gamla_core.fit.surface.decoder import fit_decoder
 from gamla_core.fit.surface.equation import fit_equation
 from gamla_core.fit.surface.landmarks import lattice_spacing
-from gamla_core.fit.surface.meshing import MOST_VERTICES, Mesh, build_mesh
-from gamla_core.fit.surface.sharpening import sharpen, sharpen_walls
+from gamla_core.fit.surface.meshing import Mesh, build_mesh
+from gamla_core.fit.surface.sharpening import sharpen_walls
 from gamla_core.fit.surface.trend import apply_trend
 from gamla_core.fit.surface.walls import WALL_VERTICES, mesh_walls
 from gamla_core.fit.task import Task
@@ -26,8 +26,6 @@ from gamla_core.pointcloud.given_normals import ThinWalls
 from gamla_core.pointcloud.noise_estimation import Scales
 from gamla_core.pointcloud.sharpness import may_have_creases
 
-_CREASED_VERTICES = 12_000
-
 
 # The host's solves are small, and the threads of its BLAS only get in the way of torch's.
 @threadpool_limits.wrap(limits=1, user_api="blas")
@@ -40,14 +38,12 @@ def fit_surface(task: Task, scales: Scales, walls: ThinWalls | None) -> Manifold
         task.tell("Finding creases", 0.4)
         return _sharpened(task, mesh, sharpen_walls(mesh, normals, task.seen, scales.noise))
     may_be_creased = may_have_creases(task.seen.points, scales)
-    # A part with creases has small holes and narrow faces too, however flat the rest of it is.
-    vertices = min(_CREASED_VERTICES, len(task.seen) * 4 // scales.resolving) if may_be_creased else 0
+    vertices = detailed_vertices(task.seen, scales) if may_be_creased else 0
     cloud = _cloud(task, scales, vertices)
-    mesh = _without_crumbs(build_mesh(cloud, scales.noise, max(vertices, MOST_VERTICES)), task.settings.kept_pieces)
-    if may_be_creased and mesh.orientable:
+    mesh = _without_crumbs(build_mesh(cloud, scales.noise, vertices), task.settings.kept_pieces)
+    if may_be_creased:
         task.tell("Finding creases", 0.4)
-        fine = sharpen(mesh, fit_equation(mesh, cloud, device, is_correlated), task.seen, scales.noise)
-        if fine is not None:
+        if (fine := creased_mesh(mesh, cloud, task.seen, scales)) is not None:
             return _sharpened(task, mesh, fine)
     control_mesh = _charted(task, mesh)
     if is_correlated:
@@ -72,7 +68,7 @@ def _cloud(task: Task, scales: Scales, vertices: int) -> Cloud:
 
 
 def _sharpened(task: Task, mesh: Mesh, fine: CreasedMesh) -> Manifold:
-    spacing = max(mesh.spacing, lattice_spacing(face_areas(mesh.vertices, mesh.faces).sum(), _CREASED_VERTICES / 2))
+    spacing = max(mesh.spacing, lattice_spacing(face_areas(mesh.vertices, mesh.faces).sum(), CREASED_VERTICES / 2))
     return creased_manifold(task, fine, CurvedMesh.to(fine), spacing, 0.7)
 
 

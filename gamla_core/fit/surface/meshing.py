@@ -43,9 +43,12 @@ class Mesh:
         return not self.topology.inconsistent.any()
 
 
-def build_mesh(cloud: Cloud, noise: float, most_vertices: int = MOST_VERTICES) -> Mesh:
-    """Triangles wound outwards, or as given normals say. Where thin parts come too close, a finer mesh is tried too."""
-    some = cloud.first(most_vertices * POINTS_PER_PATCH)
+def build_mesh(cloud: Cloud, noise: float, vertices: int = 0) -> Mesh:
+    """Triangles wound outwards, or as given normals say; with so many `vertices` at least, if the cloud allows.
+
+    Where thin parts come too close for them, a finer mesh is tried too.
+    """
+    some = cloud.first(max(vertices, MOST_VERTICES) * POINTS_PER_PATCH)
     count = max(len(some.points) / POINTS_PER_PATCH, min(len(some.points) / _FEWEST_POINTS_A_VERTEX, _AMPLE_VERTICES))
     mesh = _mesh(some, count, noise)
     if mesh is None:
