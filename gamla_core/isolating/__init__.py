@@ -37,7 +37,8 @@ def isolate(data: Dataset, steps: Iterable[Step | str] | Step | str) -> Dataset:
         kept = data.valid & ~chosen if remove else chosen
         if not kept.any():
             raise InputError(f"{'Every' if remove else 'No'} row is {words}, so that step would leave nothing.")
-        note = f"{'Removed' if remove else 'Kept'} {chosen.sum():,} of {counted(len(data), 'row')}: those {words}."
+        among = counted(int(data.valid.sum()), "row")
+        note = f"{'Removed' if remove else 'Kept'} {chosen.sum():,} of {among}: those {words}."
         notes = (*(each for each in data.notes if not each.startswith(GAPS)), note)
         data = replace(data, faces=None) if step["step"] == "thin" else data
         data = replace(data.take(kept), notes=notes)

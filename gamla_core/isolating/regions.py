@@ -13,7 +13,7 @@ def in_box(data: Dataset, low: ArrayLike | None = None, high: ArrayLike | None =
     width = data.points.shape[1]
     rule = f"A box has a low and a high end for each of the {width} columns; an end may be left open."
     start, end = (np.nan if ends is None else numbers(ends, (width,), rule) for ends in (low, high))
-    return ~((data.points < start) | (data.points > end)).any(axis=1)
+    return np.logical_not(((data.points < start) | (data.points > end)).any(axis=1))
 
 
 def in_loop(data: Dataset, corners: ArrayLike, view: ArrayLike | None = None) -> np.ndarray:

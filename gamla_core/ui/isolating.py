@@ -50,8 +50,8 @@ def choose_tool(entry: DataEntry) -> str | None:
     tools = list(_HINTS) if entry.dataset.points.shape[1] == 3 else _IN_THE_PLANE
     with st.container(horizontal=True, vertical_alignment="center", gap="xsmall"):
         st.markdown("**Isolate**", width="content")
-        look = {"widget": st.segmented_control, "label_visibility": "collapsed", "on_change": _clear_outline}
-        tool = controls.choice("Isolate", "isolate", tools, None, of=entry, **look)
+        look: dict[str, Any] = {"widget": st.segmented_control, "label_visibility": "collapsed"}
+        tool = controls.choice("Isolate", "isolate", tools, None, of=entry, on_change=_clear_outline, **look)
         if st.button("Undo", icon=":material/undo:", disabled=not steps, help="Takes back the last step."):
             _take(entry, steps[:-1])
         if steps:
@@ -70,6 +70,7 @@ def offer_step(entry: DataEntry, tool: str | None) -> Preview:
         return preview
     with st.container(border=True), friendly():
         st.caption(_HINTS[tool])
+        step: dict[str, Any] | None
         if tool in _LENGTHS:
             step = _ask_length(entry, tool)
         elif tool == "Box":

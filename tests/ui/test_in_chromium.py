@@ -66,6 +66,11 @@ def test_sliders_act_before_release(tab, stock):
     end = tab.settle().view(1).evaluate("view => view._fullData.slice(-2).map(trace => trace.x.at(-1))")
     assert end[1] == pytest.approx(end[0], abs=0.01)
 
+    # A surface that has been drawn again still answers a hover.
+    box = spot.bounding_box()
+    tab.page.mouse.move(box["x"] + box["width"] / 2, box["y"] + box["height"] / 2, steps=2)
+    tab.page.locator(".gamla-tip", has_text="z ").wait_for()
+
     row = tab.page.get_by_label("A: row")
     before = row.input_value()
     tab.view(1).hover()

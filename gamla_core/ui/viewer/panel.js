@@ -76,6 +76,7 @@ class Panel {
       else if (data.select) layout.dragmode = "lasso";
       this.dots.forEach((dot) => dot.remove());
       this.dots.clear();
+      this.describe((this.hovered = null));
       const first = !this.figure;
       Object.assign(this, { figure: spec.figure, look, moved: false });
       await Plotly.react(this.view, traces, layout, {
@@ -198,7 +199,11 @@ class Panel {
     if (!point?.shown || !this.pointer) return void (this.tip.textContent = "");
     const { title, categories, digits } = point.shown;
     const value = categories ? categories[point.value] : Number.isFinite(point.value) ? Number(point.value.toPrecision(digits)) : "none";
-    const place = point.place.map((offset, axis) => Number((origin[axis] + Number(offset.toPrecision(6))).toPrecision(12)));
+    // The scene holds its places in float32, which is good for five digits of its size.
+    const place = point.place.map((offset, axis) => {
+      const [low, high] = this.view._fullLayout.scene[`${"xyz"[axis]}axis`].range;
+      return Number((origin[axis] + offset).toFixed(clamp(4 - Math.floor(Math.log10(high - low)), 0, 20)));
+    });
     const lines = [digits && `${title} ${value}`, point.row !== null && `row ${point.row}`, ...place.map((at, axis) => `${names[axis]} ${at}`)];
     this.tip.textContent = lines.filter(Boolean).join("\n");
     const box = this.box.getBoundingClientRect();

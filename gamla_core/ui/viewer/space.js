@@ -16,6 +16,8 @@ class Space {
     this.tools = new Tools(this);
     // Plotly draws this with its own objects, so that it hears of every frame.
     this.layer = { _trace: { data: { index: -1 } }, isOpaque: () => true, dispose() {}, draw: (matrices) => this.frame(matrices) };
+    // It sorts them after it has dealt out their picking buffers, so each must take part.
+    Object.assign(this.layer, { pickSlots: 1, setPickBase() {}, pick: () => null });
   }
 
   get scene() {

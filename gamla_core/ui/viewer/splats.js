@@ -24,7 +24,8 @@ const SPLAT_SHADERS = {
       vec3 facing = normalize((toEye * vec4(normal.xyz, 0)).xyz);
       float light = max(dot(faceforward(facing, vec3(0, 0, -1), facing), vec3(-0.36, 0.48, 0.8)), 0.0);
       float nearness = clamp((place.z + depth.x) / depth.y, -1.0, 1.0);
-      shade = color.rgb * (1.1 - contrast * (1.0 - light)) * (0.93 + 0.2 * nearness);
+      // Black is lifted a little, so that it shows its form and stands out from a dark page.
+      shade = mix(vec3(0.16), vec3(1), color.rgb) * (1.1 - contrast * (1.0 - light)) * (0.93 + 0.2 * nearness);
       gl_PointSize = clamp(pixels.x * disc.w / gl_Position.w, pixels.y, pixels.z);
       if (any(lessThan(disc.xyz, low)) || any(greaterThan(disc.xyz, high))) {
         shade = vec3(0.55, 0.59, 0.64);

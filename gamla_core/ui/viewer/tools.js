@@ -42,6 +42,7 @@ class Tools {
 
   forget() {
     this.space.ends = [];
+    this.measuring = false;
   }
 
   prefer(name, value) {
