@@ -15,6 +15,7 @@ from gamla_core.fit.task import Task
 from gamla_core.geometry import differential, projection
 from gamla_core.geometry.flags import is_sharp, outlier_distance
 from gamla_core.geometry.newton import project_to_level
+from gamla_core.geometry.quantities import quantities
 from gamla_core.meshes.measures import area_vectors, dot, edge_lengths, face_areas, mean_stretch, signed_areas, unit
 from gamla_core.model.control_mesh import ControlMesh
 from gamla_core.model.manifold import Manifold
@@ -89,6 +90,7 @@ def _with_shape(report: Report, manifold: Manifold, control_mesh: ControlMesh) -
         rims=len(topology.loops),
         creases=float(edge_lengths(control_mesh.vertices, control_mesh.creases).sum()) * manifold.frame.scale,
         sided=control_mesh.orientable,
+        **(quantities(manifold)._asdict() if manifold.is_shape else {}),
         rounded_share=float(is_sharp(manifold, curvatures).mean()),
     )
 
