@@ -121,8 +121,8 @@ def _lofted(task: Task, lines: ScanLines, both: Tensor) -> Conditioned:
     order = np.random.default_rng(task.seed).permutation(len(points))
     samples, scales = _as_clean(both.new_tensor(points[order]), task.seed)
     is_outlier = find_outliers(samples.points, 2, scales=scales, seed=task.seed)
-    nearest = NeighbourIndex(both.new_tensor(lines.knots)).query(both, 1)[1][:, 0]
-    suspects = is_outlier[torch.from_numpy(order.argsort())][nearest]
+    gaps, nearest = (part[:, 0] for part in NeighbourIndex(both.new_tensor(lines.knots)).query(both, 1))
+    suspects = is_outlier[torch.from_numpy(order.argsort())][nearest] | (gaps > 1.5 * lines.step)
     text = f"The points lie on scan lines about {_length(task, lines.gap)} apart, and the surface runs through them."
     if math.isfinite(error := lines.held_out_error()):
         text += (

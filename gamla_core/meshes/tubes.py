@@ -32,7 +32,7 @@ _FLATTEST = 0.69
 # Area over the squared diagonal, and total Gaussian curvature. A tube has none, but for what its ragged ends add.
 _SQUAT, _DOMED = 0.2, 1.5
 # A wall faces away from the line, and hardly along it.
-_FACING, _MOST_TILT = 0.6, 0.27
+_FACING, _MOST_TILT = 0.45, 0.27
 # The mean squared tilt of normals that leaves no doubt of a straight axis.
 _PRISM = 1e-3
 _WALL_AT_FIRST, _WALL_AT_LAST = 0.7, 0.9

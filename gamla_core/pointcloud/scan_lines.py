@@ -113,6 +113,9 @@ def find_scan_lines(index: NeighbourIndex) -> ScanLines | None:
     if (gap := _rough_gap(index)) is None:
         return None
     knots, step, noise = _knots(index, gap)
+    # Outliers that come in pairs hide each other at first.
+    for _ in range(2):
+        knots = knots[~_is_beside_line(knots)]
     knots = _bridged(knots, gap, min(step, gap / _STEPS_TO_A_GAP))
     knots, step = np.random.default_rng(0).permutation(knots), _step(knots)
     tangents, is_in_line = _tangents(knots)
@@ -178,10 +181,21 @@ def _step(knots: np.ndarray) -> float:
 
 def _tangents(knots: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """By PCA of five knots; and whether most of those lie in a line too."""
-    near = torch.from_numpy(cKDTree(knots).query(knots, 5)[1])
+    lengths, near = map(torch.from_numpy, cKDTree(knots).query(knots, 5))
     variances, axes = _spreads(torch.from_numpy(knots), near)
-    is_in_line = (variances[:, 1] < _KNOTS_IN_LINE * variances[:, 0])[near].double().mean(1) > 0.5
+    is_straight = variances[:, 1] < _KNOTS_IN_LINE * variances[:, 0]
+    is_in_line = (is_straight[near].double().mean(1) > 0.5) & (lengths[:, 2] < 4 * lengths[near, 2].median(1).values)
     return axes[:, 0].numpy(), is_in_line.numpy()
+
+
+def _is_beside_line(knots: np.ndarray) -> np.ndarray:
+    """Outliers: farther from the line through their nearest knots than those are from each other."""
+    near = cKDTree(knots).query(knots, min(4, len(knots)))[1][:, 1:]
+    chords = knots[near[:, [1, -1]]] - knots[near[:, :1]]
+    are_in_line = np.abs(dot(unit(chords[:, 0]), unit(chords[:, 1]))) > _IN_A_ROW
+    beside = length(tangential(knots - knots[near[:, 0]], unit(chords[:, 0])))
+    is_lone = length(knots - knots[near[:, 0]]) > 3 * np.median(length(chords[near, 0]), axis=1).clip(max=np.quantile(length(chords[:, 0]), 0.9))
+    return is_lone | (are_in_line & (beside > 0.7 * length(chords).min(axis=1)))
 
 
 def _spreads(points: Tensor, near: Tensor) -> tuple[Tensor, Tensor]:
