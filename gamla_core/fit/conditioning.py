@@ -111,7 +111,7 @@ def _without_flaws(task: Task, scan: RawScan) -> Conditioned:
 
 def _as_clean(points: Tensor, seed: int) -> tuple[Samples, Scales]:
     """Points whose noise was taken off. What is left is shared by neighbours, and more smoothing cannot remove it."""
-    scales = Scales(0.0, estimate_scales(points, 2, seed=seed).spacing, fewest_neighbours(2), 24)
+    scales = Scales(0.0, estimate_scales(points, 2, seed=seed).spacing, fewest_neighbours(2), 24, smoothed=True)
     return Samples(points), scales
 
 

@@ -45,6 +45,7 @@ class Scales:
     thickness: like the noise, but with the thickness of any wall.
     unevenness: how many times the misfit in the loud parts exceeds that in the quiet ones.
     correlation: how many times its noise the error weighs, because neighbours share it.
+    smoothed: the points are not as measured, but were smoothed or interpolated, which rounded their creases.
     """
 
     noise: float
@@ -55,6 +56,7 @@ class Scales:
     thickness: float = 0.0
     unevenness: float = 1.0
     correlation: float = 1.0
+    smoothed: bool = False
 
     def thinned(self, step: int) -> "Scales":
         """Of one in `step` of a surface's points."""

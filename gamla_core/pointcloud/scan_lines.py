@@ -194,7 +194,9 @@ def _is_beside_line(knots: np.ndarray) -> np.ndarray:
     chords = knots[near[:, [1, -1]]] - knots[near[:, :1]]
     are_in_line = np.abs(dot(unit(chords[:, 0]), unit(chords[:, 1]))) > _IN_A_ROW
     beside = length(tangential(knots - knots[near[:, 0]], unit(chords[:, 0])))
-    is_lone = length(knots - knots[near[:, 0]]) > 3 * np.median(length(chords[near, 0]), axis=1).clip(max=np.quantile(length(chords[:, 0]), 0.9))
+    is_lone = length(knots - knots[near[:, 0]]) > 3 * np.median(length(chords[near, 0]), axis=1).clip(
+        max=np.quantile(length(chords[:, 0]), 0.9)
+    )
     return is_lone | (are_in_line & (beside > 0.7 * length(chords).min(axis=1)))
 
 

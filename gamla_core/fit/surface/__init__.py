@@ -37,7 +37,7 @@ def fit_surface(task: Task, scales: Scales, walls: ThinWalls | None) -> Manifold
         mesh, normals = mesh_walls(cloud, scales.noise, walls)
         task.tell("Finding creases", 0.4)
         return _sharpened(task, mesh, sharpen_walls(mesh, normals, task.seen, scales.noise))
-    may_be_creased = may_have_creases(task.seen.points, scales)
+    may_be_creased = not scales.smoothed and may_have_creases(task.seen.points, scales)
     vertices = detailed_vertices(task.seen, scales) if may_be_creased else 0
     cloud = _cloud(task, scales, vertices)
     mesh = _without_crumbs(build_mesh(cloud, scales.noise, vertices), task.settings.kept_pieces)
