@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from gamla_core.dataset import UNITS, listing
+from gamla_core.deliverables.corners import with_sharp_corners
 from gamla_core.errors import InputError
 from gamla_core.geometry.applicability import require
 from gamla_core.geometry.differential import chart_scales
@@ -92,12 +93,16 @@ def flat_pattern(model: "Gamla", unit: str | None = None) -> Pattern:
     charts, loops = surface.fields["chart"], Topology(faces).loops
     pieces = []
     for chart in np.unique(charts):
-        rims = sorted(
+        boundaries = sorted(
             (z[loop] for loop in loops if charts[loop[0]] == chart), key=lambda boundary: -abs(_enclosed(boundary))
         )
+        if manifold.equation.resolution(manifold.mesh.spacing):
+            boundaries = [
+                with_sharp_corners(loop, manifold.mesh.spacing * manifold.frame.scale * factor) for loop in boundaries
+            ]
         inside = z[faces[charts[faces[:, 0]] == chart]].mean(axis=1)
-        clearance = np.abs(as_complex(inside)[:, None] - as_complex(np.vstack(rims))).min(axis=1)
-        pieces.append(Piece(rims[0], tuple(rims[1:]), inside[clearance.argmax()]))
+        clearance = np.abs(as_complex(inside)[:, None] - as_complex(np.vstack(boundaries))).min(axis=1)
+        pieces.append(Piece(boundaries[0], tuple(boundaries[1:]), inside[clearance.argmax()]))
 
     notes = []
     if (high := _high_strain(strain, areas)) > DEVELOPABLE:

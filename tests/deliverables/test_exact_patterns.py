@@ -1,4 +1,4 @@
-"""Flat patterns of meshes, whose true outlines are known."""
+"""Flat patterns of plates whose true outlines are known."""
 
 import manifold3d
 import numpy as np
@@ -42,3 +42,17 @@ def test_a_sheet_with_a_right_angled_bend_unfolds_as_one_piece_without_strain():
     assert_is_rectangle(piece.outline, (550, 300))
     assert np.abs(pattern.strain).max() < 1e-4
     assert not pattern.notes
+
+
+def test_a_scanned_plate_has_sharp_corners_and_a_round_hole():
+    flat = np.random.default_rng(0).uniform(0, (600, 400), (12_000, 2))
+    flat = flat[np.linalg.norm(flat - (300, 200), axis=1) > 90]
+    model = gc.Gamla().fit(np.c_[flat, np.zeros(len(flat))])
+    (piece,) = flat_pattern(model, "mm").pieces
+    corners = model.transform([[x, y, 0] for x in (0, 600) for y in (0, 400)])
+    gaps, sides = np.linalg.norm(piece.outline - corners[:, None], axis=2), piece.outline @ [1, 1j]
+    sides = np.roll(sides, -1) - sides
+    point_spacing = (600 * 400 / 12_000) ** 0.5
+    assert gaps.min(axis=1).max() < point_spacing
+    assert np.abs(np.angle(sides / np.roll(sides, 1), deg=True))[gaps.argmin(axis=1)] == pytest.approx(90, abs=15)
+    assert np.linalg.norm(piece.holes[0] - corners.mean(axis=0), axis=1) == pytest.approx(90, abs=1.5 * point_spacing)
