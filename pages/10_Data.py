@@ -71,6 +71,7 @@ def picture(entry: store.DataEntry, color: str | None, step: str | None) -> ui.v
         coloring = figures.Coloring(np.where(marked, "marked", "other"), categories=("other", "marked"))
     if faces is not None:
         scene.mesh(Shape(data.points, faces), coloring)
+        scene.figure.update_traces(flatshading=True)
     else:
         scene.points(data.points, coloring, rows=data.rows)
     return scene
