@@ -68,7 +68,7 @@ def flaw_of_normals(samples: Samples) -> Flaw | None:
 def _lie_across(around: _Neighbourhoods) -> bool:
     """Whether, in most places, many neighbours share a point's normal, and lie in the plane square to it."""
     in_plane = (np.abs(around.cosines) > 0.8) & (np.abs(around.heights) < 0.2 * around.distances)
-    return bool((in_plane.mean(axis=1) > 0.25).mean() > 1 - _MUCH)
+    return bool((in_plane.mean(axis=1) > 0.25).mean() > 0.55)
 
 
 def thin_walls(samples: Samples) -> ThinWalls:

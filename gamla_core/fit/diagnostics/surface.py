@@ -58,7 +58,9 @@ def diagnose_surface(task: Task, manifold: Manifold, noise: float, suspects: Ten
         *_misfit_findings(report, manifold, control_mesh),
         *_shape_findings(report, control_mesh),
     )
-    layers = () if loudest else _layer_findings(task, residuals[is_inlier], noise, control_mesh.spacing)
+    # Given normals have kept the two sides of a wall apart.
+    is_parted = control_mesh.graded and task.seen.normals is not None
+    layers = () if loudest or is_parted else _layer_findings(task, residuals[is_inlier], noise, control_mesh.spacing)
     missing = missing_findings(manifold, points, limit, max(report.inlier_p95 / task.frame.scale, 2 * loudest))
     return with_findings(report, [*findings, *layers, *missing])
 

@@ -56,7 +56,7 @@ def build_mesh(cloud: Cloud, noise: float, vertices: int = 0) -> Mesh:
     if thin_places(mesh) > THIN_PLACES_ALLOWED and count > _AMPLE_VERTICES:
         finer = _mesh(cloud.first(2 * len(some.points)), _FINER * count, noise)
         mesh = min(mesh, finer or mesh, key=_flaws)
-    given = cloud.measured and cloud.measured.normals
+    given = None if cloud.measured is None else cloud.measured.normals
     if given is None:
         return replace(mesh, faces=_face_outward(mesh.vertices, mesh.faces))
     return as_given(mesh, given.cpu().numpy()[some.tree.query(mesh.vertices)[1]])
