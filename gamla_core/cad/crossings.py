@@ -50,6 +50,6 @@ def _path(coedge: Coedge) -> np.ndarray:
     edge, is_forward, trim = coedge
     path = edge.points
     if trim is not None:
-        path = trim(between(edge.parameters[:, None], np.linspace(0, len(path) - 1, 3 * len(path) - 2))[:, 0])
+        path = trim(between(edge.parameters[:, None], np.linspace(0, len(path) - 1, 2 * len(path) - 1))[:, 0])
         path = np.c_[path, np.zeros(len(path))]
     return path if is_forward else path[::-1]

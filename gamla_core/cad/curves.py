@@ -72,8 +72,8 @@ def line_or_circle(points: np.ndarray, excess: Excess) -> tuple[Line | Circle, n
     return (Circle(centre, axis, unit(start - centre), radius), feet) if excess(feet).max() <= 1 else None
 
 
-def spline_through(parameters: np.ndarray, points: np.ndarray, excess: Excess) -> BSpline:
-    """A least-squares cubic with the ends of `points`. Spans are halved while they are in excess and hold enough."""
+def spline_through(parameters: np.ndarray, points: np.ndarray, excess: Excess, least: float = 0.0) -> BSpline:
+    """A least-squares cubic with the ends of `points`. Spans in excess are halved, down to the `least`."""
     weights = np.r_[_END_WEIGHT, np.ones(len(points) - 2), _END_WEIGHT]
     breaks = np.array([0, len(points) - 1])
     while True:
@@ -81,6 +81,7 @@ def spline_through(parameters: np.ndarray, points: np.ndarray, excess: Excess) -
         spline.c[[0, -1]] = points[[0, -1]]
         errors = excess(spline(parameters))
         halved = (np.maximum.reduceat(errors, breaks[:-1]) > 1) & (np.diff(breaks) >= 4)
+        halved &= np.diff(parameters[breaks]) >= 2 * least
         if not halved.any():
             return spline
         breaks = np.union1d(breaks, ((breaks[:-1] + breaks[1:]) // 2)[halved])

@@ -11,11 +11,13 @@ from gamla_core.cad.borders import Chain
 from gamla_core.cad.curves import Curve, line_or_circle, onto, spline_through
 from gamla_core.cad.target import Target
 from gamla_core.geometry.primitives.surfaces import Primitive
-from gamla_core.meshes.measures import arc_lengths, length, unit
+from gamla_core.meshes.measures import arc_lengths, length, tangential, unit
 
 _SAMPLES_A_SEGMENT, _FEWEST_SAMPLES = 4, 8
 # In tolerances: how far a curve may stray from the border, or one that is held; and off a primitive in any case.
 _STRAY, _HELD, _SNUG = 0.2, 0.01, 0.005
+# In steps between samples.
+_LEAST_SPAN = 1.3
 
 
 @dataclass(frozen=True, eq=False)
@@ -64,16 +66,24 @@ def fitted_edge(
         off = [np.abs(each.distance(curve)) / gap for each, gap in zip(primitives, gaps, strict=True)]
         return np.max([length(curve - points) / stray, *off], axis=0)
 
-    curve: Curve
+    start, end = chain.vertices[[0, -1]].tolist()
     if not is_free_form and (simple := line_or_circle(points, excess)):
-        curve, on_curve = simple
-    else:
-        curve = spline_through(parameters, points, excess)
-        on_curve = curve(parameters)
-    normals = None
+        return Edge(start, end, *simple, parameters, places)
+    # Between two B-splines it is smoother than either, so that both can follow it closely.
+    is_smoothed = not primitives and len(chain.regions) == 2 and chain.is_smooth and target.is_coarse
+    curve = spline_through(parameters, points, excess, _LEAST_SPAN * target.step * is_smoothed)
+    if is_free_form:
+        finer = np.linspace(0, len(places) - 1, 2 * len(places) - 1)
+        places, parameters = between(np.c_[places, parameters], finer).T
+    points, normals = curve(parameters), None
     if is_free_form and chain.is_smooth:
-        normals = primitives[0].normals(on_curve) if primitives else target.nearest(on_curve)[1]
-    return Edge(int(chain.vertices[0]), int(chain.vertices[-1]), curve, on_curve, parameters, places, normals)
+        normals = primitives[0].normals(points) if primitives else _smooth_normals(target, points)
+        normals = unit(tangential(normals, unit(curve(parameters, 1))))
+    return Edge(start, end, curve, points, parameters, places, normals)
+
+
+def _smooth_normals(target: Target, points: np.ndarray) -> np.ndarray:
+    return gaussian_filter1d(target.nearest(points)[1], _SAMPLES_A_SEGMENT / 2, axis=0, mode="nearest")
 
 
 def between(path: np.ndarray, places: np.ndarray) -> np.ndarray:

@@ -36,10 +36,12 @@ _FEW = 0.002
 _FEWEST_SAMPLES = 400
 # In steps between samples: the first and the least span between knots, and the reach of the smoothing.
 _FIRST_SPAN, _LEAST_SPAN, _SMOOTHING = 10.0, 1.1, 0.15
+# Readers mesh a face no finer than its widest gap, so gaps are closed further.
+_LEAST_SPAN_AT_A_GAP = 0.25
 _MOST_CONTROL_POINTS = 40_000
-_EDGE_WEIGHT, _TANGENT_WEIGHT = 10.0, 4.0
+_EDGE_WEIGHT, _TANGENT_WEIGHT = 30.0, 3.0
 # What a span may miss by: the surface and an edge in tolerances, and a tangent plane in radians.
-_MISS, _GAP, _KINK = 0.6, 0.08, np.radians(2)
+_MISS, _GAP, _KINK = 0.6, 0.05, np.radians(2)
 
 
 @dataclass(frozen=True, eq=False)
@@ -129,12 +131,11 @@ def fit_patch(target: Target, mesh: SourceMesh, chart: Chart, edges: list[Edge],
         deviations = np.abs(dot(surface(inner) - points, _normals(surface, inner)))
         gaps = length(surface(outer) - rim)
         kinks = length(np.cross(_normals(surface, outer[is_smooth]), normals))
-        missed = np.r_[
-            inner[deviations > _MISS * target.tolerance],
-            outer[gaps > _GAP * target.tolerance],
-            outer[is_smooth][kinks > _KINK],
-        ]
-        finer = _refined(breaks, missed, _LEAST_SPAN * step / np.maximum(length(_tangents(surface, missed)), 1))
+        missed = np.r_[inner[deviations > _MISS * target.tolerance], outer[is_smooth][kinks > _KINK]]
+        apart = outer[gaps > _GAP * target.tolerance]
+        least = step * np.repeat([_LEAST_SPAN, _LEAST_SPAN_AT_A_GAP], [len(missed), len(apart)])[:, None]
+        missed = np.r_[missed, apart]
+        finer = _refined(breaks, missed, least / np.maximum(length(_tangents(surface, missed)), 1))
         is_final = sum(map(len, finer)) == sum(map(len, breaks)) or len(finer[0]) * len(finer[1]) > _MOST_CONTROL_POINTS
         if is_final and not is_first:
             break
