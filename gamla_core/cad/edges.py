@@ -53,10 +53,15 @@ def fitted_edge(
     parameters, points = np.interp(places, np.arange(len(path)), ways), between(path, places)
     if target.is_coarse and not (is_held and primitives):
         points = CubicHermiteSpline(ways, path, _tangents(path))(parameters)
+    normals = None
+    if chain.is_smooth and not primitives:
+        # At a rough spot the closest points and their normals jump about, and no face could follow them.
+        feet, normals = target.nearest(points)
+        moves, normals = gaussian_filter1d([feet - points, normals], _SAMPLES_A_SEGMENT / 3, axis=1)
+        points = points if is_held else points + moves
+    elif chain.is_smooth and is_free_form:
+        normals = primitives[0].normals(points)
     if not is_held:
-        if not primitives and chain.is_smooth:
-            # At a rough spot the closest points jump about, and no face could follow them.
-            points = points + gaussian_filter1d(target.nearest(points)[0] - points, _SAMPLES_A_SEGMENT / 3, axis=0)
         points = onto(primitives, _with_ends(points, parameters, ends))
     points = _with_ends(points, parameters, ends)
     stray = (_HELD if is_held and primitives else _STRAY) * target.tolerance
@@ -75,15 +80,9 @@ def fitted_edge(
     if is_free_form:
         finer = np.linspace(0, len(places) - 1, 2 * len(places) - 1)
         places, parameters = between(np.c_[places, parameters], finer).T
-    points, normals = curve(parameters), None
-    if is_free_form and chain.is_smooth:
-        normals = primitives[0].normals(points) if primitives else _smooth_normals(target, points)
-        normals = unit(tangential(normals, unit(curve(parameters, 1))))
-    return Edge(start, end, curve, points, parameters, places, normals)
-
-
-def _smooth_normals(target: Target, points: np.ndarray) -> np.ndarray:
-    return gaussian_filter1d(target.nearest(points)[1], _SAMPLES_A_SEGMENT / 2, axis=0, mode="nearest")
+        if normals is not None:
+            normals = unit(tangential(between(normals, finer), unit(curve(parameters, 1))))
+    return Edge(start, end, curve, curve(parameters), parameters, places, normals)
 
 
 def between(path: np.ndarray, places: np.ndarray) -> np.ndarray:
