@@ -14,7 +14,8 @@ from gamla_core.geometry.applicability import require
 from gamla_core.model.manifold import Manifold
 from gamla_core.numerics.neighbours import NeighbourIndex
 from gamla_core.numerics.ordering import without_repeats
-from gamla_core.pointcloud.noise_estimation import estimate_scales
+from gamla_core.pointcloud.local_fits import quadric_misfits
+from gamla_core.pointcloud.noise_estimation import estimate_scales, robust_noise
 from gamla_core.pointcloud.noise_zones import find_zones, usual_noise
 from gamla_core.pointcloud.scan_lines import find_scan_lines
 from gamla_core.progress import OnStep, Step, ignore_step
@@ -27,6 +28,7 @@ if TYPE_CHECKING:
 _COARSE_MESH = 20_000
 _SAMPLED = "The mesh has few vertices, so the figures and the map also count points spread over its faces."
 _FEWEST_ROWS, _FEWEST_FOR_NOISE, _MOST_FOR_NOISE = 3, 200, 400_000
+_PROBES, _NARROWEST = 1_000, 12
 _CLEAR_OF_NOISE, _MUCH_NEARER = 1.8, 0.75
 # In the model's size.
 _NEGLIGIBLE, _FAR, _LARGEST = 1e-5, 0.05, 8.0
@@ -121,7 +123,10 @@ def _noise(model: "Gamla", points: np.ndarray) -> float:
     if lines := find_scan_lines(index := NeighbourIndex(rows)):
         return lines.noise * scale
     zones = find_zones(rows, 2, scales := estimate_scales(rows, 2), 0, index)
-    return (usual_noise(zones) if zones else scales.noise) * scale
+    # Where edges and thin walls fill the wider neighbourhoods, that takes the noise for detail. The narrowest show it.
+    misfits = quadric_misfits(rows, index.query(rows[:_PROBES], _NARROWEST)[1], 2).cpu().numpy()
+    least = robust_noise(misfits * (_NARROWEST - 6) ** 0.5, _NARROWEST - 6, 0.2)
+    return max(usual_noise(zones) if zones else scales.noise, least) * scale
 
 
 def _doubt(model: "Gamla", points: np.ndarray, noise: float, hint: str) -> str | None:

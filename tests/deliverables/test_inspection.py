@@ -15,7 +15,7 @@ from typer.testing import CliRunner
 
 import gamla_core as gc
 from gamla_core import cli, samples
-from gamla_core.deliverables import deviation_map, section_series, write_sections
+from gamla_core.deliverables import deviation_map, placing, section_series, write_sections
 from gamla_core.errors import NotAlignedError
 from gamla_core.workspace import store
 
@@ -163,6 +163,13 @@ def test_a_design_is_its_own_reference_and_keeps_its_own_rows():
     rows = deviation.rows()
     np.testing.assert_array_equal(rows.points, mesh.vertices)
     assert len(rows.faces) == len(mesh.faces) and rows.attributes["within_tolerance"].all()
+
+
+def test_the_noise_of_a_thin_part_sets_its_tolerance():
+    bracket = samples.make("bracket")
+    scan = trimesh.sample.sample_surface(trimesh.Trimesh(bracket.points, bracket.faces), 20_000, seed=0)[0]
+    scan += np.random.default_rng(0).normal(0, 0.05, scan.shape)
+    assert placing._noise(solids.fitted_flange(), scan) == pytest.approx(0.05, rel=0.15)
 
 
 def test_a_turned_scan_keeps_its_tolerance_and_is_moved_only_on_request(pipe, tmp_path):

@@ -9,8 +9,11 @@ from scipy.spatial.transform import Rotation
 
 from gamla_core.geometry.alignment.voting import Oriented
 from gamla_core.geometry.projection import closest_points
-from gamla_core.meshes.measures import dot, length
+from gamla_core.geometry.quantities import is_design, triangles
+from gamla_core.meshes.locate import ExactLocator
+from gamla_core.meshes.measures import dot, length, unit
 from gamla_core.model.manifold import Manifold
+from gamla_core.model.mesh_distance import MeshDistance
 
 _GRID_CELLS = 300_000
 _LONGEST_STEP = 0.3  # of the points' size
@@ -28,9 +31,18 @@ Surface = Callable[[np.ndarray], Contact]
 
 
 def exact_surface(manifold: Manifold) -> Surface:
+    """ICP needs no sign, which for a design can cost more than the distance."""
+    mesh = manifold.equation
+    locate = ExactLocator(*triangles(manifold)) if is_design(manifold) else None
+
+    def closest(points: np.ndarray) -> Iterable[np.ndarray]:
+        if locate and isinstance(mesh, MeshDistance):
+            location = locate(points)
+            return location.blend(mesh.vertices, mesh.faces), unit(location.blend(mesh.wedge_normals, mesh.wedges))
+        return (part.cpu().numpy() for part in closest_points(manifold, manifold.tensor(points)))
+
     def contact(points: np.ndarray) -> Contact:
-        closest = closest_points(manifold, manifold.tensor(points.reshape(-1, 3)))
-        feet, normals = (part.cpu().numpy().reshape(points.shape) for part in closest)
+        feet, normals = (part.reshape(points.shape) for part in closest(points.reshape(-1, 3)))
         return Contact(length(points - feet), dot(points - feet, normals), normals)
 
     return contact

@@ -31,7 +31,7 @@ MOST_ROWS = 60_000
 _MODEL_SAMPLES = 40_000
 _ORIENTED, _NEIGHBOURS = 4_000, 16
 _ISOLATED = 3.0  # times the usual distance to the neighbours
-_SAMPLE, _POLISHED_ON, _WITNESSES = 240, 3_000, 40
+_SAMPLE, _POLISHED_ON, _FIRST_CHECKED, _WITNESSES = 240, 3_000, 5_000, 40
 _FINALISTS, _RIVALS, _CHECKS = 16, 8, 4
 _SWEEP = np.linspace(-np.pi, np.pi, 120, endpoint=False)
 # In the scan's size: how far a row may lie from the model and count as on it, and how far apart two poses are distinct.
@@ -43,7 +43,7 @@ _OPEN = 3e-4
 
 
 class Pose(NamedTuple):
-    """A (4, 4) matrix, and the contact of all the rows that it places."""
+    """A (4, 4) matrix, and the contact of the rows that it places."""
 
     matrix: np.ndarray
     contact: Contact
@@ -91,9 +91,13 @@ class Scan:
 
     def witnesses(self, gaps: np.ndarray, scale: float) -> np.ndarray:
         """Rows off the surface that are no strays, spread so that one large dent does not crowd out the rest."""
-        off = self.rows[gaps > scale][:_ORIENTED]
+        off = self.rows[np.flatnonzero(gaps > scale)][:_ORIENTED]
         off = off[self.tree.query(off, [min(_NEIGHBOURS, len(self.rows))])[0][:, 0] <= _ISOLATED * self.spacing]
         return np.r_[Oriented(off, 0 * off).thinned(_DISTINCT * self.size).points, off][:_WITNESSES]
+
+    def fits(self, pose: Pose) -> bool:
+        """Whether the rows that it leaves off the surface are no more than the tails of the noise."""
+        return len(self.witnesses(pose.contact.gaps, 1.25 * self.scale(pose.contact.gaps))) < 3
 
     def apart(self, poses: np.ndarray, others: np.ndarray) -> np.ndarray:
         """(B, C) the mean distance between the rows as two poses place them."""
@@ -126,25 +130,34 @@ class Search:
         poses = refined(self._exact, np.r_[stays, finalists], sample, np.geomspace(2 * cell, scan.near, 4))
         costs = self._costs(self._exact, poses, sample, scan.near)
         is_in_place = len(stays) and costs[0] < costs.min() + _AS_GOOD
-        best = self._checked(poses[0 if is_in_place else costs.argmin()], sample[:0])
+        best = self._checked(self._polished(poses[0 if is_in_place else costs.argmin()], sample[:0]))
         checked, witnesses, is_tied = [best], sample[:0], False
         for _ in range(_CHECKS):
             scale = scan.scale(best.contact.gaps)
             witnesses = np.r_[scan.witnesses(checked[-1].contact.gaps, scale), witnesses]
             if (rival := self._rival(best, poses, witnesses, np.array([each.matrix for each in checked]))) is None:
                 break
-            checked.append(self._checked(rival, witnesses))
-            gains = losses(best.contact.gaps, scale) - losses(checked[-1].contact.gaps, scale)
-            is_even = abs(gains.sum()) < 3 * length(gains) + 1
+            rival = self._polished(rival, witnesses)
+            if scan.apart(best.matrix[None], rival[None]).item() < 0.1 * scale:
+                break
+            for count in (_FIRST_CHECKED, MOST_ROWS):
+                pose = self._checked(rival, count)
+                gain, is_even = _compared(best.contact.gaps[:count], pose.contact.gaps, scale)
+                if gain < 0 and not is_even:
+                    break
+            checked.append(pose)
             is_far = scan.apart(best.matrix[None], checked[-1].matrix[None]).item() > _DISTINCT * scan.size
-            is_tied = (is_tied or is_far) if is_even else (is_tied and gains.sum() < 0)
-            if gains.sum() > 0 and not (is_even and is_in_place):
+            is_tied = (is_tied or is_far) if is_even else (is_tied and gain < 0)
+            if gain > 0 and not (is_even and is_in_place):
                 best, is_in_place = checked[-1], False
-            if is_tied and len(scan.witnesses(best.contact.gaps, 1.25 * scale)) < 3:
+            if is_tied and scan.fits(best):
                 break
         return best, bool(is_tied)
 
-    def _checked(self, matrix: np.ndarray, witnesses: np.ndarray) -> Pose:
+    def _checked(self, matrix: np.ndarray, count: int = MOST_ROWS) -> Pose:
+        return Pose(matrix, self._exact(moved(matrix, self._scan.rows[:count])))
+
+    def _polished(self, matrix: np.ndarray, witnesses: np.ndarray) -> np.ndarray:
         scan, scale = self._scan, self._scan.near
         rows = np.r_[scan.rows[:_POLISHED_ON], self._sample, witnesses]
         for _ in range(12):
@@ -154,7 +167,7 @@ class Search:
             matrix = Linearized.at(placed, contact, scale).step() @ matrix
             if scale == scan.scale(contact.gaps) and length(moved(matrix, rows) - placed).mean() < 0.02 * scale:
                 break
-        return Pose(matrix, self._exact(moved(matrix, scan.rows)))
+        return matrix
 
     def _rival(self, best: Pose, others: np.ndarray, witnesses: np.ndarray, checked: np.ndarray) -> np.ndarray | None:
         """The likeliest pose not yet checked, if the sample and the witnesses take it for about as good as `best`."""
@@ -169,7 +182,9 @@ class Search:
         poses = self._distinct(poses[np.argsort(self._costs(self._exact, poses, few, scan.near))], _RIVALS)
         rows = np.r_[self._sample[:120], witnesses]
         poses = refined(self._exact, np.r_[[best.matrix], poses], rows, np.geomspace(2 * scan.near, scale, 4))
-        poses = np.r_[[best.matrix], poses[scan.apart(poses, checked).min(axis=1) > scale]]
+        # A pose close to the leader can gain only where that leaves rows off the surface.
+        least = _DISTINCT * scan.size if scan.fits(best) else scale
+        poses = np.r_[[best.matrix], poses[scan.apart(poses, checked).min(axis=1) > least]]
         costs = self._costs(self._exact, poses, rows, scale)
         return poses[1 + costs[1:].argmin()] if (costs[1:] < costs[0] + _AS_GOOD).any() else None
 
@@ -184,6 +199,14 @@ class Search:
     @staticmethod
     def _costs(surface: Surface, poses: np.ndarray, points: np.ndarray, scale: float) -> np.ndarray:
         return losses(surface(moved(poses, points)).gaps, scale).mean(axis=1) if len(poses) else np.empty(0)
+
+
+def _compared(gaps: np.ndarray, rival: np.ndarray, scale: float) -> tuple[float, bool]:
+    """By how much a rival's loss is lower; and whether that is chance, or as little as a design's facets make."""
+    own = losses(gaps, scale)
+    gains, more_off = own - losses(rival, scale), (rival > 2 * scale).sum() - (gaps > 2 * scale).sum()
+    slight = 0.02 * own.sum() if abs(more_off) < 3 else 0
+    return float(gains.sum()), bool(abs(gains.sum()) < max(3 * length(gains) + 1, slight))
 
 
 def open_freedoms(scan: Scan, pose: Pose) -> int:
