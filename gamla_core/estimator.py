@@ -316,7 +316,7 @@ class Gamla(OutlierMixin, TransformerMixin, BaseEstimator):
         """About `faces` square quads, or as many as `edge_length` gives.
 
         layout: "chart" maps each chart's own grid back, turned by `rotation` degrees; "seamless" joins up across
-        charts; "auto" takes the first wherever no chart meets another.
+        charts; "auto" takes the first where there are no creases and no chart meets another.
         fill_holes: span holes, mark them in the field "filled", and part any triangles that cross.
         texture: a scan whose colours to bake, with a normal map; True for the colours that the model was fitted with.
         """

@@ -4,6 +4,7 @@ import math
 import re
 from typing import TYPE_CHECKING
 
+from gamla_core.dataset import counted
 from gamla_core.model.report import Report
 
 if TYPE_CHECKING:
@@ -32,11 +33,6 @@ def titled(name: str, unit: str | None) -> str:
     ending = re.search(r"(?:[(\[]([^()\[\]]+)[)\]]|_([^_]+))\s*$", name)
     said = ending and (ending[1] or ending[2]).strip()
     return name if not unit or (said and UNIT_WORDS.get(said.casefold(), said) == unit) else f"{name} ({unit})"
-
-
-def counted(count: int, noun: str) -> str:
-    """As in 1 row, or 2,000 rows."""
-    return f"{count:,} {noun}{'s' * (count != 1)}"
 
 
 def decimals_for(size: float) -> int:

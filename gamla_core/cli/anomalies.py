@@ -9,9 +9,9 @@ import gamla_core as gc
 from gamla_core.cli.console import check_output, print_figures, progress, say, write
 from gamla_core.cli.options import DataFile, Device, ModelFile, number_option, output_option
 from gamla_core.cli.reading import Reading, reading_options
+from gamla_core.dataset import counted
 from gamla_core.numerics import limits
 from gamla_core.progress import Step
-from gamla_core.wording import counted
 
 commands = typer.Typer()
 

@@ -12,10 +12,10 @@ import typer
 
 from gamla_core.cli.console import print_figures, say
 from gamla_core.cli.options import Seed, number_option
+from gamla_core.dataset import counted
 from gamla_core.errors import InputError
 from gamla_core.numerics import limits
 from gamla_core.resources import APP_FOLDER
-from gamla_core.wording import counted
 
 commands = typer.Typer()
 

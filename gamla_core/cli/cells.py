@@ -7,9 +7,9 @@ import typer
 
 from gamla_core.cli.console import check_output, print_figures, progress, say
 from gamla_core.cli.options import Seed, number_option
+from gamla_core.dataset import counted
 from gamla_core.numerics import limits
 from gamla_core.progress import Step
-from gamla_core.wording import counted
 
 commands = typer.Typer()
 

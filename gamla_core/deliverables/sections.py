@@ -10,6 +10,7 @@ import pandas as pd
 from numpy.typing import ArrayLike
 from scipy.optimize import least_squares, linear_sum_assignment
 
+from gamla_core.dataset import counted
 from gamla_core.deliverables.chainage import axis_of
 from gamla_core.errors import InputError
 from gamla_core.geometry.applicability import require
@@ -18,7 +19,7 @@ from gamla_core.geometry.sections import as_direction, as_segments, as_vector, c
 from gamla_core.meshes.measures import as_complex, length, tangential, unit
 from gamla_core.numerics import limits
 from gamla_core.shape import Shape
-from gamla_core.wording import counted, round_step
+from gamla_core.wording import round_step
 
 if TYPE_CHECKING:
     from gamla_core.estimator import Gamla

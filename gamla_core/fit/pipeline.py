@@ -8,7 +8,7 @@ import torch
 from torch import Tensor
 
 from gamla_core.anomalies.calibration import calibrated
-from gamla_core.dataset import COLOR_NAMES, Dataset
+from gamla_core.dataset import COLOR_NAMES, Dataset, counted
 from gamla_core.errors import InputError
 from gamla_core.fit.autoencoder import fit_autoencoder
 from gamla_core.fit.conditioning import Conditioned, RawScan, condition
@@ -34,7 +34,7 @@ from gamla_core.pointcloud.given_normals import flaw_of_normals, one_side
 from gamla_core.pointcloud.noise_estimation import estimate_scales
 from gamla_core.pointcloud.outliers import find_outliers, missing_returns
 from gamla_core.progress import OnStep, Step
-from gamla_core.wording import counted, percent
+from gamla_core.wording import percent
 
 _FEWEST_FOR_A_CURVE, _FEWEST_FOR_A_SURFACE = 40, 100
 _INLIERS_OF_TABLES, _INLIERS_OF_WIDE_ROWS = 6_000, 2_000
