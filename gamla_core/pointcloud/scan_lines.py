@@ -271,5 +271,5 @@ def _either_side(
     is_across = (np.abs(dot(chords, tangents[own, None])) < _ACROSS * lengths) & (lengths > least)
     first = is_across.argmax(axis=1)
     is_opposite = is_across & (dot(chords, unit(chords[rows, first])[:, None]) < -_STRAIGHT_ON * lengths)
-    found = near[rows, first], near[rows, is_opposite.argmax(axis=1)]
-    return np.where(np.c_[is_across.any(axis=1), is_opposite.any(axis=1)], np.column_stack(found), own[:, None])
+    partners = near[rows, first], near[rows, is_opposite.argmax(axis=1)]
+    return np.where(np.c_[is_across.any(axis=1), is_opposite.any(axis=1)], np.column_stack(partners), own[:, None])

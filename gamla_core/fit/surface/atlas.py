@@ -18,6 +18,7 @@ from gamla_core.meshes.topology import (
     Topology,
     compact,
     component_labels,
+    groups,
     joins_along,
     reverse_faces,
     vertex_manifold_faces,
@@ -133,7 +134,7 @@ def build_atlas(
     regions = component_labels(topology.joined_faces[~joins_along(topology, creases)], len(faces))
     on_crease = np.bincount(creases.ravel(), minlength=len(vertices)) > 0
     vertices, charts, room = vertices.copy(), [], _Room(_CLEARANCE * spacing, not graded)
-    pending = [(members, True) for members in _groups(np.arange(len(faces)), topology.components)]
+    pending = [(members, True) for members in groups(np.arange(len(faces)), topology.components)]
     while pending:
         members, is_component = pending.pop()
         sheet = _Sheet.of(vertices, faces, members)
@@ -143,7 +144,7 @@ def build_atlas(
             continue
         opened = _as_one_chart(sheet, room)
         if not whole and np.ptp(regions[members]) and (opened is None or opened.stretch > _DEVELOPABLE):
-            pending += [(part, False) for part in _groups(members, regions[members])]
+            pending += [(part, False) for part in groups(members, regions[members])]
         elif opened is not None:
             charts.append(_Chart(opened, opened.flat))
         elif whole or len(members) == 1:
@@ -151,7 +152,7 @@ def build_atlas(
         else:
             side = halves(sheet.vertices, sheet.topology)
             for half in (members[side], members[~side]):
-                pending += [(part, False) for part in _groups(half, Topology(faces[half]).components)]
+                pending += [(part, False) for part in groups(half, Topology(faces[half]).components)]
     charts.sort(key=lambda chart: -chart.sheet.flattener.areas.sum())
     control_mesh = _assemble(vertices, charts, spacing, _LINEAR_GUTTER if graded else SPLINE_GUTTER)
     return straightened(replace(control_mesh, creases=creases, graded=graded))
@@ -171,11 +172,6 @@ def reflattened(control_mesh: ControlMesh, vertices: np.ndarray) -> ControlMesh:
         else:
             return replace(control_mesh, vertices=vertices)
     return _assemble(vertices, charts, control_mesh.spacing, SPLINE_GUTTER)
-
-
-def _groups(members: np.ndarray, labels: np.ndarray) -> list[np.ndarray]:
-    order = np.argsort(labels, kind="stable")
-    return np.split(members[order], np.flatnonzero(np.diff(labels[order])) + 1)
 
 
 def _as_tube(sheet: _Sheet, room: _Room, seam: float, on_crease: np.ndarray) -> _Chart | None:
