@@ -67,7 +67,7 @@ def quad_mesh(
     else:
         mesh = seamless_quads(base_mesh, wanted)
         if fill_holes or not is_open.any():
-            mesh, notes = printable(base_mesh, mesh)
+            mesh, notes = printable(base_mesh, mesh, for_print=fill_holes)
         coordinates = manifold.chart.encode(manifold.tensor(mesh.points)).cpu().numpy()
         uv = _corner_coordinates(manifold, mesh, coordinates)
     vertices, quads = mesh.points, mesh.faces

@@ -28,8 +28,8 @@ def with_spans_clear(base_mesh: BaseMesh) -> BaseMesh:
     return replace(base_mesh, values=uncrossed(base_mesh.values, base_mesh.faces, guessed, only_guessed=True))
 
 
-def printable(base_mesh: BaseMesh, mesh: Draped) -> tuple[Draped, tuple[str, ...]]:
-    """The mesh, and a note on what was left out of it."""
+def printable(base_mesh: BaseMesh, mesh: Draped, *, for_print: bool) -> tuple[Draped, tuple[str, ...]]:
+    """The mesh, and a note on what was left out of it. `for_print`, a folded quad is a lesser evil than a crossing."""
     is_open = open_components(mesh.topology, mesh.topology.on_boundary)
     scraps, areas, notes = is_open[mesh.topology.components], face_areas(mesh.points, mesh.faces), []
     if 0 < (share := areas[scraps].sum() / areas.sum()) < _SCRAPS:
@@ -41,4 +41,4 @@ def printable(base_mesh: BaseMesh, mesh: Draped) -> tuple[Draped, tuple[str, ...
         mesh = released(replace(mesh, points=points))
         if np.array_equal(mesh.points, points):
             break
-    return mesh, tuple(notes)
+    return replace(mesh, points=points) if for_print else mesh, tuple(notes)
