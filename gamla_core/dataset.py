@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any, Literal
 
 import numpy as np
 
-from gamla_core.errors import InputError
+from gamla_core.errors import InputError, counted
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -282,11 +282,6 @@ def find_name(wanted: str, names: Sequence[str]) -> str:
     if len(matches) != 1:
         raise InputError(f"There is no column '{wanted}'; the columns are {listing(names)}.")
     return matches[0]
-
-
-def counted(count: int, noun: str) -> str:
-    """`1 row`, `2,500 rows`."""
-    return f"{count:,} {noun}" + ("" if count == 1 else "s")
 
 
 def listing(items: Iterable[Any], last: str = "and", most: int = 12) -> str:

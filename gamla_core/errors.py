@@ -24,3 +24,8 @@ class NotApplicableError(GamlaError, ValueError):
 def printable(text: str) -> str:
     """A file's own words, quoted in a message, must not move a terminal's cursor."""
     return "".join(character if character.isprintable() else " " for character in text)
+
+
+def counted(count: int, noun: str) -> str:
+    """`1 row`, `2,500 rows`."""
+    return f"{count:,} {noun}" + ("" if count == 1 else "s")

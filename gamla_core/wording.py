@@ -4,7 +4,7 @@ import math
 import re
 from typing import TYPE_CHECKING
 
-from gamla_core.dataset import counted
+from gamla_core.errors import counted
 from gamla_core.model.report import Report
 
 if TYPE_CHECKING:

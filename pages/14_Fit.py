@@ -7,8 +7,7 @@ import numpy as np
 import streamlit as st
 
 from gamla_core import figures, ui, wording
-from gamla_core.dataset import counted
-from gamla_core.errors import InputError
+from gamla_core.errors import InputError, counted
 from gamla_core.ui import chart_view, dimension_test, fitting, piece_list, uploads
 from gamla_core.ui.current import warn_if_outdated
 from gamla_core.ui.described import is_surface

@@ -3,7 +3,8 @@
 import streamlit as st
 
 from gamla_core import figures, ui, wording
-from gamla_core.dataset import Dataset, counted
+from gamla_core.dataset import Dataset
+from gamla_core.errors import counted
 from gamla_core.ui import chart_view
 from gamla_core.ui.described import described, is_surface
 from gamla_core.workspace import store

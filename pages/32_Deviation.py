@@ -6,9 +6,8 @@ import pandas as pd
 import streamlit as st
 
 from gamla_core import ui
-from gamla_core.dataset import counted
 from gamla_core.deliverables import Deviation, write_map
-from gamla_core.errors import NotAlignedError
+from gamla_core.errors import NotAlignedError, counted
 from gamla_core.figures.deviation import deviation_histogram, deviation_scenes, region_formats, region_headings
 from gamla_core.ui import deviation_map, uploads
 from gamla_core.ui.current import PageEnded

@@ -6,8 +6,9 @@ from pathlib import Path
 import streamlit as st
 
 from gamla_core import io, ui
-from gamla_core.dataset import Dataset, counted
+from gamla_core.dataset import Dataset
 from gamla_core.deliverables import tables
+from gamla_core.errors import counted
 from gamla_core.geometry.applicability import why_not
 from gamla_core.ui import deviation_map, uploads
 from gamla_core.ui.current import PageEnded

@@ -11,7 +11,8 @@ import streamlit as st
 from gamla_core import figures, ui, wording
 from gamla_core.anomalies import summary
 from gamla_core.anomalies.summary import Anomalies
-from gamla_core.dataset import Dataset, counted
+from gamla_core.dataset import Dataset
+from gamla_core.errors import counted
 from gamla_core.figures import anomalies as drawn
 from gamla_core.rows import for_model
 from gamla_core.ui import uploads

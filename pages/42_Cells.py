@@ -11,8 +11,7 @@ from streamlit.delta_generator import DeltaGenerator
 from gamla_core import io, ui
 from gamla_core.cells import CellClusters, layers, read_counts, write_clusters
 from gamla_core.cells.result import groupings
-from gamla_core.dataset import counted
-from gamla_core.errors import InputError
+from gamla_core.errors import InputError, counted
 from gamla_core.figures.cells import cell_maps, marker_bars
 from gamla_core.numerics import limits
 from gamla_core.ui import current, navigation, reading_form, uploads

@@ -11,8 +11,8 @@ from gamla_core.cad.checking import checked_faces
 from gamla_core.cad.elements import Body, Face
 from gamla_core.cad.step import step_text
 from gamla_core.cad.target import Target
-from gamla_core.dataset import UNITS, counted, listing
-from gamla_core.errors import InputError
+from gamla_core.dataset import UNITS, listing
+from gamla_core.errors import InputError, counted
 from gamla_core.geometry.applicability import require
 from gamla_core.geometry.primitives.segmentation import segment
 from gamla_core.geometry.primitives.source import SourceMesh, tolerance_of

@@ -9,6 +9,7 @@ import gamla_core as gc
 from gamla_core.cli.console import check_output, print_figures, progress, say, write
 from gamla_core.cli.options import DataFile, Device, ModelFile, number_option, output_option
 from gamla_core.cli.reading import Reading, reading_options
+from gamla_core.errors import counted
 from gamla_core.numerics import limits
 from gamla_core.progress import Step
 
@@ -29,7 +30,6 @@ def anomalies(
 ) -> None:
     """Flag unusual rows, with a type and the causes of each."""
     from gamla_core import io
-    from gamla_core.dataset import counted
     from gamla_core.rows import for_model
 
     check_output(output, io.TABLE_FORMATS, file)

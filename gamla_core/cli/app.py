@@ -12,7 +12,7 @@ import typer
 
 from gamla_core.cli.console import print_figures, say
 from gamla_core.cli.options import Seed, number_option
-from gamla_core.errors import InputError
+from gamla_core.errors import InputError, counted
 from gamla_core.numerics import limits
 from gamla_core.resources import APP_FOLDER
 
@@ -62,7 +62,6 @@ def sample(
     """Write a sample data set to a file."""
     import gamla_core as gc
     from gamla_core import samples
-    from gamla_core.dataset import counted
 
     if name is None:
         return print_figures({name: sample.about for name, sample in samples.SAMPLES.items()})

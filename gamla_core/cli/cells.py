@@ -7,6 +7,7 @@ import typer
 
 from gamla_core.cli.console import check_output, print_figures, progress, say
 from gamla_core.cli.options import Seed, number_option
+from gamla_core.errors import counted
 from gamla_core.numerics import limits
 from gamla_core.progress import Step
 
@@ -36,7 +37,6 @@ def cluster(
     from gamla_core.cells import cluster_cells, read_counts, with_tsne, write_clusters
     from gamla_core.cells.files import RESULT_FORMATS
     from gamla_core.cells.result import groupings
-    from gamla_core.dataset import counted
 
     is_h5ad = file.suffix.lower() == ".h5ad"
     inputs = [path for path in (None if is_h5ad else file, annotations) if path]  # an h5ad file only gains results

@@ -8,13 +8,13 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import pandas as pd
 
-from gamla_core.dataset import Dataset, counted, listing
+from gamla_core.dataset import Dataset, listing
 from gamla_core.deliverables.nominal import TUBE_AXES, against_nominal
 from gamla_core.deliverables.placing import PlacedScan, normals_and_feet, place_scan
 from gamla_core.deliverables.raster import Raster, rasterize
 from gamla_core.deliverables.reference import stiffen, stiffest
 from gamla_core.deliverables.regions import Cells
-from gamla_core.errors import InputError
+from gamla_core.errors import InputError, counted
 from gamla_core.geometry.alignment import Alignment
 from gamla_core.geometry.primitives.surfaces import Cone, Cylinder, Plane, Primitive
 from gamla_core.geometry.quantities import is_design

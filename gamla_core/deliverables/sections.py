@@ -10,9 +10,8 @@ import pandas as pd
 from numpy.typing import ArrayLike
 from scipy.optimize import least_squares, linear_sum_assignment
 
-from gamla_core.dataset import counted
 from gamla_core.deliverables.chainage import axis_of
-from gamla_core.errors import InputError
+from gamla_core.errors import InputError, counted
 from gamla_core.geometry.applicability import require
 from gamla_core.geometry.quantities import triangles
 from gamla_core.geometry.sections import as_direction, as_segments, as_vector, cut, is_closed

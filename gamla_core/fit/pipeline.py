@@ -8,8 +8,8 @@ import torch
 from torch import Tensor
 
 from gamla_core.anomalies.calibration import calibrated
-from gamla_core.dataset import COLOR_NAMES, Dataset, counted
-from gamla_core.errors import InputError
+from gamla_core.dataset import COLOR_NAMES, Dataset
+from gamla_core.errors import InputError, counted
 from gamla_core.fit.autoencoder import fit_autoencoder
 from gamla_core.fit.conditioning import Conditioned, RawScan, condition
 from gamla_core.fit.curve import fit_curve

@@ -14,13 +14,12 @@ from gamla_core.dataset import (
     NORMAL_NAMES,
     Dataset,
     Kind,
-    counted,
     default_names,
     find_name,
     is_numeric,
     listing,
 )
-from gamla_core.errors import InputError
+from gamla_core.errors import InputError, counted
 from gamla_core.io.keys import find_id, find_label, is_whole, without
 from gamla_core.io.table import AmbiguousError, Table
 from gamla_core.io.text import vocabulary

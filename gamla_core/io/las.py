@@ -8,8 +8,8 @@ from pathlib import Path
 import laspy
 import numpy as np
 
-from gamla_core.dataset import COLOR_NAMES, Dataset, counted
-from gamla_core.errors import InputError
+from gamla_core.dataset import COLOR_NAMES, Dataset
+from gamla_core.errors import InputError, counted
 from gamla_core.io import limits, metadata
 from gamla_core.io.las_crs import add_reference_system, state_as_wkt
 from gamla_core.io.table import Hints, Table, ascii_names

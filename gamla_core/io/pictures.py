@@ -8,8 +8,7 @@ from pathlib import Path, PureWindowsPath
 import numpy as np
 from PIL import Image, ImageOps
 
-from gamla_core.dataset import counted
-from gamla_core.errors import InputError
+from gamla_core.errors import InputError, counted
 from gamla_core.io import limits
 from gamla_core.io.table import Hints, Table
 

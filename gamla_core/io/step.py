@@ -7,8 +7,8 @@ from typing import Protocol, runtime_checkable
 
 import numpy as np
 
-from gamla_core.dataset import UNIT_WORDS, UNITS, counted
-from gamla_core.errors import InputError
+from gamla_core.dataset import UNIT_WORDS, UNITS
+from gamla_core.errors import InputError, counted
 from gamla_core.io.opencascade import Kernel
 from gamla_core.io.table import Hints, Table, named
 

@@ -10,8 +10,8 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from gamla_core.atomic import replacing
-from gamla_core.dataset import COLOR_NAMES, NORMAL_NAMES, Dataset, counted, is_numeric, listing
-from gamla_core.errors import InputError, printable
+from gamla_core.dataset import COLOR_NAMES, NORMAL_NAMES, Dataset, is_numeric, listing
+from gamla_core.errors import InputError, counted, printable
 from gamla_core.io import metadata
 from gamla_core.io.shapes import field_columns, in_space, write_shape
 from gamla_core.io.step import STEP_FORMATS, CadModel

@@ -7,8 +7,8 @@ from typing import Any
 
 import numpy as np
 
-from gamla_core.dataset import GAPS, Dataset, counted, listing
-from gamla_core.errors import InputError
+from gamla_core.dataset import GAPS, Dataset, listing
+from gamla_core.errors import InputError, counted
 from gamla_core.isolating import clusters, floor, regions
 
 Step = Mapping[str, Any]

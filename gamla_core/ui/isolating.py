@@ -9,7 +9,8 @@ import numpy as np
 import streamlit as st
 
 from gamla_core import isolating
-from gamla_core.dataset import Dataset, counted
+from gamla_core.dataset import Dataset
+from gamla_core.errors import counted
 from gamla_core.isolating import clusters, floor
 from gamla_core.ui import controls, tab, viewer
 from gamla_core.ui.current import choose_data, remember

@@ -6,7 +6,7 @@ from contextlib import contextmanager
 import streamlit as st
 from streamlit.delta_generator import DeltaGenerator
 
-from gamla_core.dataset import counted
+from gamla_core.errors import counted
 from gamla_core.ui.widgets import bar, text
 from gamla_core.workspace.jobs import Job, runner
 

@@ -6,7 +6,8 @@ from typing import Any, TypeVar
 
 import streamlit as st
 
-from gamla_core.dataset import counted, listing
+from gamla_core.dataset import listing
+from gamla_core.errors import counted
 from gamla_core.ui import tab
 from gamla_core.ui.widgets import friendly, text
 from gamla_core.workspace import store

@@ -2,8 +2,7 @@
 
 import numpy as np
 
-from gamla_core.dataset import counted
-from gamla_core.errors import InputError
+from gamla_core.errors import InputError, counted
 from gamla_core.fit.preparation import training_rows
 from gamla_core.rows import for_model
 from gamla_core.workspace.store import ModelEntry

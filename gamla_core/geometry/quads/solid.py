@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from gamla_core.dataset import counted
+from gamla_core.errors import counted
 from gamla_core.geometry.base_mesh import BaseMesh
 from gamla_core.geometry.quads.draped import Draped
 from gamla_core.geometry.quads.untangling import released

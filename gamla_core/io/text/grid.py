@@ -7,8 +7,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from gamla_core.dataset import counted
-from gamla_core.errors import InputError
+from gamla_core.errors import InputError, counted
 from gamla_core.io import limits
 from gamla_core.io.table import AmbiguousError, Hints, Table, distinct, positional_names
 from gamla_core.io.text import headers, numbers, vocabulary
