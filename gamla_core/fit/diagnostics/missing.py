@@ -46,7 +46,8 @@ def missing_findings(manifold: Manifold, points: Tensor, limit: float, p95: floa
             f"{count:,} points near {_place(manifold, off[parts[0]])}: colour by distance to see where, and crop to "
             "it or scan it more densely.",
         )
-    if len(places) > _DENSE * len(mesh.vertices) and len(holes := _covered_holes(manifold, places)):
+    # Under noise much deeper than the gaps, the points fill a slab, where chance leaves emptier places.
+    if len(places) > _DENSE * len(mesh.vertices) and p95 < 3 * gap and len(holes := _covered_holes(manifold, places)):
         yield Finding(
             "covered_holes",
             "doubtful",

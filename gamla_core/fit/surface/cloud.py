@@ -68,7 +68,9 @@ def build_cloud(samples: Samples, scales: Scales, rng: np.random.Generator, vert
     if not is_noisy(scales):
         return _with_areas(chosen, chosen.points, None, rng)
     # Smoothing takes most of the time on a large cloud, and a trend may yet replace it.
-    step = 1 if scales.wall else max(1, min(scales.neighbours // _AMPLE_NEIGHBOURS, len(samples) // len(chosen)))
+    # An even sample favours the fringe of deep noise, so a large cloud keeps three other points to each chosen one.
+    spare = len(samples) // len(chosen)
+    step = 1 if scales.wall else max(1, min(scales.neighbours // _AMPLE_NEIGHBOURS, spare, max(4, spare // 4)))
     used = torch.cat([chosen.points, samples.points[~is_chosen]])[: len(samples) // step]
     smoothed = smooth(used, 2, scales=scales.thinned(step), effort="half" if step == 1 else "rough", trim=step == 1)
     points, normals = (part[: len(chosen)] for part in smoothed)
