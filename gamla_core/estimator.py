@@ -24,7 +24,7 @@ from gamla_core.export.standalone import numpy_module
 from gamla_core.export.taylor import Taylor, taylor
 from gamla_core.fit.pipeline import fit_manifold
 from gamla_core.fit.preparation import training_rows
-from gamla_core.fit.settings import Settings
+from gamla_core.fit.settings import Settings, guide_points
 from gamla_core.geometry import curves, differential, paths, projection, views
 from gamla_core.geometry.alignment import Alignment, align
 from gamla_core.geometry.applicability import require
@@ -59,6 +59,8 @@ class Gamla(OutlierMixin, TransformerMixin, BaseEstimator):
     smoothness: a length in the data's unit; a surface's ripples up to this long are smoothed away. 0 follows the
         points closely, and None goes by their noise.
     keep_pieces: "largest", or numbers from `pieces()`, to fit only those pieces of a surface.
+    guide: points in order, in the data's columns: a rough polyline that a curve is to follow from its first point.
+        One that ends on its first point gives a closed curve.
     standardize: divide each column by its standard deviation; for measurements, never for coordinates.
         None does so for a `Dataset` of measurements, as the command does, and leaves arrays and DataFrames alone.
     false_alarm_rate: the share of normal rows that `predict` flags.
@@ -88,6 +90,7 @@ class Gamla(OutlierMixin, TransformerMixin, BaseEstimator):
         seam: float = 0.0,
         smoothness: float | None = None,
         keep_pieces: Literal["largest"] | Sequence[int] | None = None,
+        guide: Rows | None = None,
         standardize: bool | None = None,
         false_alarm_rate: float = 0.01,
         device: str = "auto",
@@ -100,6 +103,7 @@ class Gamla(OutlierMixin, TransformerMixin, BaseEstimator):
         self.seam = seam
         self.smoothness = smoothness
         self.keep_pieces = keep_pieces
+        self.guide = guide
         self.standardize = standardize
         self.false_alarm_rate = false_alarm_rate
         self.device = device
@@ -365,7 +369,9 @@ class Gamla(OutlierMixin, TransformerMixin, BaseEstimator):
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write one .gamla file, whole or not at all."""
-        write_model(path, self._fitted(), self.get_params())
+        manifold = self._fitted()
+        guide = None if self.guide is None else guide_points(self.guide, manifold.names, manifold.ambient_dim)
+        write_model(path, manifold, self.get_params() | {"guide": guide})
 
     def get_feature_names_out(self, input_features: ArrayLike | None = None) -> np.ndarray:
         return np.array([f"z{axis + 1}" for axis in range(self._fitted().dim)], dtype=object)

@@ -44,6 +44,9 @@ def fit(
     keep_pieces: Annotated[
         str | None, typer.Option(metavar="largest|0,2", help="Fit only these of the pieces that a whole fit lists.")
     ] = None,
+    guide: Annotated[
+        Path | None, typer.Option(metavar="POINTS", help="A file of points in order, for a curve to follow.")
+    ] = None,
     standardize: Standardize = None,
     false_alarm_rate: Annotated[
         float, number_option(limits.RATE, "The share of normal rows to flag as anomalies.")
@@ -55,7 +58,7 @@ def fit(
 ) -> None:
     """Fit charts and an equation to the points in a file."""
     output = output or Path(f"{file.stem}.gamla")
-    check_output(output, [".gamla"], file)
+    check_output(output, [".gamla"], file, *filter(None, [guide]))
     sizes = tuple(numbers(layers, int, "a list of layer sizes, such as 3,6,2,6,3")) if layers else None
     wanted = "'largest' or a list of pieces, such as 0,2"
     kept = keep_pieces if keep_pieces == "largest" else numbers(keep_pieces, int, wanted)
@@ -71,6 +74,7 @@ def fit(
             seam=seam,
             smoothness=smoothness,
             keep_pieces=kept,
+            guide=gc.read(guide) if guide else None,
             standardize=standardize,
             false_alarm_rate=false_alarm_rate,
             device=device,

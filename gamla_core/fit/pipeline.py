@@ -12,7 +12,7 @@ from gamla_core.dataset import COLOR_NAMES, Dataset
 from gamla_core.errors import InputError, counted
 from gamla_core.fit.autoencoder import fit_autoencoder
 from gamla_core.fit.conditioning import Conditioned, RawScan, condition
-from gamla_core.fit.curve import fit_curve
+from gamla_core.fit.curve import fit_curve, forms_curve
 from gamla_core.fit.diagnostics.findings import Finding, with_findings
 from gamla_core.fit.diagnostics.surface import diagnose_mesh, diagnose_surface
 from gamla_core.fit.diagnostics.table import diagnose_autoencoder, with_extreme_values
@@ -143,6 +143,9 @@ def _dimension(points: Tensor, settings: Settings, is_surface: bool) -> tuple[in
         _spanned(points, 2, settings)
         return 2, True, None
     spread = local_spread(points, settings.seed)
+    may_be_curve = not is_geometry and settings.dim in (None, 1) and settings.recipe == "auto"
+    if settings.guide is not None or (may_be_curve and forms_curve(points)):
+        return 1, True, spread
     dim = _spanned(points, settings.dim or spread.best_guess(size), settings)
     could_be_curve = len(points) >= _FEWEST_FOR_A_CURVE and settings.recipe == "auto"
     has_recipe = (dim == 1 and could_be_curve) or (dim == 2 and could_be_surface)
@@ -169,7 +172,7 @@ def _fit_other(task: Task, dim: int, is_shape: bool, spread: Spread | None) -> M
         raise InputError(
             "smoothness is for surfaces in space, and these points form none: leave it out, or give dim=2."
         )
-    if is_shape and (curve := fit_curve(task, spread)) is not None:
+    if is_shape and (curve := fit_curve(task)) is not None:
         return curve
     manifold = fit_paper(task, dim) if task.settings.recipe == "paper" else fit_autoencoder(task, dim, spread)
     return replace(manifold, report=diagnose_autoencoder(task, manifold, spread))

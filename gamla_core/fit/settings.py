@@ -8,8 +8,9 @@ from typing import Any, Literal
 import numpy as np
 
 from gamla_core.dataset import Dataset
-from gamla_core.errors import InputError
+from gamla_core.errors import InputError, counted
 from gamla_core.numerics import limits
+from gamla_core.rows import Rows, as_dataset
 
 
 @dataclass(frozen=True)
@@ -23,20 +24,30 @@ class Settings:
     seam: float = 0.0
     smoothness: float | None = None
     keep_pieces: Literal["largest"] | Sequence[int] | None = None
+    guide: Rows | None = None
     standardize: bool | None = None
     false_alarm_rate: float = 0.01
     device: str = "auto"
     random_state: int | None = 0
 
     def __post_init__(self) -> None:
-        check_settings(vars(self))
+        # A guide means nothing without the data's columns, so `resolved` checks it.
+        check_settings({name: value for name, value in vars(self).items() if name != "guide"})
 
     def resolved(self, data: Dataset) -> "Settings":
         """Checked against each other and the data, with the dimension that `layers` implies, a scaling and a seed."""
         seed = np.random.default_rng().integers(2**32) if self.random_state is None else self.random_state
         dim = asked_dimension(self.dim, self.recipe, self.layers, data.points.shape[1])
         standardize = data.kind == "measurements" if self.standardize is None else self.standardize
-        return replace(self, dim=dim, standardize=standardize, random_state=int(seed))
+        settings = replace(self, dim=dim, standardize=standardize, random_state=int(seed))
+        if self.guide is None:
+            return settings
+        if dim not in (None, 1) or self.recipe != "auto" or self.keep_pieces is not None:
+            raise InputError(
+                "guide is for one curve, by the default recipe: give dim=1 and leave out recipe and keep_pieces, or "
+                "leave the guide out."
+            )
+        return replace(settings, dim=1, guide=guide_points(self.guide, data.names, data.points.shape[1]))
 
     @property
     def kept_pieces(self) -> list[int] | None:
@@ -93,6 +104,24 @@ def check_settings(settings: Mapping[str, Any]) -> None:
         is_usable, wanted = _RULES[name]
         if not is_usable(value):
             raise InputError(f"{name}={value!r} cannot be used: give {wanted}.")
+
+
+def guide_points(guide: Rows, names: Sequence[str], width: int) -> np.ndarray:
+    """(K, width) for data with these columns; named ones are matched by name."""
+    try:
+        table = as_dataset(guide)
+        points = (table.aligned_to(names) if table.names else table).points
+    except InputError as error:
+        raise InputError(f"The guide cannot be used. {error}") from error
+    if points.shape[1] != width:
+        raise InputError(f"The guide has {points.shape[1]} columns and the data {width}: give it the data's columns.")
+    if not limits.GUIDE_POINTS.allows(len(points)):
+        raise InputError(f"The guide has {counted(len(points), 'point')}: give {limits.GUIDE_POINTS}.")
+    if len(unusable := np.flatnonzero(~(np.abs(points) <= limits.NUMBER.high).all(axis=1))):
+        raise InputError(f"The guide's point {unusable[0]}, counted from 0, has a missing or endless value: remove it.")
+    if (points == points[0]).all():
+        raise InputError("The guide's points are all the same: give points along the curve, in order.")
+    return points
 
 
 def asked_dimension(dim: int | None, recipe: str, layers: Sequence[int] | None, ambient_dim: int) -> int | None:

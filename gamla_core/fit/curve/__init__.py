@@ -23,10 +23,11 @@ from gamla_core.model.curve import CurveChart
 from gamla_core.model.manifold import Manifold
 from gamla_core.model.offsets import NormalOffsets
 from gamla_core.model.spline import Spline
-from gamla_core.pointcloud.dimension import Spread, principal_axes
+from gamla_core.pointcloud.dimension import local_spread, principal_axes
 from gamla_core.pointcloud.noise_estimation import estimate_scales, robust_noise
 from gamla_core.pointcloud.outliers import find_outliers
 
+_FEWEST, _MOST_FEW = 20, 1_000
 _TRACED_IN = 12
 _MOST_NUMBERS = 10_000_000
 _FEWEST_IN_A_COMPONENT = 8
@@ -42,7 +43,18 @@ _PADDING = 6
 _LEAST_NOISE = 1e-6
 
 
-def fit_curve(task: Task, spread: Spread) -> Manifold | None:
+def forms_curve(points: Tensor) -> bool:
+    """Whether shuffled, distinct rows lie along a curve, where they are too few for local variances to tell."""
+    rows = points[: _MOST_FEW + 1]
+    if not _FEWEST <= len(rows) <= _MOST_FEW:
+        return False
+    # Along a curve a row's two nearest rows lie on either side of it, and so are farther from each other.
+    distances = torch.cdist(rows, rows)
+    reach, near = (part[:, 1:] for part in distances.topk(3, largest=False))
+    return float((distances[near[:, 0], near[:, 1]] > 1.2 * reach[:, 1]).double().mean()) > 0.7
+
+
+def fit_curve(task: Task) -> Manifold | None:
     """The manifold with its report, or None if the points trace no curve."""
     points = task.seen.points[: _MOST_NUMBERS // max(task.seen.points.shape[1], 25)]
     axes = principal_axes(points, _TRACED_IN)[0]
@@ -50,7 +62,10 @@ def fit_curve(task: Task, spread: Spread) -> Manifold | None:
     kept = points[~find_outliers(points @ axes.T, 1, scales=scales, seed=task.seed)]
     task.tell("Putting the points in order", 0.2)
     leading = (kept @ axes.T).cpu().numpy()
-    lines = trace(leading, scales.noise * (len(axes) - 1) ** 0.5)
+    if task.settings.guide is None:
+        lines = trace(leading, scales.noise * (len(axes) - 1) ** 0.5)
+    else:
+        lines = [Polyline(task.frame.enter(np.asarray(task.settings.guide)) @ axes.T.cpu().numpy(), False)]
     task.tell("Round one: the decoder", 0.5)
     if not lines:
         return None
@@ -67,6 +82,7 @@ def fit_curve(task: Task, spread: Spread) -> Manifold | None:
     chart = _by_arc_length(components, points.device)
     task.tell("Round two: the equation", 0.85)
     manifold = Manifold("curve", task.frame, 1, chart, _equation(chart), chart.control_mesh, device=points.device)
+    spread = local_spread(points, task.seed)
     report = diagnose_curve(task, manifold, chart, spread, max(scales.noise, scatter), 1 - len(kept) / len(points))
     return replace(manifold, report=report)
 
