@@ -50,6 +50,7 @@ class Dataset:
     id_column, label_column: the attributes that name each row and its group.
     las_header: the `laspy.LasHeader` of a LAS file, so that an export keeps its grid and records.
     source: the name of the file.
+    part: the matrix of an AnnData that the points are, such as "X" or "obsm/X_pca".
     taken: which of the file's rows these are, if not all; see `rows`.
     headings: the file's own name for each column that has another here, such as `{"x": "c1", "red": "R"}`.
     settings: what made the results among the attributes; written files record them.
@@ -71,6 +72,7 @@ class Dataset:
     taken: np.ndarray | None = None
     headings: Mapping[str, str] = field(default_factory=dict)
     settings: Mapping[str, Any] = field(default_factory=dict)
+    part: str | None = None
 
     def __len__(self) -> int:
         return len(self.points)
@@ -180,7 +182,8 @@ class Dataset:
         matches = [name if name in available else folded.get(name.casefold()) for name in names]
         unnamed = default_names(len(names)) in (own, tuple(names))
         in_place = all(match in (None, mine) for match, mine in zip(matches, own, strict=False))
-        if None in matches and len(own) == len(names) and in_place and (unnamed or self.kind != "measurements"):
+        are_axes = self.kind != "measurements" and not (self.part and len(own) > 3)  # genes go by name alone
+        if None in matches and len(own) == len(names) and in_place and (unnamed or are_axes):
             return replace(self, names=tuple(names))
         missing = [n for n, match in zip(names, matches, strict=True) if not match or not is_numeric(available[match])]
         if missing:
@@ -270,6 +273,18 @@ def _range_in_words(low: float | None, high: float | None) -> str:
 def default_names(count: int) -> tuple[str, ...]:
     """Names for columns that came without: x, y, z up to three, and c1, c2... beyond."""
     return tuple("xyz"[:count]) if count <= 3 else tuple(f"c{number}" for number in range(1, count + 1))
+
+
+def distinct(names: Iterable[str]) -> list[str]:
+    """The names, with a number after each repeat."""
+    seen: dict[str, None] = {}
+    for name in names:
+        candidate, number = name, 1
+        while candidate in seen:
+            number += 1
+            candidate = f"{name}_{number}"
+        seen[candidate] = None
+    return list(seen)
 
 
 def is_numeric(values: Any) -> bool:

@@ -1,5 +1,8 @@
 """Errors whose text is written for users; the command and the pages show it as it is."""
 
+import shlex
+from collections.abc import Sequence
+
 
 class GamlaError(Exception):
     """One sentence that says what was found and what to do."""
@@ -7,6 +10,33 @@ class GamlaError(Exception):
 
 class InputError(GamlaError, ValueError):
     """A file, an array or a setting cannot be used."""
+
+
+class AmbiguousError(InputError):
+    """The file can be read in more than one way.
+
+    question: the doubt in words that suit a form; the message adds how the command is told the answer.
+    option: the keyword of the reading function that answers it.
+    choices: its possible values; "columns" takes a list of them, and any other option one.
+    suggested: the likeliest columns.
+    """
+
+    def __init__(
+        self, question: str, option: str = "columns", choices: Sequence[str] = (), suggested: Sequence[str] = ()
+    ) -> None:
+        super().__init__(question)
+        self.option = option
+        self.choices = tuple(choices)
+        self.suggested = tuple(suggested)
+
+    @property
+    def question(self) -> str:
+        return self.args[0]
+
+    def __str__(self) -> str:
+        answers = [",".join(self.suggested or self.choices[:3])] if self.option == "columns" else self.choices[:3]
+        flags = [f"--{self.option} {shlex.quote(answer)}" for answer in answers if answer]
+        return f"{self.question} For example: {' or '.join(flags)}" if flags else self.question
 
 
 class NotAlignedError(InputError):

@@ -11,6 +11,7 @@ import pandas as pd
 from numpy.typing import ArrayLike
 from sklearn.base import BaseEstimator, OutlierMixin, TransformerMixin
 from sklearn.utils import Tags
+from sklearn.utils._set_output import _get_output_config
 from sklearn.utils.validation import check_is_fitted
 from torch import Tensor
 
@@ -43,7 +44,7 @@ from gamla_core.numerics import limits
 from gamla_core.numerics.devices import choose_device, gpu_memory_errors
 from gamla_core.numerics.threads import one_blas_thread
 from gamla_core.progress import OnStep, ignore_step
-from gamla_core.rows import Rows, as_dataset, as_offsets, as_rows, in_model_order
+from gamla_core.rows import Rows, as_dataset, as_offsets, as_rows, in_model_order, index_of
 from gamla_core.shape import Shape
 
 Work = Callable[[Manifold, Tensor], Tensor | np.ndarray]
@@ -110,9 +111,21 @@ class Gamla(OutlierMixin, TransformerMixin, BaseEstimator):
         self.random_state = random_state
 
     @one_blas_thread()
-    def fit(self, X: Rows, y: object = None, *, on_step: OnStep = ignore_step) -> Self:
-        """Run both rounds. A mesh's faces are sampled by area."""
-        self.manifold_ = fit_manifold(as_dataset(X), Settings(**self.get_params()), on_step)
+    def fit(
+        self,
+        X: Rows,
+        y: object = None,
+        *,
+        layer: str | None = None,
+        obsm: str | None = None,
+        on_step: OnStep = ignore_step,
+    ) -> Self:
+        """Run both rounds. A mesh's faces are sampled by area.
+
+        layer, obsm: the matrix of an AnnData to fit in place of its X. The model then takes it from every AnnData.
+        """
+        data = as_dataset(X, layer, obsm)
+        self.manifold_ = replace(fit_manifold(data, Settings(**self.get_params()), on_step), part=data.part)
         return self
 
     @property
@@ -168,7 +181,11 @@ class Gamla(OutlierMixin, TransformerMixin, BaseEstimator):
 
     def transform(self, X: Rows) -> np.ndarray:
         """G(x), (N, m): chart coordinates, at true scale for curves and surfaces."""
-        return self._each(X, projection.encode) * self.manifold_.frame.scale
+        coordinates = self._each(X, projection.encode) * self.manifold_.frame.scale
+        # `set_output` keeps the index of a DataFrame that goes in or comes out, but does not know AnnData's.
+        if _get_output_config("transform", self)["dense"] == "pandas":
+            return pd.DataFrame(coordinates, index_of(X))
+        return coordinates
 
     def inverse_transform(self, Z: ArrayLike, offset: ArrayLike | None = None) -> np.ndarray:
         """(N, n): back onto the manifold, or to R = `offset` beside it."""
@@ -218,7 +235,8 @@ class Gamla(OutlierMixin, TransformerMixin, BaseEstimator):
         finite = np.isfinite(rows).all(axis=1)
         with gpu_memory_errors():
             columns = describing.describe(self.manifold_, self.manifold_.tensor(rows[finite]), self._rate)
-        return summary.in_their_places(columns, finite)
+        table = summary.in_their_places(columns, finite)
+        return table if (index := index_of(X)) is None else table.set_axis(index)
 
     def score_samples(self, X: Rows) -> np.ndarray:
         """(N,), higher for more normal rows: minus the `score` of `describe`."""
@@ -378,7 +396,7 @@ class Gamla(OutlierMixin, TransformerMixin, BaseEstimator):
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
-        tags.input_tags.allow_nan = True
+        tags.input_tags.allow_nan = tags.input_tags.sparse = True
         return tags
 
     @property

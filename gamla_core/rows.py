@@ -8,15 +8,25 @@ import pandas as pd
 from numpy.typing import ArrayLike
 from scipy import sparse
 
+from gamla_core import annotated
 from gamla_core.dataset import Dataset, default_names, is_numeric, listing
 from gamla_core.errors import InputError
 from gamla_core.model.manifold import Manifold
 
-Rows: TypeAlias = ArrayLike | pd.DataFrame | Dataset
+Rows: TypeAlias = ArrayLike | pd.DataFrame | Dataset | sparse.sparray | sparse.spmatrix | annotated.AnnData
 
 
-def as_dataset(X: Rows) -> Dataset:
-    """Rows to fit on. An array of (N, height, width) or (N, height, width, channels) is a set of images."""
+def as_dataset(X: Rows, layer: str | None = None, obsm: str | None = None) -> Dataset:
+    """Rows to fit on. An array of (N, height, width) or (N, height, width, channels) is a set of images.
+
+    layer, obsm: the matrix of an AnnData to take in place of its X.
+    """
+    if layer and obsm:
+        raise InputError("Give a layer or an obsm key, not both.")
+    if isinstance(X, annotated.AnnData):
+        return annotated.dataset(X, f"obsm/{obsm}" if obsm else layer)
+    if layer or obsm:
+        raise InputError(f"Only an AnnData has layers and obsm, and these rows are a {type(X).__name__}.")
     if isinstance(X, Dataset):
         return X
     if isinstance(X, pd.DataFrame):
@@ -45,6 +55,8 @@ def for_model(data: Dataset, manifold: Manifold) -> Dataset:
 
 def in_model_order(X: Rows, manifold: Manifold) -> np.ndarray:
     """(N, n) in the model's unit. Named columns are matched by name, and the others are ignored."""
+    if isinstance(X, annotated.AnnData):
+        X = annotated.dataset(X, manifold.part, manifold.names if manifold.part or manifold.ambient_dim > 3 else None)
     if isinstance(X, pd.DataFrame) and manifold.names and _names(X):
         numbers = X.infer_objects().select_dtypes(["number", "bool"])
         X = Dataset(
@@ -58,6 +70,11 @@ def in_model_order(X: Rows, manifold: Manifold) -> np.ndarray:
     elif picture and values.shape[-1:] != (manifold.ambient_dim,):
         raise InputError(f"The model is for images of {picture[0]} × {picture[1]} pixels, and these rows are not.")
     return as_rows(values, manifold.ambient_dim, "points")
+
+
+def index_of(X: Any) -> pd.Index | None:
+    """What a DataFrame or an AnnData calls its rows."""
+    return X.obs.index if isinstance(X, annotated.AnnData) else X.index if isinstance(X, pd.DataFrame) else None
 
 
 def as_rows(values: Any, width: int, what: str) -> np.ndarray:
@@ -88,7 +105,7 @@ def _names(table: pd.DataFrame) -> tuple[str, ...]:
 
 def _as_floats(values: Any, what: str) -> np.ndarray:
     if sparse.issparse(values):
-        raise InputError(f"The {what} are a sparse matrix: pass them dense, with .toarray().")
+        return annotated.dense(values if values.ndim == 2 else values.reshape(1, -1))
     try:
         array = values.to_numpy(na_value=np.nan) if isinstance(values, pd.DataFrame) else np.asarray(values)
         if array.dtype.kind == "c":

@@ -15,7 +15,7 @@ from gamla_core.dataset import Columns, Dataset, default_names
 from gamla_core.model.manifold import Manifold
 from gamla_core.numerics.devices import gpu_memory_errors
 from gamla_core.pointcloud.dimension import principal_axes
-from gamla_core.rows import Rows, for_model, in_model_order
+from gamla_core.rows import Rows, for_model, in_model_order, index_of
 
 _CAUSES = 3
 _BLANKS: dict[str, Any] = {"b": False, "i": -1, "f": np.nan, "O": ""}
@@ -87,7 +87,7 @@ def score(manifold: Manifold, X: Rows) -> Scored:
     """The slow half of `Gamla.explain`."""
     X = for_model(X, manifold) if isinstance(X, Dataset) else X
     rows = in_model_order(X, manifold)
-    ids = X.index if isinstance(X, pd.DataFrame) else pd.RangeIndex(len(rows), name="row")
+    ids = pd.RangeIndex(len(rows), name="row") if (index := index_of(X)) is None else index
     if isinstance(X, Dataset):
         ids = pd.Index(X.rows, name="row") if X.ids is None else pd.Index(X.ids, name=X.id_column)
     finite = np.isfinite(rows).all(axis=1)

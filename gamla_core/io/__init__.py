@@ -1,8 +1,8 @@
 """Files in and files out. Each format's library is imported only when that format is met."""
 
+from gamla_core.errors import AmbiguousError
 from gamla_core.io.facts import LAS_CLASSES, column_summary, summary
 from gamla_core.io.reading import READABLE, parts, preview, read
-from gamla_core.io.table import AmbiguousError
 from gamla_core.io.writing import MESH_FORMATS, POINT_FORMATS, RESULT_FORMATS, TABLE_FORMATS, write
 
 __all__ = [

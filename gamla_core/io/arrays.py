@@ -9,9 +9,9 @@ import numpy as np
 from numpy.lib import format as npy
 
 from gamla_core.dataset import COLOR_NAMES, NORMAL_NAMES, is_numeric, listing
-from gamla_core.errors import InputError
+from gamla_core.errors import AmbiguousError, InputError
 from gamla_core.io import limits, metadata
-from gamla_core.io.table import AmbiguousError, Hints, Table, named, positional_names
+from gamla_core.io.table import Hints, Table, named, positional_names
 from gamla_core.io.text import vocabulary
 
 MAIN_NAMES = ("points", "vertices", "xyz", "images", "x", "data")

@@ -19,9 +19,9 @@ from gamla_core.dataset import (
     is_numeric,
     listing,
 )
-from gamla_core.errors import InputError, counted
+from gamla_core.errors import AmbiguousError, InputError, counted
 from gamla_core.io.keys import find_id, find_label, is_whole, without
-from gamla_core.io.table import AmbiguousError, Table
+from gamla_core.io.table import Table
 from gamla_core.io.text import vocabulary
 
 WIDEST_CLOUD = 12  # an ID, x y z, intensity, colour, alpha and a normal

@@ -4,11 +4,10 @@ from collections.abc import Iterable
 
 import numpy as np
 
+from gamla_core.annotated import MOST_LABELS
 from gamla_core.dataset import is_numeric
 from gamla_core.io.table import Table
 from gamla_core.io.text import vocabulary
-
-MOST_LABELS = 100
 
 
 def find_id(table: Table, chosen: list[str]) -> str:

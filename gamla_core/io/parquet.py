@@ -8,9 +8,9 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
-from gamla_core.dataset import listing
+from gamla_core.dataset import distinct, listing
 from gamla_core.io import limits, metadata
-from gamla_core.io.table import Hints, Table, distinct, named
+from gamla_core.io.table import Hints, Table, named
 
 STORED_INDEX = "__index_level_0__"
 

@@ -7,11 +7,11 @@ from pathlib import Path
 
 import numpy as np
 
-from gamla_core.dataset import COLOR_NAMES, NORMAL_NAMES
+from gamla_core.dataset import COLOR_NAMES, NORMAL_NAMES, distinct
 from gamla_core.errors import InputError
 from gamla_core.io import limits, metadata
 from gamla_core.io.polygons import positions_within
-from gamla_core.io.table import Hints, Table, ascii_names, distinct
+from gamla_core.io.table import Hints, Table, ascii_names
 from gamla_core.io.text import numbers
 from gamla_core.io.text.rows import Rows, lines_of, without_comments
 

@@ -10,10 +10,10 @@ from typing import TYPE_CHECKING, Any
 
 from gamla_core import isolating
 from gamla_core.dataset import UNIT_WORDS, UNITS, Dataset, Kind, listing
-from gamla_core.errors import InputError
+from gamla_core.errors import AmbiguousError, InputError
 from gamla_core.io import columns as choosing
 from gamla_core.io import limits
-from gamla_core.io.table import AmbiguousError, Hints, Table
+from gamla_core.io.table import Hints, Table
 
 if TYPE_CHECKING:
     import pandas as pd

@@ -1,7 +1,6 @@
 """What every reader returns: named columns, before any are chosen as the points."""
 
 import re
-import shlex
 import unicodedata
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
@@ -9,38 +8,10 @@ from typing import Any, Literal
 
 import numpy as np
 
-from gamla_core.dataset import listing
-from gamla_core.errors import InputError
+from gamla_core.dataset import distinct, listing
 from gamla_core.io.polygons import triangles
 
 _FEWEST_IN_A_CLOUD = 100
-
-
-class AmbiguousError(InputError):
-    """The file can be read in more than one way.
-
-    question: the doubt in words that suit a form; the message adds how the command is told the answer.
-    option: the keyword of the reading function that answers it.
-    choices: its possible values; "columns" takes a list of them, and any other option one.
-    suggested: the likeliest columns.
-    """
-
-    def __init__(
-        self, question: str, option: str = "columns", choices: Sequence[str] = (), suggested: Sequence[str] = ()
-    ) -> None:
-        super().__init__(question)
-        self.option = option
-        self.choices = tuple(choices)
-        self.suggested = tuple(suggested)
-
-    @property
-    def question(self) -> str:
-        return self.args[0]
-
-    def __str__(self) -> str:
-        answers = [",".join(self.suggested or self.choices[:3])] if self.option == "columns" else self.choices[:3]
-        flags = [f"--{self.option} {shlex.quote(answer)}" for answer in answers if answer]
-        return f"{self.question} For example: {' or '.join(flags)}" if flags else self.question
 
 
 @dataclass(frozen=True)
@@ -99,18 +70,6 @@ def named(names: Iterable[str], values: np.ndarray) -> dict[str, np.ndarray]:
 
 def positional_names(count: int) -> list[str]:
     return [f"c{number}" for number in range(1, count + 1)]
-
-
-def distinct(names: Iterable[str]) -> list[str]:
-    """The names, with a number after each repeat."""
-    seen: dict[str, None] = {}
-    for name in names:
-        candidate, number = name, 1
-        while candidate in seen:
-            number += 1
-            candidate = f"{name}_{number}"
-        seen[candidate] = None
-    return list(seen)
 
 
 def ascii_names(names: Sequence[str], longest: int = 200) -> tuple[list[str], list[str]]:

@@ -8,9 +8,9 @@ import numpy as np
 import openpyxl
 
 from gamla_core.dataset import listing
-from gamla_core.errors import InputError
+from gamla_core.errors import AmbiguousError, InputError
 from gamla_core.io import limits
-from gamla_core.io.table import AmbiguousError, Hints, Table
+from gamla_core.io.table import Hints, Table
 from gamla_core.io.text import grid
 from gamla_core.io.text.rows import Rows
 

@@ -40,6 +40,7 @@ class Manifold:
     """`control_mesh` is there for curves and surfaces. `baseline` says what normal rows look like.
 
     `scan` holds the coloured points that a surface was fitted to, if they had colours.
+    `part` is the matrix of an AnnData that was fitted, which is then taken from every AnnData.
     """
 
     kind: Kind
@@ -57,6 +58,7 @@ class Manifold:
     crs: str | None = None
     source: str | None = None
     scan: Scan | None = None
+    part: str | None = None
 
     @property
     def mesh(self) -> ControlMesh:

@@ -7,9 +7,10 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from gamla_core.errors import InputError, counted
+from gamla_core.dataset import distinct
+from gamla_core.errors import AmbiguousError, InputError, counted
 from gamla_core.io import limits
-from gamla_core.io.table import AmbiguousError, Hints, Table, distinct, positional_names
+from gamla_core.io.table import Hints, Table, positional_names
 from gamla_core.io.text import headers, numbers, vocabulary
 from gamla_core.io.text.rows import Rows, flags
 
