@@ -6,7 +6,7 @@ from typing import Annotated
 import typer
 
 import gamla_core as gc
-from gamla_core.cli.console import check_output, print_figures, progress, say, write
+from gamla_core.cli.console import check_output, open_model, print_figures, progress, say, write
 from gamla_core.cli.options import DataFile, Device, ModelFile, number_option, output_option
 from gamla_core.cli.reading import Reading, reading_options
 from gamla_core.errors import counted
@@ -34,10 +34,10 @@ def anomalies(
 
     check_output(output, io.TABLE_FORMATS, file)
     with progress("Reading") as on_step:
-        fitted = gc.load(model, device)
+        fitted = open_model(model, device)
         data = for_model(gc.read(file, **reading), fitted.manifold_)
         if false_alarm_rate is not None:
-            fitted.set_params(false_alarm_rate=false_alarm_rate)
+            fitted.false_alarm_rate = false_alarm_rate
         on_step(Step("Scoring", 0.3))
         explained = fitted.explain(data, types)
     print_figures(explained.summary(fitted.false_alarm_rate))

@@ -6,7 +6,7 @@ from typing import Annotated
 import typer
 
 import gamla_core as gc
-from gamla_core.cli.console import check_output, progress, say, write
+from gamla_core.cli.console import check_output, open_model, progress, say, write
 from gamla_core.cli.options import Device, ModelFile, number_option, output_option
 from gamla_core.numerics import limits
 
@@ -38,7 +38,7 @@ def cad(
 
     check_output(output, STEP_FORMATS, model)
     with progress("Reading") as on_step:
-        fitted = gc.load(model, device)
+        fitted = open_model(model, device)
         require(fitted.manifold_, "cad")
         if not (unit or fitted.unit_):
             raise gc.InputError("A STEP file needs the length unit, and the model has none: name it, as in --unit mm.")
@@ -65,7 +65,7 @@ def primitives(
     if output:
         check_output(output, io.TABLE_FORMATS, model)
     with progress("Finding planes and round faces"):
-        fitted = gc.load(model, device)
+        fitted = open_model(model, device)
         table = fitted.primitives(tolerance)
     if len(table):
         sizes = table.drop(columns=["point", "axis"]).dropna(axis=1, how="all").head(PRIMITIVES_PRINTED)

@@ -4,12 +4,15 @@ from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from contextvars import ContextVar
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import typer
 
 from gamla_core.errors import InputError, printable
 from gamla_core.progress import OnStep, Step
+
+if TYPE_CHECKING:
+    from gamla_core.fitted import FittedModel
 
 listener: ContextVar[OnStep | None] = ContextVar("listener", default=None)
 """Set while a subcommand runs as a job of the app, which then gets the steps instead of the terminal."""
@@ -53,6 +56,12 @@ def check_output(output: Path, suffixes: Sequence[str], *inputs: Path) -> None:
         raise InputError(f"There is no folder {output.parent} to write {output.name} in.")
     if any(output.exists() and source.exists() and output.samefile(source) for source in inputs):
         raise InputError(f"{output.name} is also the input, and would be replaced. Choose another name.")
+
+
+def open_model(path: Path, device: str = "auto") -> "FittedModel":
+    from gamla_core.fitted import FittedModel
+
+    return FittedModel.open(path, device)
 
 
 def write(output: Path, thing: Any, **recorded: Any) -> None:

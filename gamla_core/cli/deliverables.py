@@ -6,7 +6,7 @@ from typing import Annotated
 import typer
 
 import gamla_core as gc
-from gamla_core.cli.console import check_output, print_figures, progress, say, write
+from gamla_core.cli.console import check_output, open_model, print_figures, progress, say, write
 from gamla_core.cli.inspection import Tolerance
 from gamla_core.cli.options import DataFile, Device, ModelFile, output_option
 from gamla_core.cli.reading import Reading, reading_options
@@ -44,7 +44,7 @@ def pattern(
 
     check_output(output, deliverables.PATTERN_FORMATS)
     with progress("Unrolling"):
-        fitted = gc.load(model, device)
+        fitted = open_model(model, device)
         flat = deliverables.flat_pattern(fitted, unit)
         deliverables.write_pattern(output, flat, annotated=not lines_only)
     print_figures(flat.figures())
@@ -67,6 +67,6 @@ def report(
 
     check_output(output, [".html"], file)
     with progress("Reading") as on_step:
-        fitted, data = gc.load(model, device), gc.read(file, **reading)
+        fitted, data = open_model(model, device), gc.read(file, **reading)
         write_report(output, fitted, data, title=title, source=file, tolerance=tolerance, on_step=on_step)
     say(*data.notes, f"Wrote {output}.")

@@ -6,7 +6,7 @@ from typing import Annotated, Literal
 import typer
 
 import gamla_core as gc
-from gamla_core.cli.console import check_output, print_figures, progress, say, write
+from gamla_core.cli.console import check_output, open_model, print_figures, progress, say, write
 from gamla_core.cli.options import DataFile, Device, Dimension, Seed, Standardize, number_option, output_option
 from gamla_core.cli.reading import Reading, reading_options
 from gamla_core.errors import InputError
@@ -55,7 +55,7 @@ def denoise(
             radius=radius,
             taper=taper,
             steps=steps,
-            model=gc.load(model, device) if model else None,
+            model=open_model(model, device) if model else None,
             standardize=standardize,
             device=device,
             random_state=seed,

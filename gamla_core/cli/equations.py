@@ -7,7 +7,7 @@ import typer
 
 import gamla_core as gc
 from gamla_core.atomic import replacing
-from gamla_core.cli.console import check_output, progress, say, write
+from gamla_core.cli.console import check_output, open_model, progress, say, write
 from gamla_core.cli.options import ModelFile, number_option, numbers, output_option
 from gamla_core.numerics import limits
 
@@ -34,7 +34,7 @@ def levels(
 
     check_output(output, io.MESH_FORMATS)
     with progress("Opening the model") as on_step:
-        mesh = level_sets(gc.load(model), level or [0.0], extend, on_step)
+        mesh = level_sets(open_model(model), level or [0.0], extend, on_step)
     say(*mesh.notes)
     write(output, mesh)
 
@@ -43,7 +43,7 @@ def levels(
 def creases(model: ModelFile, output: Annotated[Path, output_option("OBJ or PLY.")]) -> None:
     """Write a surface's sharp edges as lines."""
     check_output(output, [".obj", ".ply"])
-    lines = gc.load(model).creases()
+    lines = open_model(model).creases()
     if not len(lines.faces):
         raise gc.InputError("This surface is smooth, so there are no creases to write.")
     write(output, lines)
@@ -69,7 +69,7 @@ def equation(
     if output or sympy:
         output = output or Path("formula.py")
         check_output(output, [".py"])
-    fitted = gc.load(model)
+    fitted = open_model(model)
     written = fitted.written_equation()
     say(written.latex, "", written.summary, written.legend)
     if written.coefficients is not None:

@@ -6,7 +6,7 @@ from typing import Annotated
 import typer
 
 import gamla_core as gc
-from gamla_core.cli.console import check_output, print_figures, progress, say, write
+from gamla_core.cli.console import check_output, open_model, print_figures, progress, say, write
 from gamla_core.cli.options import DataFile, Device, Flip, ModelFile, number_option, numbers, output_option
 from gamla_core.cli.reading import Reading, reading_options
 from gamla_core.numerics import limits
@@ -48,7 +48,7 @@ def align(
     if matrix:
         check_output(matrix, [".txt"], file)
     with progress("Aligning"):
-        fitted, data = gc.load(model, device), gc.read(file, **reading)
+        fitted, data = open_model(model, device), gc.read(file, **reading)
         alignment = fitted.alignment(data)
     print_figures(alignment_figures(alignment))
     typer.echo(f"\n{alignment.text}")
@@ -94,7 +94,7 @@ def deviation(
     if regions:
         check_output(regions, io.TABLE_FORMATS, file)
     with progress("Reading") as on_step:
-        fitted, data = gc.load(model, device), gc.read(file, **reading)
+        fitted, data = open_model(model, device), gc.read(file, **reading)
         measured = deliverables.deviation_map(
             fitted, data, stiffness, reference=reference, align=align, flip=flip, on_step=on_step
         )
@@ -148,7 +148,7 @@ def section(
         chainages = [0.0]
     with progress("Cutting"):
         sections = deliverables.section_series(
-            gc.load(model, device), every, at=chainages, along=direction, through=point
+            open_model(model, device), every, at=chainages, along=direction, through=point
         )
     table = sections.table()
     typer.echo(table.drop(columns=list("xyz")).to_string(index=False, float_format="{:.6g}".format))

@@ -6,7 +6,7 @@ from typing import Annotated, Literal
 import typer
 
 import gamla_core as gc
-from gamla_core.cli.console import check_output, print_figures, progress, say, write
+from gamla_core.cli.console import check_output, open_model, print_figures, progress, say, write
 from gamla_core.cli.options import (
     DataFile,
     Device,
@@ -115,7 +115,7 @@ def quads(
         raise InputError("Give --texture or --no-texture, not both.")
     check_output(output, io.MESH_FORMATS, *filter(None, [texture]))
     with progress("Opening the model") as on_step:
-        fitted = gc.load(model, device)
+        fitted = open_model(model, device)
         has_colours = fitted.manifold_.scan is not None and not no_texture and output.suffix.lower() != ".stl"
         scan = gc.read(texture) if texture else has_colours
         on_step(Step("Laying quads", 0.4))
@@ -141,7 +141,7 @@ def apply(
 
     check_output(output, io.RESULT_FORMATS, file)
     with progress("Reading") as on_step:
-        fitted, data = gc.load(model, device), gc.read(file, **reading)
+        fitted, data = open_model(model, device), gc.read(file, **reading)
         described = tables.describe(fitted, data, flip, on_step)
     say(*described.notes)
     write(output, described)
@@ -166,7 +166,7 @@ def path(
     from gamla_core.figures.strips import STRIP_FORMATS, write_strip
     from gamla_core.rows import find_row, for_model
 
-    fitted = gc.load(model)
+    fitted = open_model(model)
     data = for_model(gc.read(file, **reading), fitted.manifold_)
     say(*data.notes)
     check_output(output, io.TABLE_FORMATS + (STRIP_FORMATS if data.image_shape else ()), file)

@@ -27,7 +27,7 @@ from gamla_core.shape import Shape
 from gamla_core.wording import decimals_for, length, percent
 
 if TYPE_CHECKING:
-    from gamla_core.estimator import Gamla
+    from gamla_core.fitted import FittedModel
 
 REFERENCES = ("auto", "plane", "cylinder", "cone", "sphere", "profile")
 _FORM_ERRORS = {"plane": "Flatness", "cylinder": "Cylindricity"}
@@ -196,7 +196,7 @@ class Deviation:
 
 
 def deviation_map(
-    model: "Gamla",
+    model: "FittedModel",
     scan: Dataset | np.ndarray,
     stiffness: float | None = None,
     *,
@@ -233,7 +233,7 @@ def deviation_map(
 
 @one_blas_thread()
 def against_reference(
-    model: "Gamla", placed: PlacedScan, reference: str, stiffness: float | None, on_step: OnStep = ignore_step
+    model: "FittedModel", placed: PlacedScan, reference: str, stiffness: float | None, on_step: OnStep = ignore_step
 ) -> Deviation:
     """The quick half of `deviation_map`."""
     on_step(Step("Fitting the reference", 0.9))

@@ -5,14 +5,16 @@ from collections.abc import Sequence
 import numpy as np
 
 from gamla_core.errors import InputError
-from gamla_core.estimator import Gamla
+from gamla_core.fitted import FittedModel
 from gamla_core.meshes.editing import joined
 from gamla_core.numerics import limits
 from gamla_core.progress import OnStep, Step, ignore_step
 from gamla_core.shape import Shape
 
 
-def level_sets(model: "Gamla", levels: Sequence[float], extend: float = 0.0, on_step: OnStep = ignore_step) -> Shape:
+def level_sets(
+    model: "FittedModel", levels: Sequence[float], extend: float = 0.0, on_step: OnStep = ignore_step
+) -> Shape:
     """Several of `Gamla.level_set` as one mesh, with the field "level"."""
     limits.NUMBER.check_each(levels=levels)
     parts = []
@@ -33,7 +35,7 @@ def level_sets(model: "Gamla", levels: Sequence[float], extend: float = 0.0, on_
     )
 
 
-def sympy_source(model: "Gamla") -> str:
+def sympy_source(model: "FittedModel") -> str:
     """A Python file that rebuilds `Gamla.formula` as the list `R`."""
     expressions = "".join(f"    {expression},\n" for expression in model.formula())
     names = ", ".join(f"x{axis + 1}" for axis in range(model.n_features_in_))

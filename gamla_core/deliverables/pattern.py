@@ -17,7 +17,7 @@ from gamla_core.shape import Shape
 from gamla_core.wording import length, percent
 
 if TYPE_CHECKING:
-    from gamla_core.estimator import Gamla
+    from gamla_core.fitted import FittedModel
 
 DEVELOPABLE = 0.005
 """The 95th percentile of strain up to which a surface is taken to unroll without stretching."""
@@ -67,7 +67,7 @@ class Pattern:
 
 
 @one_blas_thread()
-def flat_pattern(model: "Gamla", unit: str | None = None) -> Pattern:
+def flat_pattern(model: "FittedModel", unit: str | None = None) -> Pattern:
     """In `unit`, by default the model's. For a model without one it names the data's, which a 1:1 drawing needs.
 
     >>> from gamla_core import Gamla, deliverables, samples

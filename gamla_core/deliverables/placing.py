@@ -23,7 +23,7 @@ from gamla_core.rows import for_model
 from gamla_core.wording import length, percent
 
 if TYPE_CHECKING:
-    from gamla_core.estimator import Gamla
+    from gamla_core.fitted import FittedModel
 
 _COARSE_MESH = 20_000
 _SAMPLED = "The mesh has few vertices, so the figures and the map also count points spread over its faces."
@@ -56,7 +56,11 @@ class PlacedScan:
 
 
 def place_scan(
-    model: "Gamla", scan: Dataset | np.ndarray, flip: bool = False, align: bool = False, on_step: OnStep = ignore_step
+    model: "FittedModel",
+    scan: Dataset | np.ndarray,
+    flip: bool = False,
+    align: bool = False,
+    on_step: OnStep = ignore_step,
 ) -> PlacedScan:
     """The slow half of `deviation_map`."""
     manifold = model.manifold_
@@ -113,7 +117,7 @@ def normals_and_feet(scan: Dataset, rows: np.ndarray) -> tuple[np.ndarray, np.nd
     return normals, scan.points[rows] - scan.attributes["distance"][rows, None] * normals
 
 
-def _noise(model: "Gamla", points: np.ndarray) -> float:
+def _noise(model: "FittedModel", points: np.ndarray) -> float:
     """As a fit would report it, along scan lines or zone by zone where need be."""
     points = points[np.random.default_rng(0).permutation(len(points))[:_MOST_FOR_NOISE]]
     scale = model.manifold_.frame.scale
@@ -129,7 +133,7 @@ def _noise(model: "Gamla", points: np.ndarray) -> float:
     return max(usual_noise(zones) if zones else scales.noise, least) * scale
 
 
-def _doubt(model: "Gamla", points: np.ndarray, noise: float, hint: str) -> str | None:
+def _doubt(model: "FittedModel", points: np.ndarray, noise: float, hint: str) -> str | None:
     """A sentence, if the scan seems to be in another frame."""
     (before, after), size, unit = (
         gaps_before_and_after(model.manifold_, points),
@@ -155,7 +159,7 @@ def _shares_a_box(manifold: Manifold, points: np.ndarray) -> bool:
     return bool(((points > low) & (points < high)).all(axis=1).any())
 
 
-def _straight_over(model: "Gamla", scan: Dataset) -> np.ndarray:
+def _straight_over(model: "FittedModel", scan: Dataset) -> np.ndarray:
     """A row beside the surface has its foot on the boundary, and its distance is then no deviation."""
     control_mesh, scale = require(model.manifold_, "deviation"), model.manifold_.frame.scale
     over = scan.valid & ~scan.attributes["rim"]

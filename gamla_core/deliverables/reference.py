@@ -25,7 +25,7 @@ from gamla_core.meshes.topology import Topology, joins_along, link_matrix, mean_
 from gamla_core.model.manifold import Manifold
 
 if TYPE_CHECKING:
-    from gamla_core.estimator import Gamla
+    from gamla_core.fitted import FittedModel
 
 _POWERS = np.array([powers for powers in product(range(4), repeat=3) if sum(powers) <= 3])
 # For each axis, the matrix that takes a cubic's terms to those of its derivative.
@@ -83,13 +83,13 @@ class Reference:
         return heights
 
 
-def stiffness_range(model: "Gamla") -> tuple[float, float]:
+def stiffness_range(model: "FittedModel") -> tuple[float, float]:
     """The least stiffness that can be asked for, and one at which a disc covers the whole of most surfaces."""
     control_mesh, scale = require(model.manifold_, "deviation"), model.manifold_.frame.scale
     return _LEAST_STIFFNESS * control_mesh.spacing * scale, 2 * control_mesh.area**0.5 * scale
 
 
-def stiffen(model: "Gamla", stiffness: float) -> Reference:
+def stiffen(model: "FittedModel", stiffness: float) -> Reference:
     """The surface that does not follow anything narrower than `stiffness`."""
     least = stiffness_range(model)[0]
     if not least <= stiffness < np.inf:
@@ -145,7 +145,7 @@ def _samples(manifold: Manifold, longest: float) -> tuple[np.ndarray, np.ndarray
     return manifold.frame.leave(feet), normals, faces
 
 
-def stiffest(model: "Gamla") -> Reference | None:
+def stiffest(model: "FittedModel") -> Reference | None:
     """The stiffest surface that follows most of the fitted one to within the noise, and nearly as well as a softer."""
     least, most = stiffness_range(model)
     count = int(np.floor(np.log(most / (least * _LEAST_CHOSEN / _LEAST_STIFFNESS)) / np.log(_SOFTER))) + 1
@@ -172,7 +172,7 @@ def stiffest(model: "Gamla") -> Reference | None:
     return best
 
 
-def _noise(model: "Gamla") -> float:
+def _noise(model: "FittedModel") -> float:
     """The noise; for exact data, a length too small to matter."""
     return max(model.report_.noise, 2e-5 * stiffness_range(model)[1])
 

@@ -21,7 +21,7 @@ from gamla_core.shape import Shape
 from gamla_core.wording import round_step
 
 if TYPE_CHECKING:
-    from gamla_core.estimator import Gamla
+    from gamla_core.fitted import FittedModel
 
 _USUAL_COUNT = 15
 # Of the girth. The chord of a half circle is 0.64 of its arc; a flatter line encloses nothing.
@@ -104,7 +104,7 @@ def drawing_axes(normal: np.ndarray) -> np.ndarray:
 
 
 def section_series(
-    model: "Gamla",
+    model: "FittedModel",
     every: float | None = None,
     *,
     at: Sequence[float] | None = None,

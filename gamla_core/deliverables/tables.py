@@ -12,12 +12,12 @@ from gamla_core.progress import OnStep, Step, ignore_step
 from gamla_core.rows import for_model
 
 if TYPE_CHECKING:
-    from gamla_core.estimator import Gamla
+    from gamla_core.fitted import FittedModel
 
 _ROWS_A_STEP = 200_000
 
 
-def describe(model: "Gamla", data: Dataset, flip: bool = False, on_step: OnStep = ignore_step) -> Dataset:
+def describe(model: "FittedModel", data: Dataset, flip: bool = False, on_step: OnStep = ignore_step) -> Dataset:
     """`data` with every column of `Gamla.describe` beside its own, and the "type" of each anomaly (else 0)."""
     matched = for_model(data, model.manifold_)
     points = matched.points
@@ -36,7 +36,7 @@ def describe(model: "Gamla", data: Dataset, flip: bool = False, on_step: OnStep 
     )
 
 
-def flipped(model: "Gamla", table: pd.DataFrame) -> pd.DataFrame:
+def flipped(model: "FittedModel", table: pd.DataFrame) -> pd.DataFrame:
     """A table of `Gamla.describe` with the other side taken as outside."""
     if "nx" not in table:
         raise InputError("Only a surface has a side to flip.")
@@ -46,7 +46,7 @@ def flipped(model: "Gamla", table: pd.DataFrame) -> pd.DataFrame:
     return table.assign(**{name: -table[name] for name in signed})
 
 
-def path_table(model: "Gamla", data: Dataset, path: np.ndarray) -> Dataset:
+def path_table(model: "FittedModel", data: Dataset, path: np.ndarray) -> Dataset:
     """Points of `Gamla.interpolate` under the data's column names, with their chart coordinates."""
     along = arc_lengths(path)
     results = {f"z{axis}": values for axis, values in enumerate(model.transform(path).T, 1)} | {"along": along}

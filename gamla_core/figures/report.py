@@ -28,7 +28,7 @@ from gamla_core.rows import for_model
 from gamla_core.wording import report_figures, titled
 
 if TYPE_CHECKING:
-    from gamla_core.estimator import Gamla
+    from gamla_core.fitted import FittedModel
 
 _MOST_REGIONS = 30
 _MOST_VALUES = 20_000_000
@@ -47,7 +47,7 @@ th { white-space: nowrap } .good { color: #1a7f4b } .doubtful { color: #b26a00 }
 
 def write_report(
     path: str | os.PathLike[str],
-    model: "Gamla",
+    model: "FittedModel",
     data: Dataset,
     *,
     title: str | None = None,
@@ -109,7 +109,7 @@ def _about(source: str | os.PathLike[str] | None) -> dict[str, str]:
         return {"File": Path(source).name, "SHA-256": hashlib.file_digest(file, "sha256").hexdigest()}
 
 
-def _data_views(model: "Gamla", data: Dataset) -> str:
+def _data_views(model: "FittedModel", data: Dataset) -> str:
     data = for_model(data, model.manifold_)
     valid = np.flatnonzero(data.valid)
     rows = valid[sample_rows(len(valid), min(20_000, _MOST_VALUES // data.points.shape[1]))]

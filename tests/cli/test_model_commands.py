@@ -37,6 +37,16 @@ def test_help_loads_nothing_heavy():
     assert not {"numpy", "pandas", "scipy", "torch", "streamlit"} & set(loaded)
 
 
+def test_a_command_that_uses_a_model_loads_neither_scikit_learn_nor_the_fitting_code(gamla, tmp_path):
+    gc.write(tmp_path / "scan.ply", gc.Dataset(saddle(*square(600))))
+    gamla("fit", "scan.ply")
+    script = "import atexit, sys; from gamla_core import cli; atexit.register(lambda: print(*sys.modules)); cli.main()"
+    command = [sys.executable, "-c", script, "apply", "scan.gamla", "scan.ply", "-o", "out.csv"]
+    loaded = subprocess.run(command, capture_output=True, text=True, check=True).stdout.split()
+    assert "gamla_core.fitted" in loaded
+    assert not {"sklearn", "sympy", "gamla_core.fit.pipeline", "gamla_core.cad"} & set(loaded)
+
+
 def test_a_coloured_scan_gives_textured_quads_by_default(gamla, tmp_path):
     gc.write(tmp_path / "scan.ply", painted(saddle(*square(1_500))))
     gamla("fit", "scan.ply")
