@@ -39,11 +39,6 @@ def open_something() -> None:
             st.rerun()
 
 
-@ui.remember("Drawing", most=2)
-def discs(entry: store.DataEntry) -> figures.Discs:
-    return figures.Discs(entry.dataset.points, entry.dataset.rows)
-
-
 @ui.remember("Drawing")
 def picture(entry: store.DataEntry, color: str | None, step: str | None) -> ui.viewer.Panel:
     """step: an isolating step whose rows are to stand out."""
@@ -61,19 +56,16 @@ def picture(entry: store.DataEntry, color: str | None, step: str | None) -> ui.v
         scene.points(flat, coloring, rows=data.rows)
         return scene
     scene, marked = ui.scene_of(data), isolating.highlighted(entry, step) if step else None
-    in_space = data.points.shape[1] == 3
-    faces = data.faces if in_space and data.faces is not None and len(data.faces) <= MOST_TRIANGLES_DRAWN else None
-    if in_space and faces is None and data.kind == "coordinates" and data.valid.any():
+    if marked is not None and color != FILE_COLORS:
         # A scale's own warm colours could pass for marks.
-        scene.cloud(discs(entry), coloring if marked is None or color == FILE_COLORS else figures.SURFACE, marked)
-        return scene
-    if marked is not None:
-        coloring = figures.Coloring(np.where(marked, "marked", "other"), categories=("other", "marked"))
-    if faces is not None:
-        scene.mesh(Shape(data.points, faces), coloring)
+        coloring = figures.SURFACE
+    if data.points.shape[1] == 3 and data.faces is not None and len(data.faces) <= MOST_TRIANGLES_DRAWN:
+        if marked is not None:
+            coloring = figures.Coloring(np.where(marked, "marked", "other"), categories=("other", "marked"))
+        scene.mesh(Shape(data.points, data.faces), coloring)
         scene.figure.update_traces(flatshading=True)
     else:
-        scene.points(data.points, coloring, rows=data.rows)
+        scene.cloud(data.points, coloring, rows=data.rows, marked=marked)
     return scene
 
 

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 import streamlit as st
 
-from gamla_core import figures, samples, ui
+from gamla_core import samples, ui
 from gamla_core.denoising import METHODS, Denoised, load_record
 from gamla_core.denoising.settings import STEPS, USERS
 from gamla_core.denoising.truth import Truth
@@ -168,7 +168,10 @@ def show(job: Job) -> None:
         denoised.interpolation(space, result.generator, entry)
     else:
         with side:
-            colored = not data.image_shape and ui.controls.toggle("Colour by displacement", "displacement", True)
+            # Light alone shows a scan's roughness best.
+            colored = not data.image_shape and ui.controls.toggle(
+                "Colour by displacement", "displacement", not space.is_scan, of=entry
+            )
         denoised.before_and_after(space, result, colored and bool(np.nanmax(result.displacement)))
     errors = true_errors(entry, str(job.folder))
     ui.metrics(result.figures(data.unit) | ({"True error": " → ".join(errors)} if errors else {}), HELP)
@@ -205,7 +208,7 @@ with view:
     elif data.image_shape:
         ui.viewer.show(ui.viewer.Picture(denoised.sheet(data, data.points)), key="noisy", height=420)
     elif data.points.shape[1] > 1:
-        space.cloud(scene := space.scene(), data.points, figures.ACCENT)
+        space.cloud(scene := space.scene(), data.points, space.color)
         ui.viewer.show(scene, key="noisy", height=480)
 with side:
     offer_samples()

@@ -94,7 +94,7 @@ def take_drag(axes: tuple[str, ...]) -> None:
     place, state.dragged = state.dragged, None
     if place is not None and is_surface(fitted):
         offset = state.sliders.get(latent.OFFSET, 0.0)
-        move_to(latent.dragged_to(fitted, place))
+        move_to(latent.dragged_to(fitted, place[None])[0])
         state.sliders[latent.OFFSET] = offset
     elif place is not None:
         spans = latent.ranges(fitted, kept[chart_key])

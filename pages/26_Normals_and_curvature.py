@@ -83,7 +83,7 @@ def compare(truth: np.ndarray, neighbours: int) -> None:
     scenes = [space_scene(fitted) for _ in errors]
     for scene, values in zip(scenes, errors.values(), strict=True):
         color = Coloring(values, "error (degrees)", limits=limits)
-        scene.points(seen.data.points, color, rows=seen.rows, bar=scene is scenes[-1], total=seen.total)
+        scene.cloud(seen.data.points, color, rows=seen.rows, bar=scene is scenes[-1], total=seen.total)
     ui.viewer.show(*scenes, key="normal_errors", height=460, titles=list(errors))
     ui.metrics({f"{name}: mean error": f"{wording.length(values.mean())}°" for name, values in errors.items()})
 

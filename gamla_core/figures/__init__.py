@@ -15,7 +15,6 @@ from gamla_core.figures.columns import color_by, color_choices, principal_view
 from gamla_core.figures.plots import contact_sheet, histogram, pictures_of, pixels, plot
 from gamla_core.figures.quads import draw_quads
 from gamla_core.figures.scene import Scene
-from gamla_core.figures.splats import Discs
 
 __all__ = [
     "ACCENT",
@@ -25,7 +24,6 @@ __all__ = [
     "MUTED",
     "SURFACE",
     "Coloring",
-    "Discs",
     "Scene",
     "color_by",
     "color_choices",

@@ -94,6 +94,13 @@ class Coloring:
         order = np.argsort(names)
         return names, order[np.searchsorted(names, values, sorter=order)]
 
+    @property
+    def essence(self) -> tuple[object, ...]:
+        """All that decides `numbers` and `rgb`."""
+        if self._kind == "category":
+            return (self._categories[1],)
+        return (self.values,) if self._kind == "rgb" else (self.values, self._kind, self.range)
+
     def numbers(self, rows: np.ndarray) -> np.ndarray:
         """These rows' values, or their places among the categories; zero for colours."""
         if self._kind == "rgb":

@@ -44,6 +44,7 @@ class Scene:
     ) -> None:
         self._axes = "xyz"[: extent.shape[1]]
         self._solid = len(self._axes) == 3
+        self.is_lit = self._solid and true_aspect
         self.names, self.unit = tuple(names or default_names(len(self._axes))), unit
         # For the app's viewer: a cloud that is no trace, and by trace how to label a surface's values.
         self.splats: Splats | None = None
@@ -100,7 +101,8 @@ class Scene:
         if (numbers >= 0).all():
             hover.insert(0, "row %{customdata[0]}" if shifted else "row %{customdata}")
         marker = color.style(drawn, bar) if isinstance(color, Coloring) else {"color": color}
-        if isinstance(color, Coloring) and "cmin" in marker and "ticktext" not in marker["colorbar"]:
+        is_number = "cmin" in marker and "ticktext" not in marker["colorbar"]
+        if isinstance(color, Coloring) and is_number and color.title not in self.names:
             hover.append(f"{plain(color.title)} %{{marker.color:.4g}}")
         size = size or float(np.clip(180 / np.sqrt(len(drawn) + 1), 1.3, 4)) * (1 if self._solid else 2.2)
         # Squares are drawn several times faster, and look the same when tiny.
@@ -115,11 +117,31 @@ class Scene:
             meta={"cloud": True},
         )
 
-    def cloud(self, discs: Discs, color: Coloring | str = SURFACE, marked: np.ndarray | None = None) -> int:
-        """A scan of any size as lit discs, which only the app's viewer draws. The trace holds their colour bar."""
-        self.splats, first = Splats(discs, self._origin, color, marked), discs.order[:1]
-        marker = color.style(first) if isinstance(color, Coloring) else {}
-        return self._scatter(discs.points[first], "", mode="markers", marker=marker | {"size": 0.1}, hoverinfo="skip")
+    def cloud(
+        self,
+        points: np.ndarray,
+        color: Coloring | str = SURFACE,
+        *,
+        rows: np.ndarray,
+        bar: bool = True,
+        total: int | None = None,
+        marked: np.ndarray | None = None,
+        start: np.ndarray | None = None,
+    ) -> int:
+        """The scene's subject, of any size. If the scene `is_lit` it is discs, which only the app's viewer draws.
+
+        marked: (N,) the points that stand out. start: where the discs come from, as a slider that `morphs` runs.
+        """
+        if not self.is_lit or not np.isfinite(points).all(axis=1).any():
+            trace = self.points(points, color, rows=rows, bar=bar, total=total)
+            if marked is not None and marked.any():
+                self.points(points[marked], HIGHLIGHT, rows=rows[marked])
+            return trace
+        self.splats = Splats(Discs.of(points, rows), self._origin, color, marked, start, total)
+        # The trace only holds the colour bar.
+        first = self.splats.discs.order[:1]
+        marker = color.style(first, bar) if isinstance(color, Coloring) else {}
+        return self._scatter(points[first], "", mode="markers", marker=marker | {"size": 0.1}, hoverinfo="skip")
 
     def markers(
         self,

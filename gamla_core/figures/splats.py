@@ -1,8 +1,9 @@
 """A cloud as discs with a normal and a radius each, which the viewer lights. It asks for as many as it can draw."""
 
-import uuid
-from dataclasses import dataclass, field
-from functools import cached_property, lru_cache
+import hashlib
+from dataclasses import dataclass
+from functools import cached_property
+from weakref import WeakValueDictionary
 
 import numpy as np
 
@@ -17,25 +18,38 @@ _LARGEST_IN_MEDIANS, _LARGEST_IN_SIZES = 2.5, 0.012
 # A zoomed view's sample reaches this far past its edges, and keeps this share of its points for all the rest.
 _PAST_THE_EDGE, _SHARE_OUT_OF_VIEW = 1.15, 0.15
 _BLOCK = 50_000
+_OVERVIEWS_KEPT = 3
 
 
 class Discs:
     """The geometry of a cloud's samples, which outlasts a change of colours. `rows` numbers the points."""
 
-    def __init__(self, points: np.ndarray, rows: np.ndarray) -> None:
-        self.points, self.rows, self.id = points, rows, uuid.uuid4().hex
-        self.overview = lru_cache(maxsize=3)(self._overview)
+    _in_use: WeakValueDictionary[str, "Discs"] = WeakValueDictionary()
+
+    def __init__(self, points: np.ndarray, rows: np.ndarray, id: str) -> None:
+        self.points, self.rows, self.id = points, rows, id
+        self._overviews: dict[int, tuple[np.ndarray, np.ndarray]] = {}
+
+    @classmethod
+    def of(cls, points: np.ndarray, rows: np.ndarray) -> "Discs":
+        """Those of an equal cloud, if a scene still holds one."""
+        id = _digest(points, rows)
+        return cls._in_use.setdefault(id, cls(points, rows, id))
 
     @cached_property
     def order(self) -> np.ndarray:
         """The complete points, shuffled, so that every sample holds the smaller ones."""
         return np.random.default_rng(0).permutation(np.flatnonzero(np.isfinite(self.points).all(axis=1)))
 
-    def _overview(self, count: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-        return self.order[:count], *normals_and_radii(self.points[self.order[:count]])
+    def overview(self, count: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """A sample's places in `points`, its normals and its radii."""
+        chosen, known = self.order[:count], self._overviews
+        shading = known.get(count) or normals_and_radii(self.points[chosen])
+        self._overviews = dict([*known.items(), (count, shading)][-_OVERVIEWS_KEPT:])
+        return chosen, *shading
 
     def detail(self, count: int, view: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-        """As `overview`: places in `points`, normals and radii; but most of them are in the `view`."""
+        """As `overview`, but most of the points are in the `view`."""
         in_view = (np.abs(on_screen(self.points, view)) < _PAST_THE_EDGE).all(axis=1)[self.order]
         outside = self.order[~in_view][: int(_SHARE_OUT_OF_VIEW * count)]
         parts = [part for part in (self.order[in_view][: count - len(outside)], outside) if len(part)]
@@ -46,16 +60,26 @@ class Discs:
 
 @dataclass(frozen=True, eq=False)
 class Splats:
-    """Discs in their colours. origin: of the scene. marked: (N,) the points that stand out."""
+    """Discs in their colours. origin: of the scene. The rest is as in `Scene.cloud`."""
 
     discs: Discs
     origin: np.ndarray
     color: Coloring | str
     marked: np.ndarray | None = None
-    id: str = field(default_factory=lambda: uuid.uuid4().hex)
+    start: np.ndarray | None = None
+    total: int | None = None
+
+    @cached_property
+    def id(self) -> str:
+        """Alike for clouds that look alike, so that a browser need not fetch one again."""
+        look = self.color.essence if isinstance(self.color, Coloring) else (self.color,)
+        return _digest(self.discs.id, self.origin, self.marked, self.start, *look)
 
     def sample(self, count: int, view: np.ndarray | None = None) -> bytes:
-        """Five arrays of one row a point: value (f8), row (i4), place and radius (4 f4), colour, normal (4 bytes)."""
+        """Arrays of one row a point: value (f8), row (i4), place and radius (4 f4), colour and normal (4 bytes each).
+
+        With a `start`, the way back to it follows (3 f4).
+        """
         discs, color = self.discs, self.color
         chosen, normals, radii = discs.overview(count) if view is None else discs.detail(count, view)
         colors = color.rgb(chosen) if isinstance(color, Coloring) else np.tile(rgb_of(color), (len(chosen), 1))
@@ -69,7 +93,16 @@ class Splats:
             np.c_[colors, spare].astype("u1"),
             np.rint(np.c_[127 * normals, spare]).astype("i1"),
         ]
+        if self.start is not None:
+            arrays.append((self.start[chosen] - discs.points[chosen]).astype("<f4"))
         return b"".join(array.tobytes() for array in arrays)
+
+
+def _digest(*parts: object) -> str:
+    digest = hashlib.sha256()
+    for part in parts:
+        digest.update(np.ascontiguousarray(part).data if isinstance(part, np.ndarray) else repr(part).encode())
+    return digest.hexdigest()
 
 
 def normals_and_radii(points: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

@@ -142,20 +142,22 @@ def _selected(fitted: ModelEntry, axes: tuple[str, ...], loop: np.ndarray) -> Da
 def _space(fitted: ModelEntry, look: Look, loop: np.ndarray | None) -> Scene:
     seen, scene = described(fitted), space_scene(fitted)
     points, colors, outliers = seen.data.points, coloring(seen, look.color), seen.flag("stray")
-    chosen = np.zeros(len(points), bool)
+    kept, chosen = np.flatnonzero(~outliers), np.zeros(len(points), bool)
     if loop is not None:
         chosen = _inside(loop, seen.table[list(look.axes)].to_numpy()) & ~outliers
     if look.solid and is_surface(fitted):
         from scipy.spatial import cKDTree
 
-        shape, kept = surface(fitted), np.flatnonzero(~outliers)
+        shape = surface(fitted)
         nearest = kept[cKDTree(seen.z[kept]).query(shape.fields["z"])[1]]
         scene.mesh(shape, figures.SURFACE if chosen.any() else colors.at(nearest), bar=False)
+        if chosen.any():
+            scene.points(points[chosen], figures.HIGHLIGHT, rows=seen.rows[chosen], size=2.5)
     else:
-        shown = ~outliers & ~chosen
-        scene.points(
-            points[shown], figures.SURFACE if chosen.any() else colors.at(shown), rows=seen.rows[shown], bar=False
-        )
+        color = figures.SURFACE if chosen.any() else colors.at(kept)
+        # Discs would hide a curve that runs among them.
+        scene.is_lit &= fitted.model.dim_ > 1
+        scene.cloud(points[kept], color, rows=seen.rows[kept], bar=False, marked=chosen[kept])
         seen.label_sample(scene)
     if outliers.any():
         scene.points(
@@ -165,14 +167,12 @@ def _space(fitted: ModelEntry, look: Look, loop: np.ndarray | None) -> Scene:
             name="strays",
             size=1.8,
         )
-    if chosen.any():
-        scene.points(points[chosen], figures.HIGHLIGHT, rows=seen.rows[chosen], name="selected", size=2.5)
     if look.grid and is_surface(fitted):
         lines, normals = _grid(fitted, look.grid)
         # Lines just above and below the surface stay clear of the points, from either side.
         lift = normals * max(scene.size * 0.002, fitted.model.report_.noise)
         for side in (1,) if fitted.model.report_.rims == 0 else (1, -1):
-            scene.segments(lines.vertices + side * lift, lines.faces, figures.INK if chosen.any() else LINE)
+            scene.segments(lines.vertices + side * lift, lines.faces, figures.INK)
     elif fitted.model.manifold_.kind == "curve":
         scene.mesh(fitted.model.curve(), figures.HIGHLIGHT, name="fitted curve")
     draw_creases(scene, fitted)

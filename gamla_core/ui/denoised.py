@@ -1,6 +1,7 @@
 """Pictures of a denoised data set: before and after, a slice, and what a CycleGAN generates."""
 
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 import streamlit as st
@@ -20,13 +21,16 @@ from gamla_core.workspace.store import DataEntry
 _SHEET, _SHEET_COLUMNS = 24, 6
 _PATH_STEPS, _PICTURE_STEPS = 200, 48
 _IN_A_SLICE = 1_500
+_MOST_LIT = 300_000
 
 
 class Space:
     """Where a data set's rows are drawn: in their own coordinates, or along their first three principal axes."""
 
     def __init__(self, data: Dataset) -> None:
-        self.data, self.rows = data, figures.sample_rows(len(data))
+        self.is_scan = data.kind == "coordinates" and data.points.shape[1] == 3
+        self.color = figures.SURFACE if self.is_scan else figures.ACCENT
+        self.data, self.rows = data, figures.sample_rows(len(data), _MOST_LIT if self.is_scan else 20_000)
         self.rows = self.rows[np.isfinite(data.points[self.rows]).all(axis=1)]
         self.names, self.unit, self._axes = data.column_names, data.unit, None
         if data.points.shape[1] > 3:
@@ -40,11 +44,9 @@ class Space:
         true_aspect = self._axes is not None or self.data.kind == "coordinates"
         return Scene(self(self.data.points[self.rows]), self.names, self.unit, true_aspect=true_aspect)
 
-    def cloud(self, scene: Scene, points: np.ndarray, color: Coloring | str, bar: bool = True) -> int:
+    def cloud(self, scene: Scene, points: np.ndarray, color: Coloring | str, **look: Any) -> int:
         """`points` has a row for each of the data's; `color` has one for each of `rows`."""
-        return scene.points(
-            self(points[self.rows]), color, rows=self.data.rows[self.rows], bar=bar, total=len(self.data)
-        )
+        return scene.cloud(self(points[self.rows]), color, rows=self.data.rows[self.rows], total=len(self.data), **look)
 
     def displacement(self, result: Denoised, limits: tuple[float, float] | None = None) -> Coloring:
         return Coloring(result.displacement[self.rows], titled("displacement", self.data.unit), "magnitude", limits)
@@ -65,20 +67,26 @@ def before_and_after(space: Space, result: Denoised, colored: bool) -> None:
             viewer.Picture(ends[0]),
             viewer.Picture(np.rint(ends[0] * (1 - blend) + ends[1] * blend).astype("u1")),
         ]
-        frames = viewer.Frames(0, {"pixels": ends}, panel=1)
+        frames = [viewer.Frames(0, {"pixels": ends}, panel=1)]
     else:
         before, after = space.scene(), space.scene()
         ends = np.stack([space(data.points[space.rows]), space(result.points[space.rows])])
-        color = space.displacement(result) if colored else figures.ACCENT
+        color = space.displacement(result) if colored else space.color
         space.cloud(before, data.points, color, bar=False)
-        trace = after.points(ends[0] + blend * (ends[1] - ends[0]), color, rows=data.rows[space.rows], total=len(data))
+        rows: dict[str, Any] = {"rows": data.rows[space.rows], "total": len(data)}
+        if after.is_lit:
+            after.cloud(ends[1], color, start=ends[0], **rows)
+            frames = []
+        else:
+            trace = after.points(ends[0] + blend * (ends[1] - ends[0]), color, **rows)
+            frames = [viewer.Frames(trace, after.coordinates(ends), panel=1)]
         if len(outliers := np.flatnonzero(result.outliers)):
             outliers = outliers[figures.sample_rows(len(outliers), 5_000)]
             after.points(
                 space(data.points[outliers]), figures.HIGHLIGHT, rows=data.rows[outliers], name="outlier", size=2.5
             )
-        panels, frames = [before, after], viewer.Frames(trace, after.coordinates(ends), panel=1)
-    slider = viewer.Slider("blend", "From before to after", 0, 1, blend, [frames])
+        panels = [before, after]
+    slider = viewer.Slider("blend", "From before to after", 0, 1, blend, frames, morphs=True)
     viewer.show(*panels, key="denoised", height=420, titles=["Before", "After"], sliders=[slider])
 
 
@@ -116,7 +124,7 @@ def estimated_manifold(space: Space, generator: Generator, entry: DataEntry) -> 
     else:
         panels = [given := space.scene(), new := space.scene()]
         space.cloud(given, data.points, figures.MUTED)
-        new.points(space(made))
+        new.cloud(space(made), figures.ACCENT, rows=np.full(len(made), -1))
     viewer.show(*panels, key="generated", height=420, titles=["The data", "New points, decoded from random codes"])
     file = f"{entry.stem} generated.{'npz' if data.image_shape else 'csv'}"
     count = 500 if data.image_shape else 10_000
@@ -149,7 +157,8 @@ def interpolation(space: Space, generator: Generator, entry: DataEntry) -> None:
             titles = ["Along the manifold", "Straight blend of the pixels"]
         else:
             panels, titles = [scene := space.scene()], []
-            space.cloud(scene, data.points, figures.MUTED)
+            some = space.rows[figures.sample_rows(len(space.rows))]
+            scene.points(space(data.points[some]), figures.MUTED, rows=data.rows[some], total=len(data))
             scene.path(space(straight), LINE, name="straight", width=1.5, dash="dash")
             scene.path(space(path), name="along the manifold")
             frames = [viewer.Frames(scene.markers(space(path[now])), scene.coordinates(space(path)[:, None]))]

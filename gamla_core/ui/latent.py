@@ -24,6 +24,7 @@ _CURVE_COLORS = ("#d6336c", "#1c7ed6")
 _PATH_COLOR = "#7048e8"
 _MOST_BARS, _LEVEL_LABELS = 30, 10
 _OFFSET_IN_SIZES = 0.08
+_DRAG_PLACES, _DRAG_MARGIN = 12_000, 0.1
 
 
 @dataclass(frozen=True, eq=False)
@@ -120,20 +121,33 @@ def show(
 
 
 def dragged_to(fitted: ModelEntry, z: np.ndarray) -> np.ndarray:
-    """The point of a surface for a place of its atlas.
+    """The points of a surface for (K, 2) places of its atlas.
 
     From a place between the charts, the way goes on past the nearest edge, which at a seam leads into the next chart.
     """
-    model = fitted.model
-    if model.supports(z[None])[0]:
-        return model.inverse_transform(z[None])[0]
-    mesh = surface(fitted)
-    edge = np.square(mesh.fields["z"] - z).sum(axis=1).argmin()
-    # The triangles at that vertex give the chart's derivative.
-    around = np.unique(mesh.faces[(mesh.faces == edge).any(axis=1)])
-    derivative = np.linalg.lstsq(*(at[around] - at[edge] for at in (mesh.fields["z"], mesh.vertices)))[0]
-    beyond = model.project((mesh.vertices[edge] + (z - mesh.fields["z"][edge]) @ derivative)[None])
-    return beyond[0] if model.supports(model.transform(beyond))[0] else mesh.vertices[edge]
+    model, mesh = fitted.model, surface(fitted)
+    points, off = model.inverse_transform(z), ~model.supports(z)
+    if off.any():
+        # A triangle at the nearest vertex gives the chart's derivative.
+        places, corners = (at[mesh.faces] for at in (mesh.fields["z"], mesh.vertices))
+        face, corner = np.divmod(cKDTree(places.reshape(-1, 2)).query(z[off])[1], 3)
+        flat, solid = (at[face, 1:] - at[face, :1] for at in (places, corners))
+        steps = (z[off] - places[face, corner])[:, None] @ np.linalg.pinv(flat) @ solid
+        edge = corners[face, corner]
+        beyond = model.project(edge + steps[:, 0])
+        points[off] = np.where(model.supports(model.transform(beyond))[:, None], beyond, edge)
+    return points
+
+
+@remember("Drawing the surface", most=4)
+def _drag_table(fitted: ModelEntry) -> tuple[np.ndarray, np.ndarray]:
+    """A grid of places on and round the atlas, and where a drag to each leads."""
+    z = surface(fitted).fields["z"]
+    margin = _DRAG_MARGIN * np.ptp(z, axis=0).max()
+    low, high = z.min(axis=0) - margin, z.max(axis=0) + margin
+    step = np.sqrt((high - low).prod() / _DRAG_PLACES)
+    places = np.stack(np.meshgrid(*map(np.arange, low, high, [step, step])), axis=-1).reshape(-1, 2)
+    return places.astype(np.float32), dragged_to(fitted, places)
 
 
 def _decode(fitted: ModelEntry, latent: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -216,8 +230,8 @@ class _Drawing:
         curves = {axis: scene.path(curve[0], _CURVE_COLORS[axis]) for axis, curve in self.here.curves.items()}
         marker = scene.markers(self.here.points, on_top=True)
         if is_surface(self.fitted):
-            mesh = surface(self.fitted)
-            self.twin = marker, mesh.fields["z"].astype(np.float32), scene.coordinates(mesh.vertices)
+            places, points = _drag_table(self.fitted)
+            self.twin = marker, places, scene.coordinates(points)
         self.movers.append(
             lambda places: [
                 viewer.Frames(marker, scene.coordinates(places.points[:, None])),

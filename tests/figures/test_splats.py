@@ -28,7 +28,7 @@ def test_a_zoomed_view_gets_every_point_in_it_with_its_own_row_and_value():
     points = np.random.default_rng(2).uniform(-10, 10, (50_000, 3))
     points[::7] = np.nan
     scene = figures.Scene(points)
-    scene.cloud(figures.Discs(points, 100 + np.arange(len(points))), figures.Coloring(points[:, 2]))
+    scene.cloud(points, figures.Coloring(points[:, 2]), rows=100 + np.arange(len(points)))
     sent = scene.splats.sample(1_000, np.eye(4)[[0, 1, 3]])
     count = len(sent) // 36
     values, rows = np.frombuffer(sent, "<f8", count), np.frombuffer(sent, "<i4", count, 8 * count) - 100
@@ -37,6 +37,25 @@ def test_a_zoomed_view_gets_every_point_in_it_with_its_own_row_and_value():
     np.testing.assert_allclose(
         np.frombuffer(sent, "<f4", 4 * count, 12 * count).reshape(-1, 4)[:, :3], points[rows], 1e-6
     )
+
+
+def test_equal_clouds_share_their_discs_and_equal_pictures_their_address():
+    points = on_sphere(100, 3)
+
+    def splats(points, values, **look):
+        scene = figures.Scene(points)
+        scene.cloud(points.copy(), figures.Coloring(values.copy()), rows=np.arange(100), **look)
+        return scene.splats
+
+    first = splats(points, points[:, 0])
+    assert splats(points, points[:, 0]).id == first.id and splats(points, points[:, 1]).discs is first.discs
+    others = [{"marked": points[:, 0] > 0}, {"start": 2 * points}]
+    others = [splats(points, points[:, 0], **look) for look in others]
+    others += [splats(points, points[:, 1]), splats(-points, points[:, 0])]
+    assert len({each.id for each in [first, *others]}) == 5
+    sent = others[1].sample(100)
+    places, back = np.frombuffer(sent, "<f4", 400, 1200), np.frombuffer(sent, "<f4", 300, 3600)
+    np.testing.assert_array_equal(back.reshape(-1, 3), places.reshape(-1, 4)[:, :3])
 
 
 def test_discs_have_the_colours_of_their_bar():

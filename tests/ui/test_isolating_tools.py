@@ -54,7 +54,7 @@ def test_a_marker_dragged_over_a_seam_goes_on_in_the_next_chart(home, stock):
     z = mesh.fields["z"][mesh.fields["chart"] == 0]
     edge = z[z[:, 0].argmin()]
     step = 0.03 * np.ptp(z[:, 0])
-    inside, beyond = (latent.dragged_to(fitted, edge + np.array([side * step, 0])) for side in (1, -1))
+    inside, beyond = latent.dragged_to(fitted, edge + np.array([[step, 0], [-step, 0]]))
     charts = model.describe(np.array([inside, beyond]))["chart"]
     assert charts[0] == 0 != charts[1] and np.linalg.norm(beyond - inside) == pytest.approx(2 * step, rel=0.5)
 

@@ -55,6 +55,7 @@ class Slider:
 
     notes: K remarks at even stops; the nearest shows beside the value. playable: has a button that runs it to its end.
     clips: the axis, and 0 or 1 for its low or high end, if this is a side of a clipping box.
+    morphs: from 0 to 1, it carries a lit cloud from its `start` to its points.
     """
 
     name: str
@@ -68,6 +69,7 @@ class Slider:
     live: bool = False
     playable: bool = False
     clips: tuple[int, int] | None = None
+    morphs: bool = False
 
 
 @dataclass(frozen=True, eq=False)
@@ -227,7 +229,7 @@ def _pack_slider(slider: Slider) -> dict[str, Any]:
         "name": slider.name,
         "label": slider.label,
         **{name: float(getattr(slider, name)) for name in ("low", "high", "value")},
-        **{name: getattr(slider, name) for name in ("step", "live", "playable", "clips")},
+        **{name: getattr(slider, name) for name in ("step", "live", "playable", "clips", "morphs")},
         "notes": [str(note) for note in slider.notes],
         "frames": [
             {"panel": frames.panel, "trace": frames.trace, "name": name, "stops": len(values), "values": _pack(values)}

@@ -22,12 +22,14 @@ _offered: WeakValueDictionary[str, Splats] = WeakValueDictionary()
 
 def offer(splats: Splats, place: str) -> dict[str, Any]:
     """What the browser needs to fetch the cloud. It can until this tab shows another in the same `place`."""
-    _offered[splats.id] = st.session_state[f"{place}/cloud"] = splats
+    st.session_state[f"{place}/cloud"] = _offered.setdefault(splats.id, splats)
     shown = splats.color.legend() if isinstance(splats.color, Coloring) else {}
     return shown | {
         "address": f"{ROUTE}/{splats.id}",
         "points": splats.discs.id,
         "total": len(splats.discs.order),
+        "among": splats.total or len(splats.discs.order),
+        "morphs": splats.start is not None,
         "contrast": _CONTRAST_ON_PHOTOS if isinstance(splats.color, Coloring) and not shown else _CONTRAST,
     }
 

@@ -79,13 +79,17 @@ class Panel {
       this.describe((this.hovered = null));
       const first = !this.figure;
       Object.assign(this, { figure: spec.figure, look, moved: false });
-      await Plotly.react(this.view, traces, layout, {
+      // Given a configuration, Plotly starts anew and compiles all its shaders again, so it gets only a changed one.
+      const config = {
         showSendToCloud: false,
         displaylogo: false,
         scrollZoom: spec.solid || Boolean(layout.meta?.origin),
         modeBarButtons: [this.buttons()],
         toImageButtonOptions: SNAPSHOT,
-      });
+      };
+      const before = this.config;
+      this.config = JSON.stringify(config);
+      await Plotly.react(this.view, traces, layout, first || this.config !== before ? config : undefined);
       if (first) this.listenToPlotly();
     }
     space?.attach();

@@ -82,6 +82,7 @@ class Space {
     const before = this.toScreen;
     this.toWorld = product(model, [x, 0, 0, 0, 0, y, 0, 0, 0, 0, z, 0, 0, 0, 0, 1]);
     this.toEye = product(view, this.toWorld);
+    this.projection = projection;
     this.toScreen = product(projection, this.toEye);
     this.pixelsPerUnit = (this.toWorld[0] * projection[5] * this.area.height) / 2;
     const moved = before?.some((value, i) => Math.abs(value - this.toScreen[i]) > 1e-6 * (Math.abs(value) + this.toWorld[0]));

@@ -13,14 +13,18 @@ const PICK_PX = 6;
 const SPLAT_SHADERS = {
   VERTEX_SHADER: `
     attribute vec4 disc, color, normal;
-    uniform mat4 toScreen, toEye;
+    attribute vec3 back;
+    uniform mat4 projection, toEye;
     uniform vec3 low, high, pixels;
     uniform vec2 depth;
-    uniform float contrast;
+    uniform float contrast, rewound;
     varying vec3 shade;
     void main() {
-      gl_Position = toScreen * vec4(disc.xyz, 1);
-      vec3 place = (toEye * vec4(disc.xyz, 1)).xyz;
+      vec4 place = toEye * vec4(disc.xyz + rewound * back, 1);
+      gl_Position = projection * place;
+      // A disc faces the eye, so it is set back, or it would cover the lines and markers that lie on the surface.
+      vec4 behind = projection * (place - vec4(0, 0, disc.w * length(toEye[0].xyz), 0));
+      gl_Position.z = behind.z / behind.w * gl_Position.w;
       vec3 facing = normalize((toEye * vec4(normal.xyz, 0)).xyz);
       float light = max(dot(faceforward(facing, vec3(0, 0, -1), facing), vec3(-0.36, 0.48, 0.8)), 0.0);
       float nearness = clamp((place.z + depth.x) / depth.y, -1.0, 1.0);
@@ -43,13 +47,13 @@ const SPLAT_SHADERS = {
 
 // In random order, so that its beginning is a sample too.
 class Sample {
-  constructor(bytes, asked, ofView) {
-    const count = (this.count = bytes.byteLength / 36);
+  constructor(bytes, morphs, asked, ofView) {
+    const count = (this.count = bytes.byteLength / (morphs ? 48 : 36));
     this.values = new Float64Array(bytes, 0, count);
     this.rows = new Int32Array(bytes, 8 * count, count);
     this.discs = new Float32Array(bytes, 12 * count, 4 * count);
     this.drawn = new Uint8Array(bytes, 12 * count);
-    Object.assign(this, { asked, ofView });
+    Object.assign(this, { morphs, asked, ofView });
   }
 
   // Visit those of the first `count` points that are in view, with their place on the screen and their depth.
@@ -75,7 +79,7 @@ class Splats {
 
   // A new cloud starts coarse; new colours come at the detail that is shown. Resolves once there is a sample.
   show(spec) {
-    if (spec?.address === this.spec?.address) return this.arriving;
+    if (spec?.address === this.spec?.address) return (this.spec = spec), this.arriving;
     const count = spec?.points === this.spec?.points ? this.sample?.asked : null;
     Object.assign(this, { spec, overview: null, detailOf: null });
     if (!count) this.use(null);
@@ -87,16 +91,16 @@ class Splats {
     this.fetching = spec;
     const answer = await fetch(`${spec.address}?count=${count}${view ? `&view=${view}` : ""}`).catch(() => null);
     const bytes = answer?.ok && (await answer.arrayBuffer().catch(() => null));
-    if (spec !== this.spec) return;
+    if (spec.address !== this.spec?.address) return;
     this.fetching = null;
     if (!bytes) return void (this.note.textContent = "The points could not be loaded. Reload the page.");
-    this.use(new Sample(bytes, count, Boolean(view)));
+    this.use(new Sample(bytes, spec.morphs, count, Boolean(view)));
   }
 
   use(sample) {
     Object.assign(this, { sample, uploaded: false });
     if (sample && !sample.ofView) this.overview = sample;
-    const [shown, total] = [sample?.count, this.spec?.total].map((count) => count?.toLocaleString("en"));
+    const [shown, total] = [sample?.count, this.spec?.among].map((count) => count?.toLocaleString("en"));
     const where = sample?.ofView ? ", most of them in this view" : "";
     this.note.textContent = sample && shown !== total ? `Showing ${shown} of ${total} points${where}` : "";
     this.space.repaint();
@@ -130,7 +134,7 @@ class Splats {
       gl.compileShader(shader);
       gl.attachShader(program, shader);
     }
-    ["disc", "color", "normal"].forEach((name, slot) => gl.bindAttribLocation(program, slot, name));
+    ["disc", "color", "normal", "back"].forEach((name, slot) => gl.bindAttribLocation(program, slot, name));
     gl.linkProgram(program);
     // A vertex array of its own leaves Plotly's attributes as they are.
     const arrays = gl.getExtension("OES_vertex_array_object");
@@ -153,17 +157,20 @@ class Splats {
       gl.enableVertexAttribArray(slot);
       gl.vertexAttribPointer(slot, 4, type, slot > 0, 0, start * sample.count);
     });
+    gl[sample.morphs ? "enableVertexAttribArray" : "disableVertexAttribArray"](3);
+    gl.vertexAttribPointer(3, 3, gl.FLOAT, false, 0, 24 * sample.count);
     const uniform = (name) => gl.getUniformLocation(this.program, name);
     const [low, high] = space.clipBox();
     const { pixelRatio, camera } = space.scene.glplot;
     const size = space.pointSize * pixelRatio;
-    gl.uniformMatrix4fv(uniform("toScreen"), false, space.toScreen);
+    gl.uniformMatrix4fv(uniform("projection"), false, space.projection);
     gl.uniformMatrix4fv(uniform("toEye"), false, space.toEye);
     gl.uniform3fv(uniform("low"), low);
     gl.uniform3fv(uniform("high"), high);
     gl.uniform3f(uniform("pixels"), 2 * size * space.pixelsPerUnit * Math.sqrt(sample.count / count), 1.5 * size, 40 * size);
     gl.uniform2f(uniform("depth"), camera.distance, HALF_VIEW * camera.distance);
     gl.uniform1f(uniform("contrast"), this.spec.contrast);
+    gl.uniform1f(uniform("rewound"), 1 - (space.viewer.sliders.find(({ spec }) => spec.morphs)?.share ?? 1));
     const drawPoints = () => gl.drawArrays(gl.POINTS, 0, count);
     if (isNew && count < this.spec.total) keep("points per ms", count / timed(gl, drawPoints));
     else drawPoints();
@@ -188,7 +195,7 @@ class Splats {
     });
     if (best < 0) return null;
     const place = Array.from(sample.discs.subarray(4 * best, 4 * best + 3));
-    return { trace: 0, place, row: sample.rows[best], value: sample.values[best], shown: this.spec };
+    return { trace: 0, place, row: sample.rows[best] < 0 ? null : sample.rows[best], value: sample.values[best], shown: this.spec };
   }
 }
 
