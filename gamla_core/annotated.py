@@ -13,6 +13,7 @@ if TYPE_CHECKING:
 
 MOST_DENSE_VALUES = 250_000_000  # 2 GB as rows, which a small sparse matrix can ask for
 MOST_LABELS = 100
+_BLOCK_VALUES = 20_000_000
 
 
 @runtime_checkable
@@ -46,22 +47,28 @@ def find_part(data: AnnData, wanted: str | None) -> str:
     raise AmbiguousError(f"The data has no '{wanted}'; choose {listing(offered, 'or')}.", "part", offered)
 
 
-def dataset(data: AnnData, part: str | None = None, columns: Sequence[str | int] | None = None) -> Dataset:
+def dataset(
+    data: AnnData, part: str | None = None, columns: Sequence[str | int] | None = None, rows: int | None = None
+) -> Dataset:
     """One matrix of an AnnData as the points, with `obs` as attributes and its index as the IDs.
 
     The columns count as coordinates, since standardizing genes or components would blow up the noisiest of them.
     columns: of the matrix or of `obs`, by name, or by number from 1. Only these are made dense.
+    rows: how many to take from the top, if not all.
     """
     part = find_part(data, part)
     matrix, names = parts(data)[part], column_names(data, part)
-    headings = distinct([*names, data.obs.index.name or "cell", *map(str, data.obs.columns)])[len(names) :]
-    stored = [data.obs.index.to_series(), *(column for _, column in data.obs.items())]
+    if matrix.shape != (len(data.obs), len(names)):
+        raise InputError(f"{part} does not have a row for each cell and a column for each name, so it is damaged.")
+    obs = data.obs.iloc[:rows]
+    headings = distinct([*names, obs.index.name or "cell", *map(str, obs.columns)])[len(names) :]
+    stored = [obs.index.to_series(), *(column for _, column in obs.items())]
     attributes = dict(zip(headings, map(_values, stored), strict=True))
     places = {name: place for place, name in enumerate(names)}
     chosen = _chosen(columns, places, attributes, part) if columns else names
     others = [path for path in parts(data) if path != part]
     try:
-        points = dense(matrix, [places[name] for name in chosen if name in places] if columns else None)
+        points = dense(matrix, [places[name] for name in chosen if name in places] if columns else None, len(obs))
     except TooLargeError as error:
         if embeddings := [path for path in others if path.startswith("obsm/")]:
             question = f"{error} This data also has {listing(embeddings)}."
@@ -98,28 +105,42 @@ class TooLargeError(InputError):
     """A matrix that is stored sparse, or on disk, would not fit as rows."""
 
 
-def dense(matrix: Any, columns: Sequence[int] | None = None) -> np.ndarray:
-    """These columns of an array, a DataFrame, a sparse matrix or one that is still in its file, as float64."""
+def dense(matrix: Any, columns: Sequence[int] | None = None, rows: int | None = None) -> np.ndarray:
+    """Float64 from an array, a DataFrame, a sparse matrix or one that is still in its file; of its first `rows`."""
     from scipy import sparse
 
-    rows, width = matrix.shape[0], matrix.shape[1] if columns is None else len(columns)
-    if rows * width > MOST_DENSE_VALUES and not isinstance(matrix, np.ndarray):
+    height = matrix.shape[0] if rows is None else rows
+    width = matrix.shape[1] if columns is None else len(columns)
+    if height * width > MOST_DENSE_VALUES and not isinstance(matrix, np.ndarray):
         raise TooLargeError(
-            f"As rows, this {rows:,} × {width:,} matrix would take {8e-9 * rows * width:,.1f} GB, and the limit is "
-            f"{8e-9 * MOST_DENSE_VALUES:g} GB. Take its principal components, or fewer columns or rows."
+            f"As rows, this {height:,} × {width:,} matrix would take {8e-9 * height * width:,.1f} GB, and the limit "
+            f"is {8e-9 * MOST_DENSE_VALUES:g} GB. Take its principal components, or fewer columns or rows."
         )
-    if not width:
-        return np.empty((rows, 0))
-    matrix = matrix.to_memory() if hasattr(matrix, "to_memory") else matrix
-    matrix = matrix.tocsr() if sparse.issparse(matrix) else np.asarray(matrix)
-    matrix = matrix if columns is None else matrix[:, columns]
-    try:
-        if matrix.dtype.kind == "c":
-            raise TypeError("Complex data not supported")
-        matrix = matrix.astype(np.float64, copy=False)
-    except (TypeError, ValueError) as error:
-        raise InputError(f"The matrix must hold numbers ({error}).") from error
-    return matrix.toarray() if sparse.issparse(matrix) else matrix
+    points = np.empty((height, width))
+    if not points.size:
+        return points
+    matrix = matrix.to_numpy() if hasattr(matrix, "iloc") else matrix
+    if hasattr(matrix, "group") or getattr(matrix, "format", "csr") != "csr":  # a backed AnnData's, or not by rows
+        matrix = _checked(matrix.to_memory() if hasattr(matrix, "to_memory") else matrix).tocsr()
+    step = _BLOCK_VALUES // matrix.shape[1] + 1
+    for start in range(0, height, step):
+        block = matrix[start : min(start + step, height)]
+        block = _checked(block) if sparse.issparse(block) else np.asarray(block)
+        block = block if columns is None else block[:, columns]
+        try:
+            if block.dtype.kind == "c":
+                raise TypeError("Complex data not supported")
+            points[start : start + step] = block.toarray() if sparse.issparse(block) else block
+        except (TypeError, ValueError) as error:
+            raise InputError(f"The matrix must hold numbers ({error}).") from error
+    return points
+
+
+def _checked(matrix: Any) -> Any:
+    """SciPy trusts a compressed matrix's indices, and writes wherever those of a damaged file point."""
+    if matrix.format in ("csr", "csc"):
+        matrix.check_format()
+    return matrix
 
 
 def _chosen(

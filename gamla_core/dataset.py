@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal
 
 import numpy as np
@@ -51,6 +52,8 @@ class Dataset:
     las_header: the `laspy.LasHeader` of a LAS file, so that an export keeps its grid and records.
     source: the name of the file.
     part: the matrix of an AnnData that the points are, such as "X" or "obsm/X_pca".
+    origin: the h5ad file that they were read from; results that are written as h5ad go into a copy of it.
+    results: the attributes that `with_results` added.
     taken: which of the file's rows these are, if not all; see `rows`.
     headings: the file's own name for each column that has another here, such as `{"x": "c1", "red": "R"}`.
     settings: what made the results among the attributes; written files record them.
@@ -73,6 +76,8 @@ class Dataset:
     headings: Mapping[str, str] = field(default_factory=dict)
     settings: Mapping[str, Any] = field(default_factory=dict)
     part: str | None = None
+    origin: Path | None = None
+    results: tuple[str, ...] = ()
 
     def __len__(self) -> int:
         return len(self.points)
@@ -244,6 +249,7 @@ class Dataset:
             id_column=self.id_column and kept(self.id_column),
             label_column=self.label_column and kept(self.label_column),
             settings={**self.settings, **settings},
+            results=(*map(kept, self.results), *added),
         )
 
     def to_frame(self) -> "pd.DataFrame":

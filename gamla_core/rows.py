@@ -44,9 +44,18 @@ def as_dataset(X: Rows, layer: str | None = None, obsm: str | None = None) -> Da
     return Dataset(values)
 
 
+def anndata_reading(manifold: Manifold) -> dict[str, Any]:
+    """The matrix and the columns that a model takes from an AnnData. Named axes may be there under other names."""
+    by_name = manifold.names and (manifold.part or manifold.ambient_dim > 3)
+    return {"part": manifold.part, "columns": list(manifold.names) if by_name else None}
+
+
 def for_model(data: Dataset, manifold: Manifold) -> Dataset:
     """`data` with the model's columns in its order, and converted to its length unit if it has another."""
     aligned = data.aligned_to(manifold.names) if data.names else data
+    if data.part and manifold.part not in (None, data.part):
+        note = f"The model was fitted on {manifold.part}, but these rows are {data.part}."
+        aligned = replace(aligned, notes=(*aligned.notes, note))
     converted = aligned.in_unit(manifold.unit)
     if converted is aligned or manifold.names:
         return converted
@@ -56,7 +65,7 @@ def for_model(data: Dataset, manifold: Manifold) -> Dataset:
 def in_model_order(X: Rows, manifold: Manifold) -> np.ndarray:
     """(N, n) in the model's unit. Named columns are matched by name, and the others are ignored."""
     if isinstance(X, annotated.AnnData):
-        X = annotated.dataset(X, manifold.part, manifold.names if manifold.part or manifold.ambient_dim > 3 else None)
+        X = annotated.dataset(X, **anndata_reading(manifold))
     if isinstance(X, pd.DataFrame) and manifold.names and _names(X):
         numbers = X.infer_objects().select_dtypes(["number", "bool"])
         X = Dataset(

@@ -23,6 +23,7 @@ FORMATS = {
     ".tsv": "TSV",
     ".parquet": "Parquet",
     ".npz": "NPZ",
+    ".h5ad": "h5ad, with obs and obsm",
 }
 ROWS_PREVIEWED = 5
 
@@ -36,8 +37,9 @@ def rows_section(fitted: store.ModelEntry) -> None:
         entry = uploads.other_data("Rows to export", "export-rows", fitted, "The fitted data", other)
     data = entry.dataset
     cloud = data.kind == "coordinates" and data.points.shape[1] <= 3
-    suffixes = [suffix for suffix in FORMATS if cloud or suffix in (*io.TABLE_FORMATS, ".npz")]
+    suffixes = [suffix for suffix in FORMATS if cloud or suffix in (*io.TABLE_FORMATS, ".npz", ".h5ad")]
     own = entry.path.suffix.lower() if entry.path.suffix.lower() in (".laz", ".las", ".ply") and cloud else ".csv"
+    own = ".h5ad" if data.origin else own
     with format_column:
         suffix = ui.controls.choice("Format", "format", suffixes, own, of=fitted.data, format_func=FORMATS.__getitem__)
     if is_surface(fitted):

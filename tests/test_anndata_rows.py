@@ -10,8 +10,8 @@ from table_models import circle, fitted_circle, phenotypes
 
 import gamla_core as gc
 from gamla_core import annotated, samples
-from gamla_core.cells import h5ad
 from gamla_core.errors import InputError
+from gamla_core.io import h5ad
 from gamla_core.rows import as_dataset
 
 RING = circle(300)

@@ -2,10 +2,9 @@
 
 import os
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from dataclasses import replace
 from io import StringIO
-from itertools import count
 from pathlib import Path
 from typing import Any
 
@@ -13,11 +12,12 @@ import numpy as np
 import pandas as pd
 
 from gamla_core import io
-from gamla_core.cells import h5ad, tables, tenx
+from gamla_core.cells import tables, tenx
 from gamla_core.cells.counts import Counts, as_counts, from_anndata
 from gamla_core.cells.result import CellClusters
 from gamla_core.dataset import listing
 from gamla_core.errors import InputError
+from gamla_core.io import h5ad
 from gamla_core.io.text.rows import lines_of
 
 COUNT_FORMATS = (".h5ad", ".h5", ".mtx", ".gz", ".csv", ".tsv", ".txt", ".xlsx", ".parquet", ".npy", ".npz")
@@ -50,7 +50,7 @@ def read_counts(
         if path.is_dir() or name.endswith(tenx.MATRIX_ENDINGS):
             counts = tenx.read_matrix_market(path, cells)
         elif name.endswith(".h5ad"):
-            counts = from_anndata(h5ad.read(path), layer)
+            counts = from_anndata(h5ad.load(path), layer)
         elif name.endswith(".h5"):
             counts = tenx.read_hdf5(path)
         elif name.endswith(COUNT_FORMATS):
@@ -69,8 +69,8 @@ def read_counts(
 
 def layers(path: str | os.PathLike[str]) -> tuple[str, ...]:
     """The values that `layer` can take; only an h5ad file has any."""
-    with _reading(Path(path)):
-        return h5ad.layers(path) if Path(path).suffix.lower() == ".h5ad" else ()
+    matrices = io.parts(path) if io.is_h5ad(path) else ()
+    return tuple(name.removeprefix("layers/") for name in matrices if not name.startswith("obsm/"))
 
 
 def write_clusters(
@@ -89,20 +89,20 @@ def write_clusters(
     if path.suffix.lower() == ".npz":
         result.save(path)
         return ()
-    if isinstance(source, Counts):
-        data = h5ad.from_counts(source)
-    else:
-        with _reading(Path(source)):
-            data = h5ad.read(source)
-    with h5ad.library():
-        key = _add_results(data, result)
-    h5ad.write(path, data)
-    return () if key == "gamla" else (f"It holds earlier results, so these are under '{key}_cluster'.",)
+    with nullcontext() if isinstance(source, Counts) else _reading(Path(source)):
+        cells = _as_anndata(source) if isinstance(source, Counts) else source
+        key = h5ad.write(path, cells, len(result.labels), lambda key: _additions(result, key))
+    return () if key == h5ad.KEY else (f"It holds earlier results, so these are under '{key}_cluster'.",)
 
 
 def write_counts(path: str | os.PathLike[str], counts: Counts) -> None:
     """Write the counts and their annotations as h5ad."""
-    h5ad.write(path, h5ad.from_counts(counts))
+    h5ad.write(path, _as_anndata(counts))
+
+
+def _as_anndata(counts: Counts) -> Any:
+    columns = {name: np.asarray(values, object) for name, values in counts.annotations.items()}  # all are classes
+    return h5ad.assembled(counts.matrix, counts.cells, counts.genes, columns)
 
 
 @contextmanager
@@ -135,17 +135,13 @@ def _annotated(counts: Counts, path: Path) -> Counts:
     return replace(counts, annotations={**counts.annotations, **added}, notes=(*counts.notes, note))
 
 
-def _add_results(data: Any, result: CellClusters) -> str:
-    """Under "gamla", or "gamla2" and so on if an earlier run's results are there."""
-    if data.n_obs != len(result.labels):
-        raise InputError(f"The file has {data.n_obs:,} cells, but the clusters are of {len(result.labels):,}.")
-    taken = [key.removeprefix("X_").partition("_")[0] for key in (*data.obs, *data.obsm, *data.uns)]
-    key = next(key for key in (f"gamla{number}" if number > 1 else "gamla" for number in count(1)) if key not in taken)
-    data.obs[f"{key}_cluster"] = pd.Categorical.from_codes(result.labels, np.arange(result.n_clusters).astype(str))
-    data.obsm[f"X_{key}_fitted"] = result.fitted
-    if result.tsne:
-        data.obsm[f"X_{key}_tsne"] = result.tsne["fitted"]
-    data.uns[key] = {"method": result.method, "n_clusters": result.n_clusters, **result.settings}
+def _additions(result: CellClusters, key: str) -> dict[str, Any]:
+    facts: dict[str, Any] = {"method": result.method, "n_clusters": result.n_clusters, **result.settings}
     if len(result.markers):
-        data.uns[key]["markers"] = result.markers.astype({"gene": object})
-    return key
+        facts["markers"] = result.markers.astype({"gene": object})
+    return {
+        f"obs/{key}_cluster": pd.Categorical.from_codes(result.labels, np.arange(result.n_clusters).astype(str)),
+        f"obsm/X_{key}_fitted": result.fitted,
+        **({f"obsm/X_{key}_tsne": result.tsne["fitted"]} if result.tsne else {}),
+        f"uns/{key}": facts,
+    }

@@ -38,7 +38,7 @@ def cluster(
     from gamla_core.cells.files import RESULT_FORMATS
     from gamla_core.cells.result import groupings
 
-    is_h5ad = file.suffix.lower() == ".h5ad"
+    is_h5ad = io.is_h5ad(file)
     inputs = [path for path in (None if is_h5ad else file, annotations) if path]  # an h5ad file only gains results
     for output in outputs or ():
         check_output(output, RESULT_FORMATS, *inputs)

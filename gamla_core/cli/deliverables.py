@@ -9,7 +9,7 @@ import gamla_core as gc
 from gamla_core.cli.console import check_output, open_model, print_figures, progress, say, write
 from gamla_core.cli.inspection import Tolerance
 from gamla_core.cli.options import DataFile, Device, ModelFile, output_option
-from gamla_core.cli.reading import Reading, reading_options
+from gamla_core.cli.reading import Reading, read_for, reading_options
 
 commands = typer.Typer()
 
@@ -67,6 +67,7 @@ def report(
 
     check_output(output, [".html"], file)
     with progress("Reading") as on_step:
-        fitted, data = open_model(model, device), gc.read(file, **reading)
+        fitted = open_model(model, device)
+        data = read_for(fitted, file, reading)
         write_report(output, fitted, data, title=title, source=file, tolerance=tolerance, on_step=on_step)
     say(*data.notes, f"Wrote {output}.")

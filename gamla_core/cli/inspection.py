@@ -5,10 +5,9 @@ from typing import Annotated
 
 import typer
 
-import gamla_core as gc
 from gamla_core.cli.console import check_output, open_model, print_figures, progress, say, write
 from gamla_core.cli.options import DataFile, Device, Flip, ModelFile, number_option, numbers, output_option
-from gamla_core.cli.reading import Reading, reading_options
+from gamla_core.cli.reading import Reading, read_for, reading_options
 from gamla_core.numerics import limits
 
 commands = typer.Typer()
@@ -48,7 +47,8 @@ def align(
     if matrix:
         check_output(matrix, [".txt"], file)
     with progress("Aligning"):
-        fitted, data = open_model(model, device), gc.read(file, **reading)
+        fitted = open_model(model, device)
+        data = read_for(fitted, file, reading)
         alignment = fitted.alignment(data)
     print_figures(alignment_figures(alignment))
     typer.echo(f"\n{alignment.text}")
@@ -94,7 +94,8 @@ def deviation(
     if regions:
         check_output(regions, io.TABLE_FORMATS, file)
     with progress("Reading") as on_step:
-        fitted, data = open_model(model, device), gc.read(file, **reading)
+        fitted = open_model(model, device)
+        data = read_for(fitted, file, reading)
         measured = deliverables.deviation_map(
             fitted, data, stiffness, reference=reference, align=align, flip=flip, on_step=on_step
         )

@@ -19,7 +19,7 @@ from gamla_core.cli.options import (
     numbers,
     output_option,
 )
-from gamla_core.cli.reading import Reading, reading_options
+from gamla_core.cli.reading import Reading, read_for, reading_options
 from gamla_core.errors import InputError
 from gamla_core.numerics import limits
 from gamla_core.progress import Step
@@ -131,7 +131,7 @@ def apply(
     model: ModelFile,
     file: DataFile,
     reading: Reading,
-    output: Annotated[Path, output_option("CSV, TSV, Parquet, PLY, LAS, LAZ or NPZ.")],
+    output: Annotated[Path, output_option("CSV, TSV, Parquet, PLY, LAS, LAZ, NPZ, or h5ad: a copy with the results.")],
     flip: Flip = False,
     device: Device = "auto",
 ) -> None:
@@ -141,7 +141,8 @@ def apply(
 
     check_output(output, io.RESULT_FORMATS, file)
     with progress("Reading") as on_step:
-        fitted, data = open_model(model, device), gc.read(file, **reading)
+        fitted = open_model(model, device)
+        data = read_for(fitted, file, reading)
         described = tables.describe(fitted, data, flip, on_step)
     say(*described.notes)
     write(output, described)
@@ -167,7 +168,7 @@ def path(
     from gamla_core.rows import find_row, for_model
 
     fitted = open_model(model)
-    data = for_model(gc.read(file, **reading), fitted.manifold_)
+    data = for_model(read_for(fitted, file, reading), fitted.manifold_)
     say(*data.notes)
     check_output(output, io.TABLE_FORMATS + (STRIP_FORMATS if data.image_shape else ()), file)
     ends = data.points[[find_row(data, start), find_row(data, end)]]

@@ -5,11 +5,15 @@ import inspect
 import json
 from collections.abc import Callable
 from pathlib import Path
-from typing import Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
 from gamla_core.errors import InputError
+
+if TYPE_CHECKING:
+    from gamla_core.dataset import Dataset
+    from gamla_core.fitted import FittedModel
 
 Reading = dict[str, Any]
 """Keyword arguments for `gamla_core.read`."""
@@ -31,6 +35,14 @@ def reading_options(command: Callable[..., None]) -> Callable[..., None]:
     return with_options
 
 
+def read_for(model: "FittedModel", file: Path, reading: Reading) -> "Dataset":
+    """Rows to give a model. Of an h5ad file it takes the matrix and the genes that it was fitted on, unless told."""
+    from gamla_core import io
+    from gamla_core.rows import anndata_reading
+
+    return io.read(file, **(anndata_reading(model.manifold_) if io.is_h5ad(file) else {}) | reading)
+
+
 def _option(flag: str, metavar: str, help: str) -> Any:
     return typer.Option(flag, metavar=metavar, help=help)
 
@@ -47,7 +59,12 @@ def _gather(
     ] = None,
     unit: Annotated[str | None, _option("--unit", "UNIT", "Name the length unit: mm, m, ft...")] = None,
     decimal: Annotated[str | None, _option("--decimal", "MARK", "The decimal mark of a text file.")] = None,
-    part: Annotated[str | None, _option("--part", "NAME", "The sheet of an XLSX or the array of an NPZ file.")] = None,
+    part: Annotated[
+        str | None,
+        typer.Option(
+            "--part", "--layer", "--obsm", metavar="NAME", help="An XLSX sheet, an NPZ array, or a layer or obsm key."
+        ),
+    ] = None,
     stored: Annotated[Path | None, _option("--reading", "FILE", "The reading options as a JSON file.")] = None,
 ) -> Reading:
     given = {

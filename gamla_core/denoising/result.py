@@ -113,7 +113,7 @@ class Denoised:
 
     def applied_to(self, data: Dataset, drop_outliers: bool = False) -> Dataset:
         """`data` with these points, and with the attributes `displacement`, `outlier` and `noise` beside its own."""
-        moved = replace(data, points=self.points, notes=())
+        moved = replace(data, points=self.points, notes=(), part=None)
         moved = moved.with_results(
             {"displacement": self.displacement, "outlier": self.outliers, "noise": self.local_noise}
         )

@@ -2,7 +2,7 @@
 
 from gamla_core.errors import AmbiguousError
 from gamla_core.io.facts import LAS_CLASSES, column_summary, summary
-from gamla_core.io.reading import READABLE, parts, preview, read
+from gamla_core.io.reading import READABLE, is_h5ad, parts, preview, read
 from gamla_core.io.writing import MESH_FORMATS, POINT_FORMATS, RESULT_FORMATS, TABLE_FORMATS, write
 
 __all__ = [
@@ -14,6 +14,7 @@ __all__ = [
     "TABLE_FORMATS",
     "AmbiguousError",
     "column_summary",
+    "is_h5ad",
     "parts",
     "preview",
     "read",

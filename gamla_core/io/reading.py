@@ -6,10 +6,11 @@ from contextlib import contextmanager
 from dataclasses import replace
 from importlib import import_module
 from pathlib import Path
+from types import ModuleType
 from typing import TYPE_CHECKING, Any
 
-from gamla_core import isolating
-from gamla_core.dataset import UNIT_WORDS, UNITS, Dataset, Kind, listing
+from gamla_core import annotated, isolating
+from gamla_core.dataset import UNIT_WORDS, UNITS, Dataset, Kind, find_name, listing
 from gamla_core.errors import AmbiguousError, InputError
 from gamla_core.io import columns as choosing
 from gamla_core.io import limits
@@ -19,7 +20,9 @@ if TYPE_CHECKING:
     import pandas as pd
 
 _READERS = {
-    **{f".{name}": name for name in ("ply", "obj", "stl", "off", "glb", "pcd", "las", "e57", "xlsx", "parquet")},
+    **{
+        f".{name}": name for name in ("ply", "obj", "stl", "off", "glb", "pcd", "las", "e57", "xlsx", "parquet", "h5ad")
+    },
     **dict.fromkeys([".xyz", ".pts", ".asc", ".txt", ".csv", ".tsv"], "text.delimited"),
     ".laz": "las",
     ".step": "step",
@@ -32,7 +35,7 @@ READABLE = tuple(sorted(_READERS))
 
 
 def read(
-    path: str | os.PathLike[str],
+    path: str | os.PathLike[str] | annotated.AnnData,
     *,
     columns: Sequence[str | int] | None = None,
     id_column: str | None = None,
@@ -45,7 +48,7 @@ def read(
     decimal: str | None = None,
     part: str | None = None,
 ) -> Dataset:
-    """The points, mesh, table or images in a file, in its own frame and row order.
+    """The points, mesh, table or images in a file, or the rows of an AnnData, in their own frame and row order.
 
     columns: the names, or numbers from 1, of the columns that become `points`; the rest become attributes.
     id_column, label_column: found by name and content if not given; "" for none.
@@ -54,7 +57,8 @@ def read(
     isolate: steps that follow those, such as `["floor", "cluster", "thin=0.01"]`; see `isolating.isolate`.
     unit: names the length unit. Nothing is rescaled.
     decimal: "." or ",", where the file leaves it open.
-    part: the sheet of a workbook, or the array of an NPZ file.
+    part: the sheet of a workbook, the array of an NPZ file, or an AnnData's matrix: "X", "raw", a layer or an
+        `obsm` key.
 
     Raises `InputError`; it is an `AmbiguousError` where one of these options would settle the matter.
 
@@ -65,20 +69,26 @@ def read(
     >>> data.points.tolist(), data.unit
     ([[0.0, 0.0, 1.5], [0.0, 1.0, 1.25]], 'm')
     """
-    path = Path(path)
     if kind not in (None, "coordinates", "measurements", "images"):
         raise InputError(f"The kind is 'coordinates' or 'measurements', not '{kind}'.")
     if unit and unit.casefold() not in UNIT_WORDS:
         raise InputError(f"The unit is {listing(UNITS, 'or')}, not '{unit}'.")
-    with _naming(path):
-        table = _table(path, Hints(decimal, part))
-        if kind == "images" and table.images is None:
-            raise InputError("it holds no images.")
-        wanted = columns.split(",") if isinstance(columns, str) else columns
-        data = choosing.dataset(table, wanted, id_column, label_column, kind)
+    wanted = columns.split(",") if isinstance(columns, str) else columns
+    if isinstance(path, annotated.AnnData):
+        data = _with_roles(annotated.dataset(path, part, wanted), id_column, label_column, kind)
+    elif is_h5ad(path := Path(path)):
+        with _naming(path), _anndata(path) as stored:
+            data = _with_roles(annotated.dataset(stored, part, wanted), id_column, label_column, kind)
+        data = replace(data, source=path.name, origin=path.resolve())
+    else:
+        with _naming(path):
+            table = _table(path, Hints(decimal, part))
+            if kind == "images" and table.images is None:
+                raise InputError("it holds no images.")
+            data = replace(choosing.dataset(table, wanted, id_column, label_column, kind), source=path.name)
     if unit:
         data = replace(data, unit=UNIT_WORDS[unit.casefold()])
-    return isolating.isolate(replace(data, source=path.name).keep(keep or {}).crop(crop or {}), isolate or ())
+    return isolating.isolate(data.keep(keep or {}).crop(crop or {}), isolate or ())
 
 
 def preview(
@@ -87,14 +97,17 @@ def preview(
     """The first rows of every column, under the names by which `read` lets them be chosen."""
     import pandas as pd
 
-    with _naming(Path(path)):
-        table = _table(Path(path), Hints(decimal, part))
+    with _naming(path := Path(path)):
+        if is_h5ad(path):
+            with _anndata(path) as stored:
+                return annotated.dataset(stored, part, rows=rows).to_frame()
+        table = _table(path, Hints(decimal, part))
     return pd.DataFrame({name: values[:rows] for name, values in table.columns.items()})
 
 
 def parts(path: str | os.PathLike[str]) -> tuple[str, ...]:
-    """The values that `part` can take: a workbook's sheets, or the tables of an NPZ file."""
-    if Path(path).suffix.lower() in (".xlsx", ".npz"):
+    """The values that `part` can take: a workbook's sheets, or the tables of an NPZ or h5ad file."""
+    if Path(path).suffix.lower() in (".xlsx", ".npz", ".h5ad"):
         try:
             preview(path, part="/")  # no sheet or array can have this name
         except AmbiguousError as error:
@@ -105,26 +118,56 @@ def parts(path: str | os.PathLike[str]) -> tuple[str, ...]:
 def _table(path: Path, hints: Hints) -> Table:
     if hints.decimal not in (None, ".", ","):
         raise InputError(f"the decimal mark is '.' or ',', not '{hints.decimal}'.")
+    with _reader(path) as reader:
+        limits.check_bytes(path.stat().st_size)
+        table: Table = reader.read(path, hints)
+    if not len(table):
+        raise InputError("it holds no points.")
+    return table
+
+
+def is_h5ad(path: str | os.PathLike[str]) -> bool:
+    return Path(path).suffix.lower() == ".h5ad"
+
+
+@contextmanager
+def _anndata(path: Path) -> Iterator[annotated.AnnData]:
+    with _reader(path) as h5ad, h5ad.opened(path) as stored:
+        yield stored
+
+
+def _with_roles(data: Dataset, id_column: str | None, label_column: str | None, kind: Kind | None) -> Dataset:
+    """An AnnData says itself which columns are which, so only what the user asks for is changed."""
+    if kind == "images" or not data.points.size:
+        raise InputError(f"it holds no {'images' if data.points.size else 'points'}.")
+    asked = {"id_column": id_column, "label_column": label_column}
+    roles: dict[str, Any] = {
+        role: find_name(name, list(data.attributes)) if name else None
+        for role, name in asked.items()
+        if name is not None
+    }
+    return replace(data, kind=kind or data.kind, **roles)
+
+
+@contextmanager
+def _reader(path: Path) -> Iterator[ModuleType]:
+    """The module for the file's format. Whatever goes wrong in it is put down to the file."""
     if not path.is_file():
         raise InputError("it is a folder, not a file." if path.is_dir() else "there is no such file.")
     if path.suffix.lower() not in _READERS:
         known = listing((suffix[1:].upper() for suffix in READABLE), "or", most=len(READABLE))
         raise InputError(f"its extension is not one that can be read. Save it as {known}.")
-    if not (size := path.stat().st_size):
+    if not path.stat().st_size:
         raise InputError("it is empty.")
-    limits.check_bytes(size)
     reader = import_module(f"gamla_core.io.{_READERS[path.suffix.lower()]}")
     try:
-        table: Table = reader.read(path, hints)
+        yield reader
     except (InputError, MemoryError, PermissionError):
         raise
     except Exception as error:  # each library has its own errors for a damaged file
         raise InputError(
             f"it is damaged, cut short or not really {path.suffix[1:].upper()}. Copy or export it again."
         ) from error
-    if not len(table):
-        raise InputError("it holds no points.")
-    return table
 
 
 @contextmanager

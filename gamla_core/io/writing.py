@@ -24,7 +24,7 @@ if TYPE_CHECKING:
 
 MESH_FORMATS = (".obj", ".ply", ".off", ".glb", ".stl")
 TABLE_FORMATS = (".csv", ".tsv", ".parquet")
-RESULT_FORMATS = (*TABLE_FORMATS, ".ply", ".las", ".laz", ".npz")  # those with a place for named results
+RESULT_FORMATS = (*TABLE_FORMATS, ".ply", ".las", ".laz", ".npz", ".h5ad")  # those with a place for named results
 POINT_FORMATS = (*RESULT_FORMATS, ".xyz", ".npy")
 MOST_CODED_WORDS = 32
 
@@ -65,6 +65,10 @@ def write(
         from gamla_core.io import materials
 
         return tuple((materials.write_beside if suffix == ".obj" else materials.write_zip)(path, thing))
+    if suffix == ".h5ad" and isinstance(thing, Shape | Dataset):
+        from gamla_core.io import h5ad
+
+        return tuple(map(printable, h5ad.write_dataset(path, _as_rows(thing) if isinstance(thing, Shape) else thing)))
     with replacing(path) as draft:
         if isinstance(thing, Dataset):
             notes = _write_dataset(draft, thing)

@@ -22,7 +22,7 @@ if TYPE_CHECKING:
 Choose = Callable[[DataEntry], None]
 
 LABELS = {
-    "part": "Sheet or array",
+    "part": "Sheet, array or layer",
     "decimal": "Decimal mark",
     "cells": "Cells are the",
     "layer": "Layer",
@@ -39,6 +39,7 @@ _HELP = {
     "kind": "**coordinates** share one length unit, and are never standardized.\n\n"
     "**measurements** each have their own unit, and are standardized for a fit.",
 }
+_MOST_LISTED = 50
 _OF_ONE_PART = ("columns", "id_column", "label_column", "crop", "keep", "isolate")
 
 
@@ -92,6 +93,7 @@ def show(entry: DataEntry, choose: Choose = choose_data, wanted: Wanted | None =
             st.dataframe(table.iloc[:5, :50], hide_index=True)
             numeric = [name for name in table if is_numeric(table[name])]
             first = [name for name in _first_columns(table, data, asked, wanted) if name in numeric]
+            first = [] if len(first) > _MOST_LISTED and "columns" not in reading else first
             columns = st.multiselect("Columns to use, in order", numeric, first, placeholder="Automatic")
             changes = {"columns": columns or None} if columns != first or data is None else {}
         with st.container(horizontal=True):
@@ -99,7 +101,7 @@ def show(entry: DataEntry, choose: Choose = choose_data, wanted: Wanted | None =
                 if among and (answer := _answer(option, among, reading.get(option), data)) != reading.get(option):
                     changes[option] = answer
         if st.form_submit_button("Read it this way" if error else "Apply", type="primary"):
-            apply(entry, _consistent(changes, reading), choose, wanted)
+            apply(entry, _consistent(changes, entry), choose, wanted)
 
 
 def ask(error: InputError) -> None:
@@ -146,9 +148,12 @@ def _first_columns(
     return (wanted and wanted(list(table.columns))) or (asked.suggested if asked else ())
 
 
-def _consistent(changes: dict[str, Any], reading: Mapping[str, Any]) -> dict[str, Any]:
+def _consistent(changes: dict[str, Any], entry: DataEntry) -> dict[str, Any]:
     """Another sheet has other columns, and a column that names or groups the rows is not also fitted."""
-    if changes.get("part") and reading.get("part"):
+    reading = entry.reading
+    if "part" in changes and io.is_h5ad(entry.path):  # its matrices are of the same cells
+        changes = changes | dict.fromkeys(["columns", "isolate"])
+    elif changes.get("part") and reading.get("part"):
         changes = changes | dict.fromkeys(_OF_ONE_PART)
     now = {**reading, **changes}
     apart = {changes.get("id_column"), changes.get("label_column")}

@@ -28,10 +28,10 @@ def take_upload(label: str, key: str, **options: Any) -> Any:
     return st.session_state.pop(f"{key}/file", None)
 
 
-def store_upload(upload: Any, wanted: Wanted | None = None) -> DataEntry:
+def store_upload(upload: Any, wanted: Wanted | None = None, part: str | None = None) -> DataEntry:
     """Keep an uploaded file as a data set. One that the reading form could not make readable is refused."""
     with st.spinner("Reading"):
-        entry = store.add_file(upload.name, upload)
+        entry = store.add_file(upload.name, upload, {"part": part} if part and io.is_h5ad(upload.name) else None)
         entry = with_wanted_columns(entry, wanted) if wanted else entry
     error = reading_form.trouble(entry)
     if error and not isinstance(error, io.AmbiguousError) and preview(entry) is None:
@@ -59,7 +59,7 @@ def other_data(label: str, name: str, fitted: ModelEntry, none: str, place: Delt
         listing = st.container()
         with friendly():
             if upload := take_upload("Or upload a file", f"{name}/upload"):
-                choose(store_upload(upload, model_columns))
+                choose(store_upload(upload, model_columns, fitted.model.manifold_.part))
         entry = store.claim_data(tab.values().get(key)) or own
         with listing:
             chooser(label, name, store.datasets(), own.id, of=own, labels={own.id: none})

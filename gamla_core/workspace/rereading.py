@@ -106,5 +106,5 @@ def _own_facts(model: store.ModelEntry) -> dict[str, Any]:
 
 
 def _same_points(before: Dataset, after: Dataset) -> bool:
-    alike = (before.kind, before.column_names) == (after.kind, after.column_names)
+    alike = (before.kind, before.part, before.column_names) == (after.kind, after.part, after.column_names)
     return alike and np.array_equal(before.points, after.points, equal_nan=True)

@@ -115,7 +115,9 @@ class DataEntry(Entry):
         return super().damage
 
     def read_with(self, reading: Mapping[str, Any]) -> Dataset:
-        return _read(_File.at(self.path), json.dumps(reading))
+        data = _read(_File.at(self.path), json.dumps(reading))
+        # Entries share a file and what is read from it, and the one that read it first may be deleted.
+        return replace(data, origin=self.path) if data.origin not in (None, self.path) else data
 
     def give_way_to(self, successor: "DataEntry") -> None:
         """Leave the list, and hand on the name. The entry stays, since another tab may be showing it."""

@@ -13,8 +13,8 @@ from scipy.io import mmwrite
 
 import gamla_core as gc
 from gamla_core import cells, io
-from gamla_core.cells import h5ad
 from gamla_core.errors import InputError
+from gamla_core.io import h5ad
 
 VALUES = np.random.default_rng(0).poisson(np.tile([[9, 1], [1, 9]], (15, 6)))
 CELLS, GENES = [f"w{at}" for at in range(30)], [f"ENSG{at:04}" for at in range(12)]
@@ -66,7 +66,7 @@ def test_what_describes_a_gene_is_no_cell(tmp_path, name):
 
 @pytest.fixture
 def from_seurat(tmp_path):
-    data = h5ad.from_counts(cells.Counts(sparse.csr_array(VALUES * 1.0), np.array(CELLS), np.array(GENES)))
+    data = h5ad.assembled(sparse.csr_array(VALUES * 1.0), CELLS, GENES, {})
     data.raw = data
     data.X = VALUES - 5.0
     h5ad.write(tmp_path / "a.h5ad", data)
@@ -92,5 +92,5 @@ def test_a_full_disk_is_one_sentence(from_seurat, monkeypatch):
     before = from_seurat.read_bytes()
     monkeypatch.setattr(Path, "write_bytes", refuse)
     with pytest.raises(InputError, match=r"^a.h5ad could not be written: No space left on device\.$"):
-        h5ad.write(from_seurat, h5ad.read(from_seurat))
+        h5ad.write(from_seurat, h5ad.load(from_seurat))
     assert [path.read_bytes() for path in from_seurat.parent.iterdir()] == [before]

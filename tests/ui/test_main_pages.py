@@ -167,7 +167,7 @@ def test_a_model_file_joins_the_data_that_it_fits(open_page, model_file):
 def test_an_ambiguous_file_asks(open_page, tmp_path):
     np.savez(tmp_path / "two.npz", before=np.zeros((20, 3)), after=np.ones((30, 3)))
     app = upload(open_page("Data"), "two.npz", (tmp_path / "two.npz").read_bytes())
-    labelled(app.selectbox, "Sheet or array").select("after")
+    labelled(app.selectbox, "Sheet, array or layer").select("after")
     labelled(app.button, "Read it this way").click().run()
     assert (store.datasets()[0].name, len(store.datasets()[0].dataset)) == ("two.npz", 30)
 

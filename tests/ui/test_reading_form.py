@@ -13,6 +13,7 @@ from table_models import phenotypes
 
 import gamla_core as gc
 from gamla_core import flows, samples
+from gamla_core.io import h5ad
 from gamla_core.workspace import store
 
 
@@ -39,6 +40,20 @@ def test_a_cloud_gets_a_unit_and_another_order_of_columns(open_page, heading):
     assert [entry.name for entry in store.datasets()] == ["scan.xyz", "Stanford Bunny"]
 
 
+def test_an_h5ad_file_is_read_by_layer_and_gets_its_results_back(open_page, model_file, tmp_path):
+    points = samples.make("spiral", 800).points
+    cells = h5ad.assembled(sparse.eye(800, 60, format="csr"), range(800), map(str, range(60)), {})
+    cells.obsm["spatial"] = points
+    h5ad.write(tmp_path / "cells.h5ad", cells)
+    app = on_tab(upload(open_page("Data"), "cells.h5ad", (tmp_path / "cells.h5ad").read_bytes()), "Columns and unit")
+    assert "Read X; the data also has obsm/spatial" in said(app)
+    labelled(app.selectbox, "Sheet, array or layer").select("obsm/spatial")
+    assert np.array_equal(apply_on_data(app).points, points)
+    model = store.add_model("model", model_file("spiral"), store.datasets()[0]).model
+    written = h5ad.load(download(go(app, "Export"), "Download rows"))
+    assert written.shape == (800, 60) and written.obsm["X_gamla"] == pytest.approx(model.transform(points))
+
+
 def test_a_crop_bound_can_be_cleared(open_page):
     file = io.BytesIO(b"x,y,z\n0,0,0\n1,2,3\n4,5,6\n")
     file.name = "scan.csv"
@@ -58,7 +73,7 @@ def test_a_wrong_answer_about_a_second_scan_can_be_changed(open_page, stock, tmp
     app = upload(open_page("Deviation"), "two.npz", (tmp_path / "two.npz").read_bytes())
     assert "--part" not in app.warning[0].value
     for part, button, rms in (("before", "Read it this way", 0.01), ("after", "Apply", 0.02)):
-        labelled(app.selectbox, "Sheet or array").select(part)
+        labelled(app.selectbox, "Sheet, array or layer").select(part)
         app.session_state["reading_form"] = True
         press(app, button)
         app.session_state["reading_form"] = True
