@@ -130,7 +130,7 @@ def dense(matrix: Any, columns: Sequence[int] | None = None, rows: int | None = 
         try:
             if block.dtype.kind == "c":
                 raise TypeError("Complex data not supported")
-            points[start : start + step] = block.toarray() if sparse.issparse(block) else block
+            points[start : start + step] = block if isinstance(block, np.ndarray) else block.toarray()
         except (TypeError, ValueError) as error:
             raise InputError(f"The matrix must hold numbers ({error}).") from error
     return points
