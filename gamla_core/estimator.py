@@ -3,7 +3,7 @@
 import os
 from collections.abc import Sequence
 from dataclasses import replace
-from typing import Literal, Self
+from typing import TYPE_CHECKING, Literal, Self
 
 import numpy as np
 import pandas as pd
@@ -19,8 +19,11 @@ from gamla_core.fitted import FittedModel
 from gamla_core.model.file import write_model
 from gamla_core.model.manifold import Manifold
 from gamla_core.numerics.threads import one_blas_thread
-from gamla_core.progress import OnStep, ignore_step
-from gamla_core.rows import Rows, as_dataset, index_of
+from gamla_core.progress import OnStep, ignore_step, shows_progress
+from gamla_core.rows import Rows, as_dataset, index_of, with_columns
+
+if TYPE_CHECKING:
+    from plotly.graph_objects import Figure
 
 
 class Gamla(OutlierMixin, TransformerMixin, BaseEstimator, FittedModel):
@@ -81,6 +84,7 @@ class Gamla(OutlierMixin, TransformerMixin, BaseEstimator, FittedModel):
         self.device = device
         self.random_state = random_state
 
+    @shows_progress
     @one_blas_thread()
     def fit(
         self,
@@ -106,6 +110,15 @@ class Gamla(OutlierMixin, TransformerMixin, BaseEstimator, FittedModel):
         if _get_output_config("transform", self)["dense"] == "pandas":
             return pd.DataFrame(coordinates, index_of(X))
         return coordinates
+
+    def plot(self, X: Rows, color: str | ArrayLike | None = None) -> "Figure":
+        """A Plotly figure of up to 20,000 rows in the chart, and also as given if they have two or three columns.
+
+        color: a column, a gene or a result of `describe`, by name; or a value a row. By default a label, or else z1.
+        """
+        from gamla_core.figures.fits import plot_fit
+
+        return plot_fit(self, with_columns(X, self._fitted(), color if isinstance(color, str) else None), color)
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write one .gamla file, whole or not at all."""

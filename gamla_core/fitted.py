@@ -14,6 +14,7 @@ from torch import Tensor
 from gamla_core import describing
 from gamla_core.anomalies import attribution, scoring, summary
 from gamla_core.dataset import Dataset
+from gamla_core.display import FitReport
 from gamla_core.errors import InputError
 from gamla_core.export.formula import Written, formula, written
 from gamla_core.export.standalone import numpy_module
@@ -31,12 +32,11 @@ from gamla_core.geometry.quantities import quantities
 from gamla_core.geometry.sections import section
 from gamla_core.model.file import read_model
 from gamla_core.model.manifold import Manifold
-from gamla_core.model.report import Report
 from gamla_core.model.scan import Scan
 from gamla_core.numerics import limits
 from gamla_core.numerics.devices import choose_device, gpu_memory_errors
 from gamla_core.numerics.threads import one_blas_thread
-from gamla_core.progress import OnStep, ignore_step
+from gamla_core.progress import OnStep, ignore_step, shows_progress
 from gamla_core.rows import Rows, as_offsets, as_rows, in_model_order, index_of
 from gamla_core.shape import Shape
 
@@ -77,9 +77,8 @@ class FittedModel:
         return self.report_.charts
 
     @property
-    def report_(self) -> Report:
-        assert self.manifold_.report is not None
-        return self.manifold_.report
+    def report_(self) -> FitReport:
+        return FitReport(**vars(self.manifold_.report), dim=self.dim_, unit=self.unit_)
 
     @property
     def feature_names_in_(self) -> np.ndarray:
@@ -293,6 +292,7 @@ class FittedModel:
 
         return primitives_table(self._fitted(), tolerance)
 
+    @shows_progress
     @one_blas_thread()
     def brep(self, tolerance: float | None = None, *, unit: str | None = None, on_step: OnStep = ignore_step) -> "Brep":
         """The surface as a CAD model of few faces, for `write` to save as STEP. It needs OpenCASCADE.

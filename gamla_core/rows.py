@@ -81,6 +81,25 @@ def in_model_order(X: Rows, manifold: Manifold) -> np.ndarray:
     return as_rows(values, manifold.ambient_dim, "points")
 
 
+def with_columns(X: Rows, manifold: Manifold, gene: str | None = None) -> Dataset:
+    """The rows in the model's order, with their other columns as attributes; of an AnnData's X, only that `gene`."""
+    if isinstance(X, Dataset):
+        return for_model(X, manifold)
+    if isinstance(X, annotated.AnnData):
+        data = for_model(annotated.dataset(X, **anndata_reading(manifold)), manifold)
+        if gene is None or gene in data.names or gene not in X.var_names:
+            return data
+        return replace(data, attributes={gene: annotated.dataset(X, "X", [gene]).points[:, 0], **data.attributes})
+    others = X.drop(columns=list(manifold.names), errors="ignore").items() if isinstance(X, pd.DataFrame) else ()
+    return Dataset(
+        in_model_order(X, manifold),
+        manifold.names,
+        {str(name): column.to_numpy() for name, column in others},
+        kind="coordinates" if (manifold.frame.spread == 1).all() else "measurements",
+        unit=manifold.unit,
+    )
+
+
 def index_of(X: Any) -> pd.Index | None:
     """What a DataFrame or an AnnData calls its rows."""
     return X.obs.index if isinstance(X, annotated.AnnData) else X.index if isinstance(X, pd.DataFrame) else None

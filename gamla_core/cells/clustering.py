@@ -24,7 +24,7 @@ from gamla_core.cells.transforms import (
 from gamla_core.errors import InputError
 from gamla_core.numerics import limits
 from gamla_core.numerics.threads import one_blas_thread
-from gamla_core.progress import OnStep, Step, ignore_step
+from gamla_core.progress import OnStep, Step, ignore_step, shows_progress
 
 _NEIGHBOURS = 15
 _LANDMARKS = 3000
@@ -32,6 +32,7 @@ _FEWEST_CELLS = 10
 
 
 @one_blas_thread()
+@shows_progress
 def cluster_cells(
     counts: Any,
     n_clusters: int | None = None,

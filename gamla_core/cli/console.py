@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 import typer
 
 from gamla_core.errors import InputError, printable
-from gamla_core.progress import OnStep, Step
+from gamla_core.progress import OnStep, Step, terminal_bar
 
 if TYPE_CHECKING:
     from gamla_core.fitted import FittedModel
@@ -24,16 +24,9 @@ def progress(stage: str = "Starting") -> Iterator[OnStep]:
     if hook := listener.get():
         hook(Step(stage, 0.0))
         yield hook
-        return
-
-    from rich.console import Console
-    from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn, TimeElapsedColumn
-
-    console = Console(stderr=True)
-    columns = TextColumn("{task.description}", markup=False), BarColumn(), TaskProgressColumn(), TimeElapsedColumn()
-    with Progress(*columns, console=console, transient=True, disable=not console.is_terminal) as bar:
-        task = bar.add_task(stage, total=1.0)
-        yield lambda step: bar.update(task, description=step.stage, completed=step.fraction)
+    else:
+        with terminal_bar(stage) as on_step:
+            yield on_step
 
 
 def say(*lines: str) -> None:

@@ -6,7 +6,7 @@ import numpy as np
 
 from gamla_core.denoising.result import Denoised, Generator, load_record
 from gamla_core.denoising.settings import METHODS, Settings
-from gamla_core.progress import OnStep, ignore_step
+from gamla_core.progress import OnStep, ignore_step, shows_progress
 
 if TYPE_CHECKING:
     from gamla_core.rows import Rows
@@ -28,6 +28,7 @@ def denoise(X: "Rows", method: str = "auto", **settings: Any) -> np.ndarray:
     return points.reshape(X.shape) if isinstance(X, np.ndarray) else points
 
 
+@shows_progress
 def run(
     X: "Rows",
     method: str = "auto",

@@ -9,7 +9,6 @@ from importlib.metadata import version
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-import numpy as np
 import plotly.graph_objects as go
 from plotly.offline import get_plotlyjs
 
@@ -18,20 +17,18 @@ from gamla_core.atomic import replacing
 from gamla_core.dataset import Dataset
 from gamla_core.deliverables import Deviation, deviation_map
 from gamla_core.errors import InputError
-from gamla_core.figures.coloring import Coloring, sample_rows
 from gamla_core.figures.deviation import deviation_histogram, deviation_scenes, region_formats, region_headings
+from gamla_core.figures.fits import EYE, RowsOnModel
 from gamla_core.figures.plots import histogram
-from gamla_core.figures.scene import Scene
 from gamla_core.geometry.applicability import why_not
 from gamla_core.progress import OnStep, Step, ignore_step
 from gamla_core.rows import for_model
-from gamla_core.wording import report_figures, titled
+from gamla_core.wording import report_figures
 
 if TYPE_CHECKING:
     from gamla_core.fitted import FittedModel
 
 _MOST_REGIONS = 30
-_MOST_VALUES = 20_000_000
 _POLICY = "default-src 'none'; script-src 'unsafe-inline' 'unsafe-eval'; style-src 'unsafe-inline'; img-src data: blob:"
 _STYLE = """
 body { font: 15px/1.5 system-ui, sans-serif; color: #1f2933; max-width: 1150px; margin: 2.5rem auto; padding: 0 1.5rem }
@@ -110,25 +107,11 @@ def _about(source: str | os.PathLike[str] | None) -> dict[str, str]:
 
 
 def _data_views(model: "FittedModel", data: Dataset) -> str:
-    data = for_model(data, model.manifold_)
-    valid = np.flatnonzero(data.valid)
-    rows = valid[sample_rows(len(valid), min(20_000, _MOST_VALUES // data.points.shape[1]))]
-    points, to_scale = data.points[rows], data.kind == "coordinates"
-    table = model.describe(points)
-    distances, unit = table["distance"].to_numpy(), data.unit if to_scale else None
-    axes = ["z1", "z2" if model.dim_ > 1 else "distance"]
-    colors = Coloring(table["z1"].to_numpy(), titled("z1", unit))
-    if data.labels is not None and not to_scale:
-        colors = Coloring(data.labels[rows], str(data.label_column), "category")
-    chart = Scene(table[axes].to_numpy(), axes, unit, true_aspect=to_scale and model.dim_ > 1)
-    chart.points(table[axes].to_numpy(), colors, rows=data.rows[rows])
-    if len(rows) < len(valid):
-        chart.note(f"Showing {len(rows):,} of {len(valid):,} points")
-    if points.shape[1] not in (2, 3):
-        return _row([_view(chart.figure), _view(histogram(distances, "distance from the manifold"))])
-    space = Scene(points, data.column_names, unit, true_aspect=to_scale)
-    space.points(points, colors, rows=data.rows[rows], bar=False)
-    return _row([_view(space.figure), _view(chart.figure)])
+    rows = RowsOnModel(model, for_model(data, model.manifold_))
+    if space := rows.space():
+        return _row([_view(space.figure), _view(rows.chart().figure)])
+    distances = histogram(rows.results["distance"].to_numpy(), "distance from the manifold")
+    return _row([_view(rows.chart().figure), _view(distances)])
 
 
 def _deviation(deviation: Deviation, tolerance: float) -> str:
@@ -152,7 +135,7 @@ def _deviation(deviation: Deviation, tolerance: float) -> str:
 
 
 def _view(figure: go.Figure, height: int = 460) -> str:
-    figure.update_layout(font={"family": "system-ui, sans-serif"}, scene_camera_eye={"x": 1.25, "y": -2.1, "z": 1.05})
+    figure.update_layout(font={"family": "system-ui, sans-serif"}, scene_camera_eye=EYE)
     config = {"showSendToCloud": False, "displaylogo": False, "responsive": True}
     return figure.to_html(config=config, include_plotlyjs=False, full_html=False, default_height=f"{height}px")
 
