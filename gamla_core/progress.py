@@ -58,13 +58,14 @@ def notebook_bar(stage: str) -> Iterator[OnStep]:
         text = f"{step.fraction:.0%} {step.stage}"
         return {"text/html": f'<progress value="{step.fraction:.2f}"></progress> {escape(text)}', "text/plain": text}
 
+    shown = bundle(Step(stage, 0.0))
+    output = display(shown, raw=True, display_id=True)
+
     def draw(step: Step) -> None:
         nonlocal shown
         if bundle(step) != shown:
             output.update(shown := bundle(step), raw=True)
 
-    shown = bundle(Step(stage, 0.0))
-    output = display(shown, raw=True, display_id=True)
     try:
         yield draw
     finally:

@@ -172,7 +172,7 @@ def path(
     say(*data.notes)
     check_output(output, io.TABLE_FORMATS + (STRIP_FORMATS if data.image_shape else ()), file)
     ends = data.points[[find_row(data, start), find_row(data, end)]]
-    points = fitted.interpolate(*ends, steps)
+    points = fitted.interpolate(ends[0], ends[1], steps)
     if output.suffix.lower() not in STRIP_FORMATS:
         return write(output, tables.path_table(fitted, data, points))
     write_strip(output, *figures.pictures_of(data, np.stack([points, np.linspace(ends[0], ends[1], steps)])))

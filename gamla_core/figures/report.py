@@ -68,7 +68,7 @@ def write_report(
     on_step(Step("Drawing", 0.95))
     settings = {name: "default" if value is None else value for name, value in model.get_params().items()}
     settings["standardize"] = model.standardized_
-    settings["guide"] = "none" if model.guide is None else "given"
+    settings["guide"] = "none" if model.get_params().get("guide") is None else "given"
     fitted_to = fitted_to or model.manifold_.source or "an unnamed data set"
     scan = Path(source).name if source else data.source or "the rows given"
     verdict = f'<b class="{escape(report.verdict)}">{escape(report.verdict)}</b>'
