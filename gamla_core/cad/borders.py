@@ -13,11 +13,14 @@ _CORNER = np.cos(np.radians(42))
 
 
 class Chain(NamedTuple):
-    """`vertices` in order, with the first of `regions` on the left. At the mesh's boundary there is no second."""
+    """`vertices` in order, with the first of `regions` on the left. At the mesh's boundary there is no second.
+
+    facing: (S, 3) the mean normal of the triangles beside each segment; None unless they meet smoothly all along.
+    """
 
     vertices: np.ndarray
     regions: tuple[int, ...]
-    is_smooth: bool
+    facing: np.ndarray | None
 
 
 class Use(NamedTuple):
@@ -72,7 +75,8 @@ class Borders:
                 chain_of[run[0]] = len(chains)
                 loop.append(Use(len(chains), True, run))
                 regions = (region,) if twin < 0 else (region, int(labels[twin // 3]))
-                chains.append(Chain(np.r_[starts[run], ends[run[-1]]], regions, bool(is_smooth[run].all())))
+                facing = unit(mesh.normals[run // 3] + mesh.normals[twins[run] // 3]) if is_smooth[run].all() else None
+                chains.append(Chain(np.r_[starts[run], ends[run[-1]]], regions, facing))
             loops[region].append(loop)
         return cls(chains, loops)
 

@@ -7,9 +7,8 @@ from typing import Self
 import numpy as np
 
 from gamla_core.cad.building import Builder
-from gamla_core.cad.checking import checked_faces
+from gamla_core.cad.checking import checked_file
 from gamla_core.cad.elements import Body, Face
-from gamla_core.cad.step import step_text
 from gamla_core.cad.target import Target
 from gamla_core.dataset import UNITS, listing
 from gamla_core.errors import InputError, counted
@@ -36,6 +35,7 @@ class Brep:
     unit: str | None
     _faces: list[Face]
     _bodies: list[Body]
+    _text: str
     _builder: Builder
 
     @classmethod
@@ -47,7 +47,7 @@ class Brep:
         with Kernel() as kernel:
             on_step(Step("Finding planes and round faces", 0.0))
             builder = Builder(target, mesh, segment(mesh, target.tolerance))
-            return cls(unit, *checked_faces(builder, kernel, *placement, on_step), builder)
+            return cls(unit, *checked_file(builder, kernel, *placement, on_step), builder)
 
     @property
     def kinds(self) -> dict[str, int]:
@@ -115,14 +115,11 @@ class Brep:
         """The text of a STEP file. `unit` names the length unit, in place of the model's own."""
         if not (unit := unit or self.unit):
             raise InputError("A STEP file needs the length unit, and none is known: name it, as in unit='mm'.")
-        faces, bodies, placement = self._faces, self._bodies, _placement(self._frame, unit)
-        if unit != (self.unit or "mm"):
-            # A reader's own tolerances are in millimetres, so what is valid at one size may not be at another.
-            with Kernel() as kernel:
-                faces, bodies = checked_faces(self._builder.copy(), kernel, *placement, ignore_step)
-        return step_text(
-            faces, bodies, self._builder.target.radius, *placement, self._builder.target.manifold.crs or ""
-        )
+        if unit == (self.unit or "mm"):
+            return self._text
+        # A reader's own tolerances are in millimetres, so what is valid at one size may not be at another.
+        with Kernel() as kernel:
+            return checked_file(self._builder.copy(), kernel, *_placement(self._frame, unit), ignore_step).text
 
     def __repr__(self) -> str:
         return " ".join(self.notes)

@@ -17,7 +17,7 @@ from gamla_core.cad.borders import Borders, Chain, Use
 from gamla_core.cad.crossings import crossing_edges
 from gamla_core.cad.curves import onto
 from gamla_core.cad.dividing import flat_parts, halved, straightened
-from gamla_core.cad.edges import Edge, fitted_edge
+from gamla_core.cad.edges import Course, Edge, fitted_edges
 from gamla_core.cad.elements import Face
 from gamla_core.cad.faces import analytic_face, free_form_face
 from gamla_core.cad.target import Target
@@ -84,8 +84,7 @@ class Builder:
         for chain in borders.chains:
             self._raise(chain.vertices, _State.STRAIGHTENED)
         while True:
-            corners = self._corners(borders.chains)
-            edges = [self._edge(chain, corners[chain.vertices[[0, -1]]]) for chain in borders.chains]
+            edges = self._edges_along(borders.chains)
             made = [self._face(part, loops, edges) for part, loops in zip(self.parts, borders.loops, strict=True)]
             crossing = set().union(*(own for _, own in made))
             blamed = [chain.vertices for chain, edge in zip(borders.chains, edges, strict=True) if edge in crossing]
@@ -141,14 +140,16 @@ class Builder:
                 corners[corner] += move * min(1, _MOST_MOVE * shortest[corner] / (length(move) + 1e-300))
         return corners
 
-    def _edge(self, chain: Chain, ends: np.ndarray) -> Edge:
-        beside = list(dict.fromkeys(self.parts[region].primitive for region in chain.regions))
-        is_held = bool((self._states[chain.vertices] >= _State.HELD).all())
-        key = chain.vertices.tobytes(), ends.round(12).tobytes(), frozenset(beside), is_held
-        if key not in self._edges:
-            path = self.mesh.vertices[chain.vertices]
-            self._edges[key] = fitted_edge(self.target, path, ends, chain, beside, is_held)
-        return self._edges[key]
+    def _edges_along(self, chains: list[Chain]) -> list[Edge]:
+        corners, courses = self._corners(chains), {}
+        for chain in chains:
+            beside = list(dict.fromkeys(self.parts[region].primitive for region in chain.regions))
+            ends, is_held = corners[chain.vertices[[0, -1]]], bool((self._states[chain.vertices] >= _State.HELD).all())
+            key = chain.vertices.tobytes(), ends.round(12).tobytes(), frozenset(beside), is_held
+            courses[key] = Course(chain, self.mesh.vertices[chain.vertices], ends, beside, is_held)
+        new = [key for key in courses if key not in self._edges]
+        self._edges.update(zip(new, fitted_edges(self.target, [courses[key] for key in new]), strict=True))
+        return [self._edges[key] for key in courses]
 
     def _face(self, part: Part, loops: list[list[Use]], edges: list[Edge]) -> tuple[Face | None, set[Edge]]:
         """Also those of its edges that cross."""

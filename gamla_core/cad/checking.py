@@ -2,6 +2,7 @@
 
 import tempfile
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 
@@ -21,10 +22,14 @@ _MOST_ROUNDS, _MOST_CRASHES = 24, 2
 _AREA_MISS, _LEAST_AREA_MISS = 0.5, 1_000
 
 
-def checked_faces(
-    builder: Builder, kernel: Kernel, scale: float, centre: np.ndarray, on_step: OnStep
-) -> tuple[list[Face], list[Body]]:
-    """As a file will hold them, at `scale` x + `centre` millimetres."""
+class Checked(NamedTuple):
+    faces: list[Face]
+    bodies: list[Body]
+    text: str
+
+
+def checked_file(builder: Builder, kernel: Kernel, scale: float, centre: np.ndarray, on_step: OnStep) -> Checked:
+    """The faces and their file, at `scale` x + `centre` millimetres."""
     crashes = 0
     with tempfile.TemporaryDirectory() as folder:
         path = Path(folder) / "part.step"
@@ -33,7 +38,8 @@ def checked_faces(
             made = builder.faces()
             if not (failed := {number for number, face in enumerate(made) if face is None}):
                 faces, bodies = [face for face in made if face], _bodies(builder.mesh, builder.labels)
-                path.write_text(step_text(faces, bodies, builder.target.radius, scale, centre), "ascii")
+                text = step_text(faces, bodies, builder.target.radius, scale, centre, builder.target.manifold.crs or "")
+                path.write_text(text, "ascii")
                 try:
                     failed = _rejected(kernel, path, faces, bodies, scale, builder.target.tolerance)
                 except KernelError:
@@ -41,7 +47,7 @@ def checked_faces(
                         raise
                     failed = set(range(len(faces)))
                 if not failed:
-                    return faces, bodies
+                    return Checked(faces, bodies, text)
             builder.divide(failed)
     raise GamlaError("No valid CAD model could be made of this surface: try another tolerance, or export a mesh.")
 

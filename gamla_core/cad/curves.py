@@ -13,6 +13,8 @@ from gamla_core.meshes.measures import dot, length, unit
 _DAMPING = 0.01
 _NEWTON_STEPS = 8
 _END_WEIGHT = 1e3
+SAMPLES_A_SPAN = 3
+"""At least, or a spline could swing between its samples."""
 _FLATTEST_ARC = 1e-3
 
 
@@ -77,10 +79,10 @@ def spline_through(parameters: np.ndarray, points: np.ndarray, excess: Excess, l
     weights = np.r_[_END_WEIGHT, np.ones(len(points) - 2), _END_WEIGHT]
     breaks = np.array([0, len(points) - 1])
     while True:
-        spline = make_lsq_spline(parameters, points, np.pad(parameters[breaks], 3, "edge"), w=weights)
+        spline = make_lsq_spline(parameters, points, parameters[np.r_[0, 0, 0, breaks, -1, -1, -1]], w=weights)
         spline.c[[0, -1]] = points[[0, -1]]
         errors = excess(spline(parameters))
-        halved = (np.maximum.reduceat(errors, breaks[:-1]) > 1) & (np.diff(breaks) >= 4)
+        halved = (np.maximum.reduceat(errors, breaks[:-1]) > 1) & (np.diff(breaks) >= 2 * SAMPLES_A_SPAN)
         halved &= np.diff(parameters[breaks]) >= 2 * least
         if not halved.any():
             return spline

@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 from scipy.sparse.csgraph import dijkstra
 
-from gamla_core.cad.patches import Chart
+from gamla_core.cad.charts import Chart
 from gamla_core.cad.target import Target
 from gamla_core.fit.surface.cutting import halves, shortest_path
 from gamla_core.geometry.primitives.source import SourceMesh
@@ -78,7 +78,7 @@ def straightened(target: Target, mesh: SourceMesh, labels: np.ndarray, fixed: np
     for _ in range(_STRAIGHTENING_STEPS):
         vertices = guarded(vertices + moves[:, None] * tangential(average @ vertices - vertices, normals))
     vertices = vertices.copy()
-    vertices[moves] = target.on_own_side(vertices[moves], normals[moves])
+    vertices[moves] = target.nearest(vertices[moves], normals[moves])[0]
     return replace(mesh, vertices=vertices)
 
 

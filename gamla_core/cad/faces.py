@@ -5,9 +5,10 @@ from dataclasses import replace
 import numpy as np
 
 from gamla_core.cad.borders import Use
+from gamla_core.cad.charts import Chart
 from gamla_core.cad.edges import Edge, between
 from gamla_core.cad.elements import Coedge, Face
-from gamla_core.cad.patches import Chart, fit_patch
+from gamla_core.cad.patches import fit_patch
 from gamla_core.cad.target import Target
 from gamla_core.geometry.primitives.fitting import centred
 from gamla_core.geometry.primitives.partition import side_of

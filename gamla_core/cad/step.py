@@ -23,10 +23,12 @@ _SURFACES = {
 }
 # In the part's radii: beyond this, rounding would open gaps between faces.
 _FAR = 1_000.0
-# Of a B-spline's control points, which are most of a file. Other numbers are written in full.
+# Of a B-spline surface's control points. Most other numbers are written in full.
 _DIGITS = 8
-# The file's uncertainty, in the part's radii. Readers let a gap exceed that, but not one of over a millimetre.
-_UNCERTAINTY, _LARGEST_HEALED = 1e-7, 0.25
+# The file's least uncertainty, in the part's radii.
+_UNCERTAINTY = 1e-7
+# In millimetres. OpenCASCADE lets a gap beside a primitive exceed the file's uncertainty, but not if it nears one.
+_LARGEST_HEALED = 0.25
 
 
 def step_text(
@@ -42,8 +44,9 @@ def step_text(
     grid = 10 ** np.ceil(np.log10(radius * scale))
     origin = np.round(centre / grid) * grid * is_far
     file = _Entities(scale, centre - origin, _DIGITS - int(np.log10(grid)))
-    gap = scale * max(face.gap for face in faces)
-    context = file.context(2 * gap if gap > _LARGEST_HEALED else _UNCERTAINTY * radius * scale)
+    # A reader throws away a trimming curve that misses its edge by more than the uncertainty, and guesses another.
+    gaps = [scale * face.gap for face in faces if face.kind == "B-spline" or scale * face.gap > _LARGEST_HEALED]
+    context = file.context(max(_UNCERTAINTY * radius * scale, 1.2 * max(gaps, default=0)))
     names = file.faces(faces, [number for body in bodies for shell in body.shells[1:] for number in shell])
     items = [file.body(body, names) for body in bodies]
     own_origin = file.placement(file.point(np.zeros(3)), *np.eye(3)[[2, 0]])
@@ -142,7 +145,7 @@ class _Entities:
             for edge, _, trim in (coedge for loop in face.loops for coedge in loop):
                 trims.setdefault(edge, [])
                 if trim is not None:
-                    curve = self.add(f"DEFINITIONAL_REPRESENTATION('',({self._spline(trim, trim.c)}),{plane})")
+                    curve = self.add(f"DEFINITIONAL_REPRESENTATION('',({self._spline(trim, trim.c, _DIGITS)}),{plane})")
                     trims[edge].append(self.add(f"PCURVE('',{surface},{curve})"))
         corners = {corner: edge.points[at] for edge in trims for corner, at in ((edge.start, 0), (edge.end, -1))}
         vertices = {corner: self._vertex(point) for corner, point in corners.items()}
@@ -172,6 +175,14 @@ class _Entities:
     def point(self, values: np.ndarray) -> str:
         return self.add(f"CARTESIAN_POINT('',{_reals(values)})")
 
+    def _points(self, rows: np.ndarray, decimals: int) -> list[str]:
+        """Control points are most of a file, so they are written in bulk, and no finer than is needed."""
+        first, number = len(self.lines) + 1, f"%.{max(decimals, 1)}f"
+        names = [f"#{first + at}" for at in range(len(rows))]
+        line = f"%s=CARTESIAN_POINT('',({','.join([number] * rows.shape[1])}));"
+        self.lines += [line % fields for fields in zip(names, *rows.T.tolist(), strict=True)]
+        return names
+
     def placement(self, point: str, axis: np.ndarray, start: np.ndarray) -> str:
         return self.add(f"AXIS2_PLACEMENT_3D('',{point},{self._direction(axis)},{self._direction(start)})")
 
@@ -195,19 +206,17 @@ class _Entities:
         if isinstance(curve, Circle):
             placement = self.placement(self.point(self._placed(curve.centre)), curve.axis, curve.outward)
             return self.add(f"CIRCLE('',{placement},{_real(curve.radius * self._scale)})")
-        spline = self._spline(curve, self._placed(curve.c))
+        spline = self._spline(curve, self._placed(curve.c), self._decimals + 4)
         return self.add(f"SURFACE_CURVE('',{spline},{_list(trims)},.CURVE_3D.)") if trims else spline
 
-    def _spline(self, spline: BSpline, points: np.ndarray) -> str:
-        names, (counts, knots) = _list([self.point(point) for point in points]), _knots(spline.t)
+    def _spline(self, spline: BSpline, points: np.ndarray, decimals: int) -> str:
+        names, (counts, knots) = _list(self._points(points, decimals)), _knots(spline.t)
         return self.add(f"B_SPLINE_CURVE_WITH_KNOTS('',3,{names},.UNSPECIFIED.,.F.,.F.,{counts},{knots},.UNSPECIFIED.)")
 
     def _surface(self, face: Face) -> str:
         surface = face.surface
         if isinstance(surface, NdBSpline):
-            grid = _list(
-                [_list([self.point(point) for point in row]) for row in self._placed(surface.c).round(self._decimals)]
-            )
+            grid = _list([_list(self._points(row, self._decimals)) for row in self._placed(surface.c)])
             (u_counts, u_knots), (v_counts, v_knots) = map(_knots, surface.t)
             return self.add(
                 f"B_SPLINE_SURFACE_WITH_KNOTS('',3,3,{grid},.UNSPECIFIED.,.F.,.F.,.F.,"

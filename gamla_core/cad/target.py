@@ -26,14 +26,13 @@ class Target:
         """Between samples. A chord's sag goes with the square of its length."""
         return self.radius * float(np.clip(0.35 * (self.tolerance / self.radius) ** 0.5, _FINEST_STEP, _COARSEST_STEP))
 
-    def nearest(self, points: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """Closest points, and the normals there."""
-        feet, normals = closest_points(self.manifold, self.manifold.tensor(points))
-        return feet.cpu().numpy(), normals.cpu().numpy()
+    def nearest(self, points: np.ndarray, facing: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """Closest points, and the normals there on the side of `facing`.
 
-    def on_own_side(self, points: np.ndarray, facing: np.ndarray) -> np.ndarray:
-        """Closest points, except those round a crease or behind a thin wall from where a point is `facing`."""
-        feet, normals = self.nearest(points)
-        cosines = dot(normals, facing)
-        is_own = (cosines if self.manifold.mesh.orientable else np.abs(cosines)) > 0.5
-        return np.where(is_own[:, None], feet, points)
+        A point stays where it is, with `facing` for its normal, if they lie round a crease or behind a thin wall.
+        """
+        feet, normals = (own.cpu().numpy() for own in closest_points(self.manifold, self.manifold.tensor(points)))
+        if not self.manifold.mesh.orientable:
+            normals = normals * np.sign(dot(normals, facing))[:, None]
+        is_own = dot(normals, facing)[:, None] > 0.5
+        return np.where(is_own, feet, points), np.where(is_own, normals, facing)
