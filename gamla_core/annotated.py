@@ -33,7 +33,7 @@ def parts(data: AnnData) -> dict[str, Any]:
     matrices = {"X": data.X, "raw": None if data.raw is None else data.raw.X}
     matrices |= {f"layers/{name}": data.layers[name] for name in data.layers if name is not None}
     matrices |= {f"obsm/{name}": data.obsm[name] for name in data.obsm}
-    return {path: matrix for path, matrix in matrices.items() if len(getattr(matrix, "shape", ())) == 2}
+    return {path: matrix for path, matrix in matrices.items() if len(getattr(matrix, "shape", None) or ()) == 2}
 
 
 def find_part(data: AnnData, wanted: str | None) -> str:

@@ -1,9 +1,11 @@
 """Files that are either whole or absent."""
 
 import os
+import shutil
 import uuid
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
+from io import BytesIO
 from pathlib import Path
 
 from gamla_core.errors import InputError
@@ -12,17 +14,40 @@ from gamla_core.errors import InputError
 @contextmanager
 def replacing(path: str | os.PathLike[str]) -> Iterator[Path]:
     """Yield a hidden path with the same suffix to write to; it becomes `path` only on success."""
-    target = Path(path)
-    draft = target.with_name(f".{uuid.uuid4().hex}{target.suffix}")
-    try:
+    with replacing_together(Path(path)) as (draft,):
         yield draft
-        with draft.open("rb+") as written:
-            os.fsync(written.fileno())
-        draft.replace(target)
+
+
+@contextmanager
+def replacing_together(*paths: Path) -> Iterator[list[Path]]:
+    """The same for files that belong together: none is replaced until all are on the disk.
+
+    A file that was there hands on its permissions, and a link stays a link.
+    """
+    targets = [path.resolve() if os.path.isfile(path) else path for path in paths]  # noqa: PTH113
+    drafts = [to.parent / f".{uuid.uuid4().hex}{path.suffix}" for path, to in zip(paths, targets, strict=True)]
+    try:
+        yield drafts
+        for draft, target in zip(drafts, targets, strict=True):
+            with draft.open("rb+") as written:
+                os.fsync(written.fileno())
+            with suppress(OSError):
+                shutil.copymode(target, draft)
+        for draft, target in zip(drafts, targets, strict=True):
+            draft.replace(target)
     except OSError as error:
         # Libraries put their internals and the draft's name in their own text.
         cause = os.strerror(error.errno) if error.errno else error
-        raise InputError(f"{target.name} could not be written: {cause}.") from error
+        raise InputError(f"{paths[0].name} could not be written: {cause}.") from error
     finally:
-        with suppress(OSError):
-            draft.unlink()
+        for draft in drafts:
+            with suppress(OSError):
+                draft.unlink()
+
+
+@contextmanager
+def in_memory(path: Path) -> Iterator[BytesIO]:
+    """Yield a buffer that then goes to `path`, for a library that does not report a full disk, or not as one."""
+    content = BytesIO()
+    yield content
+    path.write_bytes(content.getbuffer())

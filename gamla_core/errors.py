@@ -51,6 +51,15 @@ class NotApplicableError(GamlaError, ValueError):
     """The question makes no sense for this model, as curvature for a set of images."""
 
 
+def unexpected(error: Exception) -> GamlaError:
+    """A sentence for an error that was not written for users."""
+    if isinstance(error, MemoryError):
+        return GamlaError("There is not enough memory for this. Try fewer rows, or a coarser setting.")
+    if isinstance(error, OSError):
+        return GamlaError(f"A file could not be read or written: {error.strerror or error}.")
+    return GamlaError(f"Something unexpected went wrong ({error!r:.200}). The terminal has the details.")
+
+
 def printable(text: str) -> str:
     """A file's own words, quoted in a message, must not move a terminal's cursor."""
     return "".join(character if character.isprintable() else " " for character in text)

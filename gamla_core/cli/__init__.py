@@ -20,7 +20,7 @@ from gamla_core.cli import (
     models,
     studies,
 )
-from gamla_core.errors import GamlaError, printable
+from gamla_core.errors import GamlaError, printable, unexpected
 from gamla_core.workspace.startup import tune_process
 
 # In the order of `gamla --help`.
@@ -52,6 +52,6 @@ def main(arguments: Sequence[str] | None = None) -> None:
         sys.stdout.reconfigure(errors="backslashreplace")
     try:
         build()(args=arguments, prog_name="gamla")
-    except GamlaError as error:
-        typer.echo(printable(f"Error: {error}"), err=True)
+    except (GamlaError, MemoryError, OSError) as error:
+        typer.echo(printable(f"Error: {error if isinstance(error, GamlaError) else unexpected(error)}"), err=True)
         sys.exit(1)

@@ -13,9 +13,9 @@ from typing import IO, Any
 
 from gamla_core import cli
 from gamla_core.cli.console import listener
-from gamla_core.errors import GamlaError
+from gamla_core.errors import GamlaError, unexpected
 from gamla_core.progress import Step
-from gamla_core.workspace.jobs import in_words, kill_with_children, unexpected
+from gamla_core.workspace.jobs import in_words, kill_with_children
 from gamla_core.workspace.startup import tune_process
 
 

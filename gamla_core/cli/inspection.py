@@ -125,7 +125,7 @@ def deviation(
 def section(
     model: ModelFile,
     output: Annotated[
-        list[Path] | None, output_option("A drawing (DXF, SVG) or a table (CSV, XLSX...). May be repeated.")
+        list[Path] | None, output_option("A drawing (DXF, SVG) or a table (CSV, TSV, Parquet). May be repeated.")
     ] = None,
     along: Annotated[
         str | None, typer.Option(help="The planes' normal: x, y, z or X,Y,Z. By default a tube's centre line.")

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from PIL import Image, ImageColor
 
-from gamla_core.atomic import replacing
+from gamla_core.atomic import in_memory, replacing
 from gamla_core.deliverables.deviation import Deviation
 from gamla_core.deliverables.labels import label_offsets
 from gamla_core.errors import InputError
@@ -57,7 +57,8 @@ def write_map(path: str | os.PathLike[str], deviation: Deviation, tolerance: flo
         left, top = raster.origin + [0, len(raster.values) * raster.pixel]
         tags = {_PIXEL_SCALE: (raster.pixel, raster.pixel, 0.0), _TIE_POINT: (0.0, 0.0, 0.0, left, top, 0.0)}
         picture = Image.fromarray(raster.values[::-1].astype(np.float32))
-        picture.save(draft, tiffinfo=tags | {_NO_DATA: "nan", _DESCRIPTION: recorded})
+        with in_memory(draft) as content:
+            picture.save(content, "TIFF", tiffinfo=tags | {_NO_DATA: "nan", _DESCRIPTION: recorded})
 
 
 def _figure(deviation: Deviation, tolerance: float) -> "Figure":

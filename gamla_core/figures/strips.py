@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 from PIL import Image
 
-from gamla_core.atomic import replacing
+from gamla_core.atomic import in_memory, replacing
 from gamla_core.figures.plots import contact_sheet
 
 STRIP_FORMATS = (".png", ".gif")
@@ -23,7 +23,9 @@ def write_strip(path: Path, *films: np.ndarray) -> None:
     with replacing(path) as draft:
         if path.suffix.lower() == ".gif":
             first, *rest = (_image(contact_sheet(moment, len(films))) for moment in large.swapaxes(0, 1))
-            first.save(draft, save_all=True, append_images=rest + rest[-2::-1], duration=_FRAME_MILLISECONDS, loop=0)
+            frames = rest + rest[-2::-1]
+            with in_memory(draft) as content:
+                first.save(content, "GIF", save_all=True, append_images=frames, duration=_FRAME_MILLISECONDS, loop=0)
         else:
             _image(contact_sheet(np.concatenate(large), large.shape[1])).save(draft)
 

@@ -41,8 +41,9 @@ def opened(path: str | os.PathLike[str]) -> Iterator[annotated.AnnData]:
         def matrix(element: Any) -> Any:
             if element is None or isinstance(element, h5py.Dataset):
                 return element
-            is_sparse = element.attrs["encoding-type"] in ("csr_matrix", "csc_matrix")
-            return _StoredSparse(element) if is_sparse else anndata.io.read_elem(element)
+            if (encoding := element.attrs["encoding-type"]) == "dataframe":
+                return anndata.io.read_elem(element)
+            return _StoredSparse(element) if encoding in ("csr_matrix", "csc_matrix") else None
 
         def names(table: h5py.Group) -> Any:
             return anndata.io.read_elem(table[table.attrs["_index"]])

@@ -8,6 +8,7 @@ from pathlib import Path
 import laspy
 import numpy as np
 
+from gamla_core.atomic import in_memory
 from gamla_core.dataset import COLOR_NAMES, Dataset
 from gamla_core.errors import InputError, counted
 from gamla_core.io import limits, metadata
@@ -90,7 +91,9 @@ def write(path: Path, data: Dataset, attributes: dict[str, np.ndarray]) -> list[
     cloud.return_number[:] = cloud.number_of_returns[:] = 1
     for name, values in fields.items():
         cloud[name] = values
-    cloud.write(path)
+    is_compressed = path.suffix.lower() == ".laz"
+    with in_memory(path) if is_compressed else path.open("wb+") as file:
+        cloud.write(file, do_compress=is_compressed)
     return notes + on_names
 
 

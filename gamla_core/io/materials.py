@@ -3,12 +3,11 @@
 import re
 import tempfile
 import zipfile
-from contextlib import ExitStack
 from pathlib import Path
 
 from PIL import Image
 
-from gamla_core.atomic import replacing
+from gamla_core.atomic import replacing, replacing_together
 from gamla_core.dataset import listing
 from gamla_core.io import obj
 from gamla_core.shape import Shape
@@ -26,11 +25,12 @@ def write_beside(path: Path, shape: Shape) -> list[str]:
     if shape.texture.color is not None:
         pictures[color] = shape.texture.color
         lines.append(f"map_Kd {color}")
-    with ExitStack() as files:
-        obj.write(files.enter_context(replacing(path)), shape, f"{stem}.mtl")
-        files.enter_context(replacing(path.with_name(f"{stem}.mtl"))).write_text("\n".join(lines) + "\n", "utf-8")
-        for name, pixels in pictures.items():
-            Image.fromarray(pixels).save(files.enter_context(replacing(path.with_name(name))))
+    beside = [path.with_name(name) for name in (f"{stem}.mtl", *pictures)]
+    with replacing_together(path, *beside) as (mesh, material, *drafts):
+        obj.write(mesh, shape, f"{stem}.mtl")
+        material.write_text("\n".join(lines) + "\n", "utf-8")
+        for draft, pixels in zip(drafts, pictures.values(), strict=True):
+            Image.fromarray(pixels).save(draft)
     return [f"Its texture is in {listing([f'{stem}.mtl', *sorted(pictures)])}: keep them with it."]
 
 

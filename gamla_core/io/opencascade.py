@@ -5,6 +5,7 @@ import json
 import subprocess
 import sys
 import threading
+from contextlib import suppress
 from pathlib import Path
 from typing import Any, Self
 
@@ -28,12 +29,13 @@ class Kernel:
         # As a script, it need not import this package. -P keeps the modules beside it off its path.
         command = [sys.executable, "-P", str(Path(__file__).with_name("opencascade_worker.py"))]
         pipe = subprocess.PIPE
-        self._process = subprocess.Popen(command, stdin=pipe, stdout=pipe, stderr=subprocess.DEVNULL, bufsize=0)
+        self._process = subprocess.Popen(command, stdin=pipe, stdout=pipe, stderr=subprocess.DEVNULL)
         return self
 
     def __exit__(self, *_: object) -> None:
         self._process.kill()
-        self._process.communicate()
+        with suppress(BrokenPipeError):
+            self._process.communicate()
 
     def ask(self, task: str, **arguments: Any) -> Any:
         """The result of the worker's function `task`. After a failure, a new process takes the next."""
@@ -43,6 +45,7 @@ class Kernel:
         watchdog.start()
         try:
             process.stdin.write(json.dumps([task, arguments]).encode() + b"\n")
+            process.stdin.flush()
             return json.loads(process.stdout.readline())
         except (OSError, ValueError) as error:
             self.__exit__()

@@ -53,8 +53,8 @@ def check(path: str) -> dict[str, Any]:
     return {"is_valid": analyzer.IsValid(), "solids": len(solids), "faces": faces}
 
 
-def mesh(path: str, arrays: str, sag: float, turn: float) -> dict[str, Any]:
-    """Save every face's nodes, in millimetres, and its triangles to the file `arrays`."""
+def mesh(path: str, sag: float, turn: float) -> dict[str, Any]:
+    """Every face's nodes, in millimetres, and its triangles."""
     reader = _read(path)
     shape, box, units = reader.OneShape(), Bnd_Box(), [Sequence_TCollection_AsciiString() for _ in range(3)]
     reader.FileUnits(*units)
@@ -72,9 +72,9 @@ def mesh(path: str, arrays: str, sag: float, turn: float) -> dict[str, Any]:
             is_turned = (face.Orientation() == TopAbs_FORWARD) == placement.IsNegative()
             triangles.append(corners.reshape(-1, 3)[:, :: -1 if is_turned else 1] + len(nodes) - 1)
             nodes += [own.Node(at + 1).Transformed(placement).Coord() for at in range(own.NbNodes())]
-    np.savez(arrays, nodes=np.reshape(nodes, (-1, 3)), triangles=np.concatenate(triangles))
     unit = units[0].First().ToCString() if units[0].Length() else ""
-    return {"unit": unit, "faces": meshed, "unmeshed": len(faces) - meshed, "sag": sag}
+    facts = {"unit": unit, "faces": meshed, "unmeshed": len(faces) - meshed, "sag": sag}
+    return facts | {"nodes": nodes, "triangles": np.concatenate(triangles).ravel().tolist()}
 
 
 def _read(path: str) -> Any:

@@ -1,7 +1,6 @@
 """STEP: read as a fine mesh in the file's own unit, and written from whatever can give its text."""
 
 import re
-import tempfile
 from pathlib import Path
 from typing import Protocol, runtime_checkable
 
@@ -26,11 +25,9 @@ def read(path: Path, hints: Hints) -> Table:
     raw = path.read_bytes()
     if b"ISO-10303-21" in raw[:1000] and b"END-ISO-10303-21" not in raw:
         raise InputError("it has no closing 'END-ISO-10303-21', so it is cut short. Copy or export it again.")
-    with Kernel() as kernel, tempfile.TemporaryDirectory() as folder:
-        arrays = Path(folder) / "mesh.npz"
-        facts = kernel.ask("mesh", path=str(path.resolve()), arrays=str(arrays), sag=_SAG, turn=_TURN)
-        with np.load(arrays) as stored:
-            nodes, triangles = stored["nodes"], stored["triangles"]
+    with Kernel() as kernel:
+        facts = kernel.ask("mesh", path=str(path.resolve()), sag=_SAG, turn=_TURN)
+    nodes, triangles = np.array(facts["nodes"]), np.reshape(facts["triangles"], (-1, 3))
     if not len(triangles):
         raise InputError("no face in it can be read: it is damaged, or holds only curves, points or links.")
     # Faces repeat the nodes of the edges that they share.

@@ -5,6 +5,7 @@ import zipfile
 from collections.abc import Mapping
 from dataclasses import replace
 from pathlib import Path
+from types import SimpleNamespace
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -175,7 +176,7 @@ def _write_arrays(path: Path, data: Dataset) -> list[str]:
     main = data.points.reshape(len(data), *data.image_shape) if data.image_shape else data.points
     with path.open("wb") as file:
         if path.suffix.lower() == ".npy":
-            np.save(file, main)
+            np.save(SimpleNamespace(write=file.write), main)  # given the file itself, NumPy hides why a write failed
             return _left_out(list(data.attributes), ".npy") + metadata.left_out(".npy", data.unit, data.crs)
         arrays = {"images" if data.image_shape else "points": main}
         for name, values in data.attributes.items():

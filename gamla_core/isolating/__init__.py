@@ -10,6 +10,7 @@ import numpy as np
 from gamla_core.dataset import GAPS, Dataset, listing
 from gamla_core.errors import InputError, counted
 from gamla_core.isolating import clusters, floor, regions
+from gamla_core.numerics import limits
 
 Step = Mapping[str, Any]
 
@@ -30,7 +31,7 @@ def isolate(data: Dataset, steps: Iterable[Step | str] | Step | str) -> Dataset:
     >>> isolate(data, ["cluster=1.5", {"step": "box", "high": [0.5, None, None], "remove": True}]).rows.tolist()
     [1, 2]
     """
-    for given in [steps] if isinstance(steps, str | Mapping) else steps:
+    for given in listed(steps):
         step = _parsed(given) if isinstance(given, str) else given
         chosen, (_, words, usually) = marked(data, step), _STEPS[step["step"]]
         remove = step.get("remove", usually)
@@ -43,6 +44,14 @@ def isolate(data: Dataset, steps: Iterable[Step | str] | Step | str) -> Dataset:
         data = replace(data, faces=None) if step["step"] == "thin" else data
         data = replace(data.take(kept), notes=notes)
     return data
+
+
+def listed(steps: Iterable[Step | str] | Step | str) -> list[Step | str]:
+    """One step or several as a list, if they are not too many."""
+    several = list(steps) if isinstance(steps, Iterable) and not isinstance(steps, str | Mapping) else [steps]
+    if not limits.ISOLATING_STEPS.allows(len(several)):
+        raise InputError(f"There are {len(several):,} isolating steps, and the limit is {limits.ISOLATING_STEPS.high}.")
+    return several
 
 
 def marked(data: Dataset, step: Step) -> np.ndarray:

@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 
 from gamla_core.errors import InputError
+from gamla_core.numerics import limits
 
 
 def numbers(given: Any, shape: tuple[int, ...], rule: str) -> np.ndarray:
@@ -19,7 +20,7 @@ def numbers(given: Any, shape: tuple[int, ...], rule: str) -> np.ndarray:
 
 
 def length(given: Any, name: str) -> float:
-    rule = f"The {name} is a length above zero, not {given}."
-    if not 0 < (value := float(numbers(given, (), rule))) < np.inf:
+    rule = f"The {name} is {limits.LENGTH}, not {given}."
+    if not limits.LENGTH.allows(value := float(numbers(given, (), rule))):
         raise InputError(rule)
     return value

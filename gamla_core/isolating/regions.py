@@ -6,6 +6,7 @@ from numpy.typing import ArrayLike
 from gamla_core.dataset import Dataset
 from gamla_core.errors import InputError
 from gamla_core.isolating.checks import numbers
+from gamla_core.numerics import limits
 
 
 def in_box(data: Dataset, low: ArrayLike | None = None, high: ArrayLike | None = None) -> np.ndarray:
@@ -21,10 +22,11 @@ def in_loop(data: Dataset, corners: ArrayLike, view: ArrayLike | None = None) ->
     from matplotlib.path import Path
 
     width = data.points.shape[1]
-    rule = f"A loop has three or more corners of two numbers, and its view is a 3 by {width + 1} matrix."
+    most = limits.LOOP_CORNERS.high
+    rule = f"A loop has from 3 to {most:,} corners of two numbers, and its view is a 3 by {width + 1} matrix."
     loop = numbers(corners, (-1, 2), rule)
     camera = np.eye(width + 1)[[0, 1, -1]] if view is None else numbers(view, (3, width + 1), rule)
-    if len(loop) < 3 or not (np.isfinite(loop).all() and np.isfinite(camera).all()):
+    if not limits.LOOP_CORNERS.allows(len(loop)) or not (np.isfinite(loop).all() and np.isfinite(camera).all()):
         raise InputError(rule)
     places = on_screen(data.points, camera)
     inside = ((places >= loop.min(axis=0)) & (places <= loop.max(axis=0))).all(axis=1)

@@ -33,3 +33,7 @@ def gpu_memory_errors() -> Iterator[None]:
         yield
     except torch.OutOfMemoryError as error:
         raise GamlaError('The GPU ran out of memory: close other programs that use it, or set device="cpu".') from error
+    except RuntimeError as error:
+        if "DefaultCPUAllocator" in str(error):  # torch has no class for this
+            raise MemoryError(str(error)) from error
+        raise

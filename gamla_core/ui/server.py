@@ -16,12 +16,12 @@ from starlette.routing import Route
 from starlette.types import ASGIApp, Receive, Scope, Send
 from starlette.websockets import WebSocketClose
 
-from gamla_core.errors import GamlaError
+from gamla_core.errors import GamlaError, unexpected
 from gamla_core.ui import downloads, warm_up
 from gamla_core.ui.viewer import DRAWN_ROUTE, PLOTLY_ROUTE, clouds
 from gamla_core.ui.widgets import show_error
 from gamla_core.workspace.folder import sweep
-from gamla_core.workspace.jobs import runner, unexpected
+from gamla_core.workspace.jobs import runner
 from gamla_core.workspace.startup import tune_process
 
 _LOOPBACK_NAMES = ("localhost", "127.0.0.1")

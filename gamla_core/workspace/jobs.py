@@ -20,7 +20,7 @@ from typing import Any, Literal
 
 import psutil
 
-from gamla_core.errors import GamlaError, InputError
+from gamla_core.errors import GamlaError, InputError, unexpected
 from gamla_core.workspace.folder import home, new_id, read_json, remove, write_json, writing
 from gamla_core.workspace.store import copy_file
 
@@ -225,15 +225,6 @@ class Runner:
 def in_words(error: GamlaError) -> str:
     """An error's sentence for a page: a reader's question comes without the command's flags."""
     return getattr(error, "question", str(error))
-
-
-def unexpected(error: Exception) -> GamlaError:
-    """A sentence for an error that was not written for users."""
-    if isinstance(error, MemoryError):
-        return GamlaError("There is not enough memory for this. Try fewer rows, or a coarser setting.")
-    if isinstance(error, OSError):
-        return GamlaError(f"A file could not be read or written: {error.strerror or error}.")
-    return GamlaError(f"Something unexpected went wrong ({error!r:.200}). The terminal has the details.")
 
 
 def kill_with_children(pid: int) -> None:

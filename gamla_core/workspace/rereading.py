@@ -54,30 +54,38 @@ def reread(entry: DataEntry, changes: Mapping[str, Any]) -> DataEntry:
     reading = _changed(entry, changes)
     if reading == entry.reading:
         return entry
-    before, after = None, None
-    with suppress(InputError):
-        before = entry.dataset
     facts = {name: entry.facts[name] for name in ("sample", "notes") if name in entry.facts}
     changed = store.add_file(entry.name, entry.path, reading, **facts)
     try:
-        after = changed.dataset
-    except InputError as error:
-        # One question may lead to the next; anything else leaves the data set as it was.
-        if not isinstance(error, io.AmbiguousError) or changes.get(error.option):
-            changed.delete()
-            raise
-    models, jobs = store.models(entry), _work_on(entry)
-    if before is None or (after is not None and _same_points(before, after)):
-        for model in reversed(models):
-            twin = store.add_model(model.name, model.path, changed, **_own_facts(model))
-            twin.model.save(twin.path)  # with the unit that it now has
-        for job in reversed(jobs) if before is not None else ():
-            if job.has_result:
-                runner.share(job, changed.id)
-        models, jobs = [], [job for job in jobs if job.active or before is None]
-    if not models and not jobs:
+        is_still_needed = _hand_on(entry, changed, changes)
+    except InputError:
+        changed.delete()
+        raise
+    if not is_still_needed:
         entry.give_way_to(changed)
     return store.claim_data(changed.id) or changed
+
+
+def _hand_on(entry: DataEntry, changed: DataEntry, changes: Mapping[str, Any]) -> bool:
+    """Copy the models and results that hold for `changed` too, and say whether any work stays with `entry` alone."""
+    before, after = None, None
+    with suppress(InputError):
+        before = entry.dataset
+    try:
+        after = changed.dataset
+    except io.AmbiguousError as error:
+        if changes.get(error.option):  # one question may lead to the next, but not to itself
+            raise
+    models, jobs = store.models(entry), _work_on(entry)
+    if before is not None and (after is None or not _same_points(before, after)):
+        return bool(models or jobs)
+    for model in reversed(models):
+        twin = store.add_model(model.name, model.path, changed, **_own_facts(model))
+        twin.model.save(twin.path)  # with the unit that it now has
+    for job in reversed(jobs) if before is not None else ():
+        if job.has_result:
+            runner.share(job, changed.id)
+    return any(job.active or before is None for job in jobs)
 
 
 def return_to(entry: DataEntry, changes: Mapping[str, Any]) -> DataEntry | None:

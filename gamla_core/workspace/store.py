@@ -20,10 +20,10 @@ from typing import TYPE_CHECKING, Any, BinaryIO, ClassVar, TypeVar
 import numpy as np
 
 import gamla_core as gc
+from gamla_core import isolating
 from gamla_core.atomic import replacing
 from gamla_core.dataset import Dataset
 from gamla_core.errors import InputError
-from gamla_core.isolating import isolate
 from gamla_core.workspace.folder import home, new_id, plain_file_name, read_json, remove, write_json, writing
 
 if TYPE_CHECKING:
@@ -326,11 +326,10 @@ class _File:
 def _read(file: _File, reading: str) -> Dataset:
     """A new isolating step starts from the rows that the one before it left."""
     options = json.loads(reading)
-    steps = options.pop("isolate", None)
-    if not steps or not isinstance(steps, list):
-        return gc.read(file.path, **options, isolate=steps)
+    if not (steps := isolating.listed(options.pop("isolate", None) or [])):
+        return gc.read(file.path, **options)
     before = options | ({"isolate": steps[:-1]} if steps[:-1] else {})
-    return isolate(_read(file, json.dumps(before)), steps[-1:])
+    return isolating.isolate(_read(file, json.dumps(before)), steps[-1:])
 
 
 @lru_cache(maxsize=4)

@@ -80,11 +80,13 @@ def test_the_command_takes_steps_as_words_and_from_a_file(scan, tmp_path):
     ("step", "message"),
     [
         ("lasso", "is loop, box, floor, cluster or thin"),
-        ("thin=0", "above zero"),
+        ("thin=0", "a length from 1e-30"),
+        ("cluster=1e-300", "a length from 1e-30"),
+        ({"step": "loop", "corners": np.ones((10_001, 2))}, "from 3 to 10,000 corners"),
         ("thin=fine", "is not a step like"),
         ("box=0:1", "each of the 3 columns"),
         ("box=0:1,:,:", "would leave nothing"),
-        ("loop=0:0,1:1", "three or more corners"),
+        ("loop=0:0,1:1", "from 3 to 10,000 corners"),
         ({"step": "cluster", "radius": 1}, "takes gap"),
     ],
 )
