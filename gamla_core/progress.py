@@ -2,10 +2,10 @@
 
 import sys
 import threading
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import AbstractContextManager, ExitStack, contextmanager
 from contextvars import ContextVar, copy_context
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import wraps
 from html import escape
 from typing import ParamSpec, TypeVar
@@ -19,11 +19,15 @@ _is_watched = ContextVar("is_watched", default=False)
 
 @dataclass(frozen=True)
 class Step:
-    """Work is now at `stage`, with `fraction` of the whole done; `error` is in the user's units."""
+    """Work is now at `stage`, with `fraction` of the whole done; `error` is in the user's units.
+
+    preview: while a network trains, some rows as its chart now lays them out: two coordinates and a colour value each.
+    """
 
     stage: str
     fraction: float
     error: float | None = None
+    preview: Sequence[Sequence[float]] = field(default=(), repr=False)
 
 
 OnStep = Callable[[Step], None]

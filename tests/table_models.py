@@ -7,7 +7,7 @@ import numpy as np
 
 import gamla_core as gc
 from gamla_core import samples
-from gamla_core.fit import autoencoder, paper
+from gamla_core.fit import autoencoder, distillation
 
 
 def rms(values):
@@ -45,9 +45,14 @@ def fitted_blobs():
         return gc.Gamla(2).fit(blobs(300))
 
 
+def brief_training(steps):
+    """For the paper's recipe and compact formulas."""
+    return patch.multiple(distillation, _MOST_STEPS=steps, _SAMPLES=4_000)
+
+
 @cache
 def paper_quadric():
-    with patch.object(paper, "_STEPS", (1_200, 100)):
+    with brief_training(500):
         return gc.Gamla(recipe="paper", layers=(3, 3, 2, 3, 3)).fit(samples.make("quadric", 2_000))
 
 

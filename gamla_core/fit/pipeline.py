@@ -17,10 +17,10 @@ from gamla_core.fit.diagnostics.findings import Finding, with_findings
 from gamla_core.fit.diagnostics.surface import diagnose_mesh, diagnose_surface
 from gamla_core.fit.diagnostics.table import diagnose_autoencoder, with_extreme_values
 from gamla_core.fit.mesh import fit_mesh, repaired
-from gamla_core.fit.paper import fit_paper
+from gamla_core.fit.paper import fit_paper, teachers_task
 from gamla_core.fit.preparation import WIDE, hold_out, prepare
 from gamla_core.fit.settings import Settings
-from gamla_core.fit.surface import find_control_mesh, fit_surface
+from gamla_core.fit.surface import fit_smooth_surface, fit_surface
 from gamla_core.fit.surface.walls import find_walls
 from gamla_core.fit.task import Task
 from gamla_core.geometry.applicability import require
@@ -147,7 +147,7 @@ def _dimension(points: Tensor, settings: Settings, is_surface: bool) -> tuple[in
     if settings.guide is not None or (may_be_curve and forms_curve(points)):
         return 1, True, spread
     dim = _spanned(points, settings.dim or spread.best_guess(size), settings)
-    could_be_curve = len(points) >= _FEWEST_FOR_A_CURVE and settings.recipe == "auto"
+    could_be_curve = len(points) >= _FEWEST_FOR_A_CURVE
     has_recipe = (dim == 1 and could_be_curve) or (dim == 2 and could_be_surface)
     return dim, has_recipe and (is_geometry or spread.evident == dim), spread
 
@@ -172,9 +172,13 @@ def _fit_other(task: Task, dim: int, is_shape: bool, spread: Spread | None) -> M
         raise InputError(
             "smoothness is for surfaces in space, and these points form none: leave it out, or give dim=2."
         )
-    if is_shape and (curve := fit_curve(task)) is not None:
+    if task.settings.recipe == "paper":
+        own = teachers_task(task)
+        manifold = fit_paper(task, (fit_curve(own) if is_shape else None) or fit_autoencoder(own, dim, spread))
+    elif is_shape and (curve := fit_curve(task)) is not None:
         return curve
-    manifold = fit_paper(task, dim) if task.settings.recipe == "paper" else fit_autoencoder(task, dim, spread)
+    else:
+        manifold = fit_autoencoder(task, dim, spread)
     return replace(manifold, report=diagnose_autoencoder(task, manifold, spread))
 
 
@@ -199,8 +203,7 @@ def _fit_surface(task: Task, scan: RawScan) -> Manifold:
     points = condition(task, scan) if walls is None else _with_walls(task)
     inliers = replace(task, seen=points.samples)
     if task.settings.recipe == "paper":
-        whole = replace(inliers, settings=replace(task.settings, charts=1))
-        manifold = fit_paper(inliers, 2, find_control_mesh(whole, points.scales))
+        manifold = fit_paper(inliers, fit_smooth_surface(teachers_task(inliers), points.scales))
     else:
         manifold = fit_surface(inliers, points.scales, walls)
     report = diagnose_surface(task, manifold, points.noise, points.suspects, points.loudest)

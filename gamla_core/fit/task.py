@@ -1,5 +1,6 @@
 """What a recipe is given."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -37,7 +38,7 @@ class Task:
         """Enough held-out points for the error curve."""
         return self.held.points[:_PROBED]
 
-    def tell(self, stage: str, fraction: float, residuals: np.ndarray | None = None) -> None:
+    def tell(self, stage: str, fraction: float, residuals: np.ndarray | None = None, preview: Sequence = ()) -> None:
         """Report progress, with the RMS of held-out `residuals` given in the model's frame."""
         error = None if residuals is None else float(np.sqrt(np.square(residuals).mean())) * self.frame.scale
-        self.on_step(Step(stage, fraction, error))
+        self.on_step(Step(stage, fraction, error, preview))

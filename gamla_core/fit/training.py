@@ -1,4 +1,4 @@
-"""The one training loop: AdamW (Loshchilov and Hutter, 2019) on several starts at once.
+"""The one training loop: AdamW (Loshchilov and Hutter, 2019), or SOAP, on several starts at once.
 
 Nothing is read back from the device between reports.
 """
@@ -11,11 +11,11 @@ from typing import Literal
 import torch
 from torch import Tensor
 
+from gamla_core.fit.soap import Eigenbasis, refreshes_at
 from gamla_core.model.perceptron import Network
 
-_REPORTS = 12
 _RAMP = 0.05
-_MOMENTUM, _MEMORY = 0.9, 0.99
+_MOMENTUM, _SOAP_MOMENTUM, _MEMORY = 0.9, 0.95, 0.99
 _STEPS_BEFORE_CAPTURE = 3
 
 
@@ -36,6 +36,10 @@ def mean_length(residuals: Tensor) -> Tensor:
     return torch.linalg.vector_norm(residuals, dim=-1).mean(-1)
 
 
+def some_rows(rows: Tensor, count: int, generator: torch.Generator) -> Tensor:
+    return rows[torch.randint(len(rows), (count,), generator=generator, device=rows.device)]
+
+
 def train(
     parameters: Sequence[Tensor],
     draw: Callable[[float], tuple[Tensor, ...]],
@@ -44,27 +48,43 @@ def train(
     steps: int,
     rate: float,
     decay: float = 0.0,
+    soap: bool = False,
     report: Callable[[float], None] = lambda done: None,
+    reports: int = 12,
 ) -> None:
     """Lower `loss(*draw(done))`, summed over starts, by changing `parameters` in place; `done` runs from 0 to 1.
 
+    With `soap`, each parameter is a stack of matrices, and the steps are taken in its `Eigenbasis`.
     torch.optim is not used: its first call imports the compiler, which takes longer than many of these fits.
     """
-    flat = torch.cat([parameter.detach().flatten() for parameter in parameters])
-    for parameter, part in zip(parameters, flat.split([p.numel() for p in parameters]), strict=True):
-        parameter.data = part.view_as(parameter)
+
+    def parts(whole: Tensor) -> list[Tensor]:
+        pieces = whole.split([parameter.numel() for parameter in parameters])
+        return [piece.view_as(parameter) for piece, parameter in zip(pieces, parameters, strict=True)]
+
+    flat = _joined(parameters).detach()
+    for parameter, part in zip(parameters, parts(flat), strict=True):
+        parameter.data = part
         parameter.requires_grad_()
-    mean, square, pace = torch.zeros_like(flat), torch.zeros_like(flat), flat.new_zeros(())
+    mean, square, move = (torch.zeros_like(flat) for _ in range(3))
+    pace, means, moves = flat.new_zeros(()), parts(mean), parts(move)
+    bases = [Eigenbasis(part) for part in moves if soap]
+    momentum = _SOAP_MOMENTUM if soap else _MOMENTUM
 
     def step(*batch: Tensor) -> None:
         with torch.enable_grad():
-            slopes = torch.autograd.grad(loss(*batch).sum(), parameters)
-        slope = torch.cat([part.flatten() for part in slopes])
-        mean.lerp_(slope, 1 - _MOMENTUM)
+            slopes: Sequence[Tensor] = torch.autograd.grad(loss(*batch).sum(), parameters)
+        if soap:
+            slopes = [basis.enter(basis.observe(part)) for basis, part in zip(bases, slopes, strict=True)]
+        slope = _joined(slopes)
+        mean.lerp_(slope, 1 - momentum)
         square.mul_(_MEMORY).addcmul_(slope, slope, value=1 - _MEMORY)
-        move = torch.div(mean, square.sqrt().add_(1e-12), out=slope)
-        flat.addcmul_(move.add_(flat, alpha=decay), pace, value=-1)
+        torch.div(mean, square.sqrt().add_(1e-12), out=move)
+        change = _joined([basis.leave(part) for basis, part in zip(bases, moves, strict=True)]) if soap else move
+        flat.addcmul_(change.add_(flat, alpha=decay), pace, value=-1)
 
+    # Most happens early, so reports are closer together there.
+    reported = {math.ceil(steps * (number / (reports + 1)) ** 2) for number in range(1, reports + 1)}
     with torch.no_grad():
         advance = _as_graph(step, draw(0.0)) if flat.is_cuda else step
         # Capturing the graph took trial steps.
@@ -72,13 +92,20 @@ def train(
         square.zero_()
         for count in range(1, steps + 1):
             done = count / (steps + 1)
-            unbiased = math.sqrt(1 - _MEMORY**count) / (1 - _MOMENTUM**count)
+            unbiased = math.sqrt(1 - _MEMORY**count) / (1 - momentum**count)
             pace.fill_(rate * unbiased * min(done / _RAMP, (1 - done) / (1 - _RAMP)))
             advance(*draw(done))
-            if count % (steps // _REPORTS + 1) == 0:
+            if soap and refreshes_at(count):
+                for basis, part in zip(bases, means, strict=True):
+                    basis.refresh(part)
+            if count in reported:
                 report(done)
     for parameter in parameters:
         parameter.requires_grad_(False)
+
+
+def _joined(parts: Sequence[Tensor]) -> Tensor:
+    return torch.cat([part.flatten() for part in parts])
 
 
 def _as_graph(step: Callable[..., None], example: tuple[Tensor, ...]) -> Callable[..., None]:

@@ -18,7 +18,6 @@ from joblib import Parallel, delayed, effective_n_jobs
 from gamla_core.dataset import Dataset
 from gamla_core.errors import InputError
 from gamla_core.fit.autoencoder import reconstruction_errors, train_autoencoder
-from gamla_core.fit.paper import round_one_errors
 from gamla_core.fit.preparation import hold_out, prepare
 from gamla_core.fit.settings import Settings
 from gamla_core.fit.task import Task
@@ -29,6 +28,7 @@ from gamla_core.pointcloud.dimension import Spread, local_spread, principal_axes
 from gamla_core.pointcloud.samples import Samples
 from gamla_core.progress import OnStep, Step, ignore_step
 from gamla_core.rows import Rows, as_dataset
+from gamla_core.studies.round_one import round_one_errors
 
 DEPTHS = (1, 2, 3, 4)
 WIDTHS = (6, 12, 18, 36)

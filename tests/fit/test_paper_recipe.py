@@ -1,14 +1,18 @@
 from dataclasses import replace
+from unittest.mock import patch
 
 import numpy as np
 import pytest
 import sympy
 import torch
-from table_models import bowl, paper_quadric, rms
+from exact import sphere, square
+from table_models import bowl, brief_training, paper_quadric, rms
 
 import gamla_core as gc
 from gamla_core import samples
-from gamla_core.fit import paper
+from gamla_core.fit import autoencoder, paper
+from gamla_core.fit.distillation import as_network
+from gamla_core.meshes.measures import face_areas
 from gamla_core.model.autoencoder import AddedNodes
 from gamla_core.model.perceptron import Network
 
@@ -58,20 +62,33 @@ def test_it_is_an_ordinary_surface(tmp_path):
     assert module["encode"](TRUTH.points) == pytest.approx(model.transform(TRUTH), abs=1e-3)
 
 
-def test_round_two_moves_only_the_added_nodes_in_any_dimension(monkeypatch):
-    monkeypatch.setattr(paper, "_STEPS", (400, 100))
-    charts, train = [], paper.train
+def test_round_two_moves_only_the_added_nodes_in_any_dimension():
+    rows, steps = bowl(500), []
+    watched = patch.object(paper, "_round_two", wraps=paper._round_two)
+    with brief_training(200), patch.object(autoencoder, "_STEPS_A_ROW", 1), watched as round_two:
+        model = gc.Gamla(3, recipe="paper").fit(rows, on_step=steps.append)
+    _, encoder, decoder, *_ = round_two.call_args.args
+    points, chart = model.manifold_.tensor(model.manifold_.frame.enter(rows)), model.manifold_.chart
+    before = as_network(decoder).start(0)(as_network(encoder).start(0)(points) * torch.tensor([1, 1, 1, 0]))
+    assert torch.allclose(before, chart.decode(chart.encode(points)))
+    assert rms(model.equation(rows)) < 0.2 * rms(model.equation(rows + [0, 0, 0, 0.4]))
+    assert [step.fraction for step in steps] == sorted(step.fraction for step in steps)
+    assert {np.shape(step.preview)[1] for step in steps if step.preview} == {3}
 
-    def watched(*given, report, **settings):
-        train(*given, report=lambda done: None, **settings)
-        report(1.0)
 
-    monkeypatch.setattr(paper, "_MOST_STARTS", 1)
-    monkeypatch.setattr(paper, "train", watched)
-    monkeypatch.setattr(paper, "reconstruction_errors", lambda chart, rows: charts.append(chart) or np.ones(1))
-    rows = bowl(500)
-    model = gc.Gamla(3, recipe="paper").fit(rows)
-    points = model.manifold_.tensor(model.manifold_.frame.enter(rows))
-    after_round_one, at_the_end = (chart.decode(chart.encode(points)) for chart in (charts[0], model.manifold_.chart))
-    assert torch.allclose(after_round_one, at_the_end)
-    assert rms(model.equation(rows)) < 0.3 * rms(model.equation(rows + [0, 0, 0, 0.4]))
+def test_a_closed_shape_is_cut_open_and_its_grid_maps_back_to_quads():
+    with brief_training(500):
+        model = gc.Gamla(recipe="paper", layers=(3, 24, 16, 2, 16, 24, 3)).fit(sphere(*square(2_000)))
+    points = sphere(*square(1_000, seed=2))
+    lost = np.linalg.norm(model.inverse_transform(model.transform(points)) - points, axis=1)
+    assert (model.n_charts_, model.report_.folds) == (1, 0) and "cut_open" in model.report_.codes
+    assert rms(model.distance(points)) < 0.01 and np.quantile(lost, 0.75) < 0.1
+    quads = model.quad_mesh(600, "chart")
+    assert np.linalg.norm(quads.vertices, axis=1) == pytest.approx(2, abs=0.04)
+    assert face_areas(quads.vertices, quads.faces).sum() == pytest.approx(16 * np.pi, rel=0.1)
+
+
+def test_a_network_too_small_for_the_shape_is_not_called_good():
+    with brief_training(60):
+        report = gc.Gamla(recipe="paper", layers=(3, 3, 2, 3, 3)).fit(samples.make("swiss-roll", 2_000)).report_
+    assert report.verdict != "good" and "small_network" in report.codes

@@ -7,7 +7,7 @@ from typer.testing import CliRunner
 
 import gamla_core as gc
 from gamla_core import cli, samples, studies
-from gamla_core.fit import paper
+from gamla_core.fit import distillation
 from gamla_core.studies import reproduction
 from gamla_core.workspace import store
 
@@ -56,7 +56,8 @@ def test_a_study_refuses_bad_settings(settings):
 
 
 def test_the_reproduction_writes_claims_figures_and_a_picture(tmp_path, monkeypatch):
-    monkeypatch.setattr(paper, "_STEPS", (150, 50))
+    monkeypatch.setattr(distillation, "_MOST_STEPS", 40)
+    monkeypatch.setattr(distillation, "_SAMPLES", 2_000)
     run("reproduce", "-o", tmp_path / "page.md", "--section", "4.2", "--points", 3_000)
     row = next(line for line in (tmp_path / "page.md").read_text().splitlines() if "P1 and P2" in line)
     first, second = map(float, row.split("|")[3].split("and"))

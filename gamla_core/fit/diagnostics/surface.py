@@ -10,6 +10,7 @@ from torch import Tensor
 from gamla_core.fit.diagnostics.findings import Finding, coverage_findings, with_findings
 from gamla_core.fit.diagnostics.held_out import held_out_report, residual_lengths
 from gamla_core.fit.diagnostics.missing import missing_findings
+from gamla_core.fit.diagnostics.network import network_findings
 from gamla_core.fit.surface import meshing
 from gamla_core.fit.task import Task
 from gamla_core.geometry import differential, projection
@@ -57,6 +58,7 @@ def diagnose_surface(task: Task, manifold: Manifold, noise: float, suspects: Ten
     findings = (
         *_misfit_findings(report, manifold, control_mesh),
         *_shape_findings(report, control_mesh),
+        *(network_findings(report, manifold) if report.recipe == "paper" else ()),
     )
     # Given normals have kept the two sides of a wall apart.
     is_parted = control_mesh.graded and task.seen.normals is not None

@@ -31,7 +31,6 @@ from gamla_core.pointcloud.sharpness import may_have_creases
 @threadpool_limits.wrap(limits=1, user_api="blas")
 def fit_surface(task: Task, scales: Scales, walls: ThinWalls | None) -> Manifold:
     """The task's seen rows hold no outliers."""
-    device, is_correlated = task.seen.points.device, is_noisy(scales)
     if walls is not None:
         cloud = _cloud(task, scales, WALL_VERTICES)
         mesh, normals = mesh_walls(cloud, scales.noise, walls)
@@ -45,7 +44,17 @@ def fit_surface(task: Task, scales: Scales, walls: ThinWalls | None) -> Manifold
         task.tell("Finding creases", 0.4)
         if (fine := creased_mesh(mesh, cloud, task.seen, scales)) is not None:
             return _sharpened(task, mesh, fine)
-    control_mesh = _charted(task, mesh)
+    return _smooth(task, mesh, cloud, scales)
+
+
+def fit_smooth_surface(task: Task, scales: Scales) -> Manifold:
+    """As `fit_surface`, but any creases are rounded."""
+    cloud = _cloud(task, scales, 0)
+    return _smooth(task, _without_crumbs(build_mesh(cloud, scales.noise), task.settings.kept_pieces), cloud, scales)
+
+
+def _smooth(task: Task, mesh: Mesh, cloud: Cloud, scales: Scales) -> Manifold:
+    device, is_correlated, control_mesh = task.seen.points.device, is_noisy(scales), _charted(task, mesh)
     if is_correlated:
         task.tell("Round one: smoothing along the charts", 0.6)
         cloud, control_mesh = apply_trend(control_mesh, task.seen.points, cloud, scales)
@@ -54,10 +63,6 @@ def fit_surface(task: Task, scales: Scales, walls: ThinWalls | None) -> Manifold
     task.tell("Fitting the decoder to the equation", 0.85, equation(task.probe).cpu().numpy())
     atlas = fit_decoder(control_mesh, equation, device)
     return Manifold("surface", task.frame, 2, atlas, equation, atlas.control_mesh, device=device)
-
-
-def find_control_mesh(task: Task, scales: Scales) -> ControlMesh:
-    return _charted(task, build_mesh(_cloud(task, scales, 0), scales.noise))
 
 
 def _cloud(task: Task, scales: Scales, vertices: int) -> Cloud:

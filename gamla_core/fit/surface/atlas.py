@@ -33,7 +33,7 @@ _MOST_FOLDED = 0.01
 _TIGHTEST = 0.4
 _MOST_BEND = 3.3 * np.pi
 _SLITS = 2
-_SLITS_FOR_ONE_CHART = 10
+_SLITS_FOR_ONE_CHART, _SLITS_WITHOUT_FOLDS = 10, (7, 4, 2, 0)
 _DEVELOPABLE = 0.003
 # In spacings.
 _CLEARANCE = 3.0
@@ -238,9 +238,12 @@ def _forced_into_one_chart(sheet: _Sheet, room: _Room) -> tuple[_Sheet, np.ndarr
     best = min((each for each in tries if each.is_injective(room)), key=lambda each: each.stretch, default=None)
     if best is not None:
         return best, best.flat
-    round_chart = tries[-1].flattener.in_disc()
-    mirrored = tries[-1].flattener.scales(round_chart)[:, 1].mean() < 0
-    return tries[-1], round_chart.conj() if mirrored else round_chart
+    # Fewer slits stretch more, but their lips are less likely to meet.
+    for each in (tries[slits] for slits in _SLITS_WITHOUT_FOLDS):
+        flat = each.flattener.without_folds()
+        if each.flattener.scales(flat).min() > 0 and not each.flattener.collides(flat, *room):
+            return each, flat
+    return tries[-1], tries[-1].flattener.in_disc()
 
 
 def _assemble(vertices: np.ndarray, charts: list[_Chart], spacing: float, gutter: float) -> ControlMesh:

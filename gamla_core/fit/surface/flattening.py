@@ -9,6 +9,7 @@ from scipy.spatial import cKDTree
 
 from gamla_core.meshes.measures import (
     area_vectors,
+    as_complex,
     as_pairs,
     edge_lengths,
     face_areas,
@@ -28,6 +29,7 @@ _PLANAR = 1 - 1e-5
 _UNFOLD_ROUNDS = 4
 _FEW_FOLDS = 0.02
 _EVENING_ROUNDS = 12
+_SLIM_STEPS = 15
 _UNTANGLING_ROUNDS = 8
 _SQUASHED, _MOST_SQUASHED = 0.15, 0.1
 
@@ -130,7 +132,18 @@ class Flattener:
             springs = laplacian(edges, size, weights)[inner]
             w[inner] = factorize(springs[:, inner].astype(complex))(-springs[:, loop] @ w[loop])
             weights *= np.clip(edge_lengths(as_pairs(w), edges) / lengths, 0.2, 2) ** 0.7
-        return w
+        return w.conj() if self.scales(w)[:, 1].mean() < 0 else w
+
+    def without_folds(self) -> np.ndarray:
+        """libigl's SLIM (Rabinovich and others, 2017) from the disc: no face turns over, but the boundary may cross."""
+        import igl
+
+        arrays = self.vertices, self.topology.faces.astype(np.int32), as_pairs(self.in_disc())
+        no_pins = np.zeros(0, np.int32), np.zeros((0, 2), order="F")
+        state = igl.slim_precompute(
+            *map(np.asfortranarray, arrays), igl.MappingEnergyType.SYMMETRIC_DIRICHLET, *no_pins
+        )
+        return as_complex(igl.slim_solve(state, _SLIM_STEPS))
 
     def collides(self, w: np.ndarray, clearance: float, kept_clear: bool = True) -> bool:
         """Whether the boundary crosses itself, or distant parts of the surface come within `clearance` in the chart."""
