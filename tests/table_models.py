@@ -52,7 +52,7 @@ def brief_training(steps):
 
 @cache
 def paper_quadric():
-    with brief_training(500):
+    with brief_training(1_200):
         return gc.Gamla(recipe="paper", layers=(3, 3, 2, 3, 3)).fit(samples.make("quadric", 2_000))
 
 

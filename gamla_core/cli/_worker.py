@@ -32,7 +32,7 @@ def serve() -> None:
         print(json.dumps(event, default=float), file=events, flush=True)
 
     def relay(step: Step) -> None:
-        tell(stage=step.stage, fraction=step.fraction, error=step.error)
+        tell(stage=step.stage, fraction=step.fraction, error=step.error, preview=step.preview)
 
     listener.set(relay)
     # A fault in these is reported by the first job that needs them.

@@ -93,6 +93,7 @@ class Runner:
 
     def __init__(self) -> None:
         self._own: dict[str, Job] = {}
+        self._latest_preview: dict[str, Sequence[Sequence[float]]] = {}
         self._queue: queue.SimpleQueue[tuple[str, Callable[[Job], object] | None]] = queue.SimpleQueue()
         self._lock = threading.RLock()
         self._worker: subprocess.Popen[str] | None = None
@@ -135,6 +136,10 @@ class Runner:
             jobs = {job.id: job for job in _left_behind(skip=set(self._own))} | self._own
         wanted = (job for job in jobs.values() if kind in (None, job.kind) and about in (None, job.about))
         return sorted((job for job in wanted if job.folder.exists()), key=lambda job: job.id, reverse=True)
+
+    def preview(self, job: Job) -> Sequence[Sequence[float]]:
+        """The last `Step.preview` of a running job. It is never stored."""
+        return self._latest_preview.get(job.id, ())
 
     def cancel(self, job: Job) -> None:
         with self._lock:
@@ -214,6 +219,8 @@ class Runner:
                     if then and self._own[job_id].active:
                         then(self._own[job_id])
                     return self._update(job_id, state="done", fraction=1.0)
+            if event["preview"]:
+                self._latest_preview = {job_id: event["preview"]}
             errors = self._own[job_id].errors
             if event["error"] is not None:
                 errors = [*errors, (event["fraction"], event["error"])]
