@@ -12,6 +12,7 @@ if TYPE_CHECKING:
     import pandas as pd
 
 MOST_DENSE_VALUES = 250_000_000  # 2 GB as rows, which a small sparse matrix can ask for
+MOST_COLUMNS = 5_000_000  # to choose from; chromatin peaks come by the million
 MOST_LABELS = 100
 _BLOCK_VALUES = 20_000_000
 
@@ -57,7 +58,9 @@ def dataset(
     rows: how many to take from the top, if not all.
     """
     part = find_part(data, part)
-    matrix, names = parts(data)[part], column_names(data, part)
+    if (matrix := parts(data)[part]).shape[1] > MOST_COLUMNS:
+        raise InputError(f"{part} has {matrix.shape[1]:,} columns, and the limit is {MOST_COLUMNS:,}.")
+    names = column_names(data, part)
     if matrix.shape != (len(data.obs), len(names)):
         raise InputError(f"{part} does not have a row for each cell and a column for each name, so it is damaged.")
     obs = data.obs.iloc[:rows]

@@ -1,5 +1,6 @@
 """The settings of a fit, and one sentence for each that cannot be used."""
 
+import reprlib
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from numbers import Integral
@@ -40,6 +41,12 @@ class Settings:
         dim = asked_dimension(self.dim, self.recipe, self.layers, data.points.shape[1])
         standardize = data.kind == "measurements" if self.standardize is None else self.standardize
         settings = replace(self, dim=dim, standardize=standardize, random_state=int(seed))
+        if self.smoothness and data.valid.any():
+            size = float(np.linalg.norm(np.ptp(data.points[data.valid], axis=0)))
+            if self.smoothness > size:
+                raise InputError(
+                    f"smoothness={self.smoothness:g} would smooth the whole shape away: the data is {size:.3g} across."
+                )
         if self.guide is None:
             return settings
         if dim not in (None, 1) or self.recipe != "auto" or self.keep_pieces is not None:
@@ -103,7 +110,7 @@ def check_settings(settings: Mapping[str, Any]) -> None:
     for name, value in settings.items():
         is_usable, wanted = _RULES[name]
         if not is_usable(value):
-            raise InputError(f"{name}={value!r} cannot be used: give {wanted}.")
+            raise InputError(f"{name}={reprlib.repr(value)} cannot be used: give {wanted}.")
 
 
 def guide_points(guide: Rows, names: Sequence[str], width: int) -> np.ndarray:

@@ -48,7 +48,8 @@ def opened(path: str | os.PathLike[str]) -> Iterator[annotated.AnnData]:
         def names(table: h5py.Group) -> Any:
             return anndata.io.read_elem(table[table.attrs["_index"]])
 
-        limits.check_shape(max((getattr(column, "size", 0) for column in file["obs"].values()), default=0), 1)
+        for column in (column for table in ("obs", "var", "raw/var") for column in file.get(table, {}).values()):
+            limits.check_shape(getattr(column, "size", 0), 1)
         layers, obsm = (
             {key: matrix(each) for key, each in file.get(group, {}).items()} for group in ("layers", "obsm")
         )

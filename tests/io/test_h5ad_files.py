@@ -143,6 +143,17 @@ def test_indices_out_of_range_are_damage(source, part):
         gc.read(source, part=part)
 
 
+def test_what_a_file_claims_is_checked_before_it_is_allocated(source):
+    with h5py.File(source, "r+") as file:
+        file["obsm"].create_dataset("wide", (300, 10**9), "f4", chunks=(1, 1_000))
+    with pytest.raises(InputError, match="1,000,000,000 columns"):
+        gc.read(source, part="wide")
+    with h5py.File(source, "r+") as file:
+        file["obs"].create_dataset("long", (10**10,), "f4", chunks=(1_000,))
+    with pytest.raises(InputError, match="10,000,000,000 rows"):
+        gc.read(source)
+
+
 def test_no_other_file_is_opened(source, tmp_path):
     (tmp_path / "private").write_bytes(bytes(4_800))
     with h5py.File(source, "r+") as file:

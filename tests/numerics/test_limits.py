@@ -10,7 +10,7 @@ from table_models import bowl
 
 import gamla_core as gc
 from gamla_core import flows, samples, studies
-from gamla_core.deliverables import deviation_map
+from gamla_core.deliverables import deviation_map, section_series
 from gamla_core.numerics import limits
 
 ROWS = bowl(60)
@@ -22,6 +22,10 @@ def ball():
 
 CALLS = {
     "dim": lambda value: gc.Gamla(value).fit(ROWS),
+    "smoothness": lambda value: gc.Gamla(smoothness=value).fit(ROWS),
+    "keep_pieces": lambda value: gc.Gamla(keep_pieces=[value]).fit(ROWS),
+    "every": lambda value: section_series(ball(), value, along="z"),
+    "tolerance": lambda value: ball().primitives(value),
     "seam": lambda value: gc.Gamla(seam=value).fit(ROWS),
     "false_alarm_rate": lambda value: gc.Gamla(false_alarm_rate=value).fit(ROWS),
     "layers": lambda value: gc.Gamla(recipe="paper", layers=(4, value, 2, value, 4)).fit(ROWS),
@@ -69,6 +73,13 @@ def test_the_library_refuses_what_is_out_of_range_by_name(name):
 def test_options_that_are_too_much_together_are_refused(call):
     with pytest.raises(gc.InputError, match="too many|would train"):
         call()
+
+
+def test_a_smoothness_beyond_the_shape_and_a_scan_beyond_any_scale_are_refused():
+    with pytest.raises(gc.InputError, match="smooth the whole shape away"):
+        gc.Gamla(smoothness=100).fit(ROWS[:, :3])
+    with pytest.raises(gc.InputError, match="Aligning needs"):
+        ball().align(ROWS[:, :3] * 1e200)
 
 
 def test_the_docs_state_every_limit():

@@ -13,6 +13,7 @@ from gamla_core.geometry.alignment.search import MOST_ROWS, Scan, Search, linear
 from gamla_core.geometry.applicability import require
 from gamla_core.meshes.measures import length
 from gamla_core.model.manifold import Manifold
+from gamla_core.numerics import limits
 
 _FEWEST_ROWS = 30
 _LEAST_OVERLAP, _SURE_OVERLAP = 0.3, 0.8
@@ -126,6 +127,6 @@ def unit_hint(ratio: float) -> str:
 
 def _some_rows(manifold: Manifold, points: np.ndarray, count: int) -> np.ndarray:
     """Distinct complete rows in random order, in the model's frame."""
-    rng, complete = np.random.default_rng(0), np.flatnonzero(np.isfinite(points).all(axis=1))
+    rng, complete = np.random.default_rng(0), np.flatnonzero((np.abs(points) <= limits.NUMBER.high).all(axis=1))
     rows = manifold.frame.enter(points[rng.choice(complete, min(count, len(complete)), replace=False)])
     return rows[np.sort(np.unique(rows @ rng.normal(size=3), return_index=True)[1])]
