@@ -7,7 +7,7 @@ from dataclasses import dataclass
 import torch
 from torch import Tensor
 
-from gamla_core.denoising.balls import Balls, thinned
+from gamla_core.denoising.balls import Balls, Groups, thinned, within
 
 _NEAREST = 5
 _FEWEST_IN_CYLINDER = 11
@@ -37,7 +37,7 @@ def released_radii(noise: float, count: int) -> Radii:
 
 
 def flat(squares: Tensor) -> Tensor:
-    return (squares < 1).to(squares.dtype)
+    return torch.lt(squares, 1, out=torch.empty_like(squares))
 
 
 def tapered(squares: Tensor) -> Tensor:
@@ -48,16 +48,15 @@ def flat_topped(squares: Tensor) -> Tensor:
     return (1 - (2 * squares.sqrt() - 1).clamp(0, 1).square()) ** 3
 
 
-def weighted_mean(offsets: Tensor, weights: Tensor) -> Tensor:
-    """(Q, n) from (Q, n, k) and (Q, k); zero where nothing has weight."""
-    return (offsets @ weights[..., None])[..., 0] / weights.sum(1, keepdim=True).clamp_min(1e-20)
+def weighted_mean(samples: Tensor, weights: Tensor) -> Tensor:
+    """(G, Q, n) from (G, C, n) and (G, Q, C); zero where nothing has weight."""
+    return weights @ samples / weights.sum(2, keepdim=True).clamp_min(1e-20)
 
 
-def cylinder_weights(offsets: Tensor, towards: Tensor, radii: Radii, profile: Profile) -> Tensor:
-    """(Q, k), for the cylinder about each query whose axis runs along `towards` (Q, n)."""
-    axial = (torch.nn.functional.normalize(towards, dim=1)[:, None] @ offsets)[:, 0].square()
-    lateral = (offsets.square().sum(1) - axial).clamp_min(0)
-    return profile(axial / radii.axial**2) * profile(lateral / radii.lateral**2)
+def cylinder_weights(along: Tensor, squares: Tensor, radii: Radii, profile: Profile) -> Tensor:
+    """Of samples that lie so far `along` a cylinder's axis, at these squared distances from its middle."""
+    axial = along.square()
+    return profile(axial / radii.axial**2) * profile((squares - axial).clamp_min(0) / radii.lateral**2)
 
 
 class Contraction:
@@ -69,12 +68,14 @@ class Contraction:
         self._balls = Balls(thinned(samples, reach, _MOST_IN_BALL, seed), reach, _NEAREST)
 
     def __call__(self, queries: Tensor) -> Tensor:
-        return queries + self._balls.map(self._moves, queries)[0]
+        return queries + self._balls.map(self._moves, queries)
 
-    def _moves(self, offsets: Tensor, distances: Tensor, indices: Tensor) -> tuple[Tensor]:
-        in_ball = flat((distances / self.radii.ball).square())
-        in_ball[:, :_NEAREST] = 1
-        towards = weighted_mean(offsets, in_ball)
-        weights = cylinder_weights(offsets, towards, self.radii, self._profile)
-        enough = (weights > 0).sum(1, keepdim=True) >= _FEWEST_IN_CYLINDER
-        return (torch.where(enough, weighted_mean(offsets, weights), towards),)
+    def _moves(self, groups: Groups) -> tuple[Tensor, Tensor]:
+        queries, samples, squares = groups.queries, groups.samples, groups.squares(groups.queries)
+        in_ball = within(squares, self.radii.ball, _NEAREST)
+        towards = weighted_mean(samples, in_ball) - queries
+        axes = torch.nn.functional.normalize(towards, dim=2)
+        along = axes @ samples.mT - (axes * queries).sum(2, keepdim=True)
+        weights = cylinder_weights(along, squares, self.radii, self._profile)
+        enough = weights.sign().sum(2, keepdim=True) >= _FEWEST_IN_CYLINDER
+        return torch.where(enough, weighted_mean(samples, weights) - queries, towards), queries

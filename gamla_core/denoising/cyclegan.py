@@ -19,7 +19,6 @@ from gamla_core.fit.training import new_network, train
 from gamla_core.model.perceptron import Network
 from gamla_core.numerics.blocks import in_blocks
 from gamla_core.numerics.neighbours import NeighbourIndex
-from gamla_core.pointcloud.local_fits import gather
 from gamla_core.progress import OnStep, Step
 
 _CYCLE_WEIGHT = 200.0
@@ -85,9 +84,11 @@ def contracted(points: Tensor, reference: Tensor, radii: Radii) -> Tensor:
     """F_M, by plain comparison with a small reference sample, so that a GPU never waits for the host."""
     closeness = torch.addmm(reference.square().sum(1), points, reference.T, beta=-0.5)
     near = closeness.topk(min(_CONTRACTED, len(reference)), sorted=False).indices
-    offsets = gather(reference, near) - points[..., None]
-    towards = weighted_mean(offsets, (1 - offsets.square().sum(1) / radii.ball**2).clamp_min(0) ** 3)
-    return points + weighted_mean(offsets, cylinder_weights(offsets, towards, radii, flat_topped))
+    offsets = reference[near] - points[:, None]
+    squares = offsets.square().sum(2)[:, None]
+    towards = weighted_mean(offsets, (1 - squares / radii.ball**2).clamp_min(0) ** 3)
+    along = torch.nn.functional.normalize(towards, dim=2) @ offsets.mT
+    return points + weighted_mean(offsets, cylinder_weights(along, squares, radii, flat_topped))[:, 0]
 
 
 def _frozen(network: Network) -> Network:

@@ -15,13 +15,13 @@ from gamla_core.denoising.settings import STEPS, Settings
 from gamla_core.errors import InputError
 from gamla_core.model.perceptron import Network
 from gamla_core.numerics.neighbours import NeighbourIndex
-from gamla_core.numerics.ordering import shuffled
+from gamla_core.numerics.ordering import morton_order, shuffled
 from gamla_core.pointcloud.noise_estimation import Scales
 from gamla_core.pointcloud.smoothing import smooth
 from gamla_core.progress import OnStep, Step
 from gamla_core.wording import length
 
-_REPORTS = 10
+_ROWS_A_REPORT = 32_768
 
 
 @dataclass(frozen=True, eq=False)
@@ -48,11 +48,11 @@ class Work:
         return float(NeighbourIndex(self.rows).query(probes, count)[0][:, -1].median())
 
     def in_parts(self, stage: str, move: Callable[[Tensor], Tensor]) -> Tensor:
-        parts = []
-        for done, part in enumerate(self.rows.chunk(_REPORTS)):
-            self.on_step(Step(stage, done / _REPORTS))
-            parts.append(move(part))
-        return torch.cat(parts)
+        moved, parts = torch.empty_like(self.rows), morton_order(self.rows).split(_ROWS_A_REPORT)
+        for done, part in enumerate(parts):
+            self.on_step(Step(stage, done / len(parts)))
+            moved[part] = move(self.rows[part])
+        return moved
 
 
 def auto(work: Work) -> Tensor:

@@ -3,7 +3,7 @@
 import torch
 from torch import Tensor
 
-from gamla_core.denoising.balls import Balls, thinned
+from gamla_core.denoising.balls import Balls, Groups, thinned, within
 from gamla_core.denoising.contraction import weighted_mean
 from gamla_core.numerics.eigen import principal_directions
 
@@ -11,7 +11,7 @@ _MOST_IN_BALL = 200
 _MOST_STEPS = 10
 _HALVINGS = 2
 # As a share of the radius.
-_ARRIVED = 3e-3
+_ARRIVED, _ITSELF = 3e-3, 1e-6
 
 
 class ZeroSet:
@@ -22,58 +22,80 @@ class ZeroSet:
         samples = thinned(samples, radius, _MOST_IN_BALL, seed)
         self._balls = Balls(samples, radius, dim + 1)
         if fefferman:
-            self._tangents = self._balls.map(self._picked_tangents, samples)[0]
+            self._tangents = self._balls.map(self._picked_tangents, samples)
         else:
-            self._tangents = Balls(samples, 2 * radius, dim + 1).map(self._principal_tangents, samples)[0]
+            self._tangents = Balls(samples, 2 * radius, dim + 1).map(self._principal_tangents, samples)
 
     def __call__(self, queries: Tensor) -> Tensor:
         """Follow the residual down to zero. A query whose ball is empty stays where it is."""
-        points, residuals = queries.clone(), self._balls.map(self._residuals, queries)[0]
-        paces = torch.ones_like(points[:, :1])
+        return queries + self._balls.map(self._descent, queries)
+
+    def _descent(self, groups: Groups) -> tuple[Tensor, Tensor]:
+        tangents, samples = self._tangents[groups.indices], groups.samples
+        if self._fefferman:
+            samples = _across(samples, tangents)
+        terms = torch.cat([samples, _outer_sums(tangents).flatten(2)], 2)
+        points, farthest = groups.queries.clone(), groups.queries.clone()
+        residuals, paces = self._residuals(groups, terms, points), torch.ones_like(points[..., :1])
         for _ in range(_MOST_STEPS):
-            going = (residuals.norm(dim=1) > _ARRIVED * self.radius) & (paces[:, 0] >= 0.5**_HALVINGS)
-            active = going.nonzero()[:, 0]
-            if not len(active):
+            going = (_lengths(residuals) > _ARRIVED * self.radius) & (paces >= 0.5**_HALVINGS)
+            rows = going.flatten(1).any(1).nonzero()[:, 0]
+            if not len(rows):
                 break
-            tried = points[active] - paces[active] * residuals[active]
-            offsets = self._balls.map(self._residuals, tried)[0]
-            better = offsets.norm(dim=1) < residuals[active].norm(dim=1)
-            points[active[better]], residuals[active[better]] = tried[better], offsets[better]
-            paces[active[~better]] /= 2
-        return points
+            tried, offsets = torch.where(going, points - paces * residuals, points), residuals.clone()
+            offsets[rows] = self._residuals(Groups(*(part[rows] for part in groups)), terms[rows], tried[rows])
+            better = going & (_lengths(offsets) < _lengths(residuals))
+            points, residuals = torch.where(better, tried, points), torch.where(better, offsets, residuals)
+            paces = torch.where(better, paces, paces / 2)
+            farthest = torch.where(_lengths(tried) > _lengths(farthest), tried, farthest)
+        return points - groups.queries, farthest
 
-    def _usable(self, distances: Tensor, radius: float) -> Tensor:
-        """The other samples within the radius, and never fewer than the dimension."""
-        usable = distances < radius
-        usable[:, : self.dim + 1] = True
-        return usable & (distances > 0)
+    def _residuals(self, groups: Groups, terms: Tensor, points: Tensor) -> Tensor:
+        """NaN where the ball is empty. `terms` are each sample, or its normal part, and its tangent projector."""
+        width = points.shape[2]
+        weights = groups.squares(points, -(self.radius**-2), 1).clamp_min_(0)
+        weights = weights.square_().square_() if self.dim == 2 else weights.pow_(self.dim + 2)
+        means = weighted_mean(terms, weights)
+        away, projectors = points - means[..., :width], means[..., width:].unflatten(2, (width, width))
+        if self._fefferman:
+            away = away - (projectors * points[:, :, None]).sum(3)
+        return torch.where(means.any(2, keepdim=True), _across(away, self._leading(projectors)), torch.nan)
 
-    def _principal_tangents(self, offsets: Tensor, distances: Tensor, indices: Tensor) -> tuple[Tensor]:
-        return (_leading_directions(offsets * self._usable(distances, 2 * self.radius)[:, None], self.dim),)
+    def _principal_tangents(self, groups: Groups) -> tuple[Tensor, Tensor]:
+        """From the sum of (y - x)(y - x)ᵀ over the ball about x, multiplied out."""
+        queries, samples, width = groups.queries, groups.samples, groups.queries.shape[2]
+        weights = within(groups.squares(queries), 2 * self.radius, self.dim + 1)
+        means = weighted_mean(torch.cat([samples, _outer_sums(samples[:, :, None]).flatten(2)], 2), weights)
+        mean, moments = means[..., None, :width], means[..., width:].unflatten(2, (width, width))
+        return self._leading(moments - _outer_sums(mean) + _outer_sums(mean - queries[:, :, None])), queries
 
-    def _picked_tangents(self, offsets: Tensor, distances: Tensor, indices: Tensor) -> tuple[Tensor]:
+    def _picked_tangents(self, groups: Groups) -> tuple[Tensor, Tensor]:
         """The span of neighbours that lie near the ball's edge, and as nearly square to each other as can be."""
-        costs = torch.where(self._usable(distances, self.radius), (1 - distances / self.radius).abs(), torch.inf)
+        queries, samples, squares = groups.queries, groups.samples, groups.squares(groups.queries).clamp_min_(0)
+        usable = within(squares, self.radius, self.dim + 1).mul_(squares.clone().gt_((_ITSELF * self.radius) ** 2))
+        costs = squares.sqrt_().sub_(self.radius).abs_().add_(usable.reciprocal_().sub_(1))
         picked = []
         for _ in range(self.dim):
-            best = costs.argmin(1, keepdim=True)
-            picked.append(torch.nn.functional.normalize(offsets.take_along_dim(best[:, None], 2), dim=1))
-            costs = costs.maximum((picked[-1].mT @ offsets)[:, 0].abs() / self.radius).scatter(1, best, torch.inf)
-        return (_leading_directions(torch.cat(picked, 2), self.dim),)
+            best = costs.min(2, keepdim=True).indices
+            picked.append(torch.nn.functional.normalize(samples.take_along_dim(best, 1) - queries, dim=2))
+            along = torch.baddbmm((picked[-1] * queries).sum(2, keepdim=True), picked[-1], samples.mT, beta=-1)
+            costs = costs.clamp_min_(along.abs_()).scatter_(2, best, torch.inf)
+        return self._leading(_outer_sums(torch.stack(picked, 2))), queries
 
-    def _residuals(self, offsets: Tensor, distances: Tensor, indices: Tensor) -> tuple[Tensor]:
-        """NaN where the ball is empty."""
-        weights = (1 - (distances / self.radius).square()).clamp_min(0) ** (self.dim + 2)
-        tangents = self._tangents[indices].transpose(1, 2)  # (Q, n, k, dim)
-        if self._fefferman:
-            offsets = offsets - (tangents * (tangents * offsets[..., None]).sum(1, keepdim=True)).sum(3)
-        away = -weighted_mean(offsets, weights)[..., None]
-        along = _leading_directions((tangents * weights.sqrt()[:, None, :, None]).flatten(2), self.dim)
-        return (torch.where(weights[:, :1] > 0, (away - along @ (along.mT @ away))[..., 0], torch.nan),)
+    def _leading(self, matrices: Tensor) -> Tensor:
+        """(G, Q, dim, n), the leading eigenvectors of (G, Q, n, n)."""
+        return principal_directions(matrices.flatten(0, 1))[1][:, : self.dim].unflatten(0, matrices.shape[:2])
 
 
-def _leading_directions(columns: Tensor, count: int) -> Tensor:
-    """(Q, n, count) from (Q, n, k), through whichever of the two Gram matrices is smaller."""
-    if columns.shape[1] <= columns.shape[2]:
-        return principal_directions(columns @ columns.mT)[1][:, :count].mT
-    return torch.nn.functional.normalize(columns @ principal_directions(columns.mT @ columns)[1][:, :count].mT, dim=1)
+def _outer_sums(rows: Tensor) -> Tensor:
+    """(..., n, n) from (..., k, n). A matrix product is slow for so many, and such small ones."""
+    return sum((row[..., None] * row[..., None, :] for row in rows.unbind(-2)), rows.new_zeros(()))
+
+
+def _across(vectors: Tensor, tangents: Tensor) -> Tensor:
+    """The part of vectors (G, Q, n) that is normal to tangents (G, Q, dim, n)."""
+    return vectors - (tangents * (tangents * vectors[:, :, None]).sum(3, keepdim=True)).sum(2)
+
+
+def _lengths(vectors: Tensor) -> Tensor:
+    return vectors.norm(dim=2, keepdim=True)

@@ -40,3 +40,33 @@ def shuffled(count: int, seed: int, device: torch.device, most: int | None = Non
         return torch.randperm(count, generator=generator)[:most].to(device)
     drawn = torch.randint(count, (most,), generator=generator).unique()
     return drawn[torch.randperm(len(drawn), generator=generator)].to(device)
+
+
+def in_rows(labels: Tensor, width: int) -> tuple[Tensor, Tensor]:
+    """Items (G, width) of one label to a row, so that uneven groups can be worked on in batches.
+
+    Also each item's place in those rows, flattened. The last row of a label is filled up with its first item.
+    """
+    counts, order = labels.bincount(), labels.argsort(stable=True)
+    filling = -counts % width
+    places = torch.empty_like(order)
+    places[order] = torch.arange(len(order), device=order.device) + (filling.cumsum(0) - filling)[labels[order]]
+    items = order.new_full([len(order) + int(filling.sum())], -1).index_copy_(0, places[order], order).view(-1, width)
+    return torch.where(items < 0, items[:, :1], items), places
+
+
+def compact_groups(rows: Tensor, most: int) -> tuple[Tensor, Tensor]:
+    """Members (G, Q) of the leaves of a balanced k-d tree, with Q at most `most`; and each row's place among them.
+
+    A few rows are taken twice, so that the leaves are of one size.
+    """
+    levels = ((len(rows) - 1) // most).bit_length()
+    count = -(-len(rows) // 2**levels) * 2**levels
+    members = (torch.arange(count, device=rows.device) * len(rows) // count)[None]
+    for _ in range(levels):
+        places = rows[members]
+        widest = (places.amax(1) - places.amin(1)).argmax(1)
+        order = places.take_along_dim(widest[:, None, None], 2)[..., 0].argsort(stable=True)
+        members = members.gather(1, order).view(2 * len(members), -1)
+    slots = torch.arange(count, device=rows.device)
+    return members, slots.new_zeros(len(rows)).scatter_reduce_(0, members.flatten(), slots, "amax")
