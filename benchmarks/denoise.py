@@ -77,6 +77,7 @@ def peers(mesh_file: Path, count: int = 50_000, seed: int = 0, cyclegan: bool = 
         cloud = clean + noise * rng.normal(size=clean.shape)
         ours = [name for name in denoising.METHODS if cyclegan or name != "cyclegan"]
         entrants = {name: iter([("", partial(gc.denoise, method=name))]) for name in ours}
+        entrants['auto, effort="fast"'] = iter([("", partial(gc.denoise, effort="fast"))])
         for name, settings in (entrants | open3d_settings(noise, (mesh.area / count) ** 0.5)).items():
             runs = []
             for setting, denoiser in settings:
@@ -85,7 +86,7 @@ def peers(mesh_file: Path, count: int = 50_000, seed: int = 0, cyclegan: bool = 
                 seconds = time.perf_counter() - started
                 gaps = rms(cKDTree(points).query(probes)[0]) / clean_gaps
                 runs.append((rms(distances_to(mesh, points)) / noise, gaps, seconds, setting))
-            print("{:6} {:<24} {:6.3f} {:5.2f} {:7.1f}  {}".format(noise, name, *min(runs)), flush=True)
+            print("{:6} {:<24} {:6.3f} {:5.2f} {:7.2f}  {}".format(noise, name, *min(runs)), flush=True)
 
 
 def chamfer(points: np.ndarray, clean: np.ndarray) -> float:

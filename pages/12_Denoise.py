@@ -9,7 +9,7 @@ import streamlit as st
 
 from gamla_core import samples, ui
 from gamla_core.denoising import METHODS, Denoised, load_record
-from gamla_core.denoising.settings import STEPS, USERS
+from gamla_core.denoising.settings import EFFORTS, STEPS, USERS
 from gamla_core.denoising.truth import Truth
 from gamla_core.ui import denoised, reading_form
 from gamla_core.ui.current import add_sample, why_refit
@@ -52,6 +52,10 @@ def chosen_options(method: str) -> dict[str, object]:
     with st.popover("Settings", icon=":material/tune:", width="stretch"):
         most = max(data.points.shape[1] - 1, 1)
         given["dim"] = ui.controls.number("Dimension", **control("dim", kind=int), low=1, high=most, **estimated)
+        if method in USERS["effort"]:
+            hint = "Fast makes one pass, which rounds edges and merges thin parts."
+            effort = ui.controls.choice("Effort", among=EFFORTS, **control("effort", EFFORTS[0]), help=hint)
+            given["effort"] = None if effort == EFFORTS[0] else effort
         for name in ("noise", "radius"):
             if method in USERS[name]:
                 given[name] = ui.controls.number(name.title(), **control(name, kind=float), low=0.0, **estimated)

@@ -25,6 +25,9 @@ def denoise(
     output: Annotated[Path, output_option("Any format of points or meshes; the rows and their attributes are kept.")],
     method: Annotated[Method, typer.Option(help="auto needs no setting.")] = "auto",
     dim: Dimension = None,
+    effort: Annotated[
+        Literal["full", "fast"], typer.Option(help="auto: fast makes one pass, and rounds edges and thin parts.")
+    ] = "full",
     noise: Annotated[float | None, number_option(limits.LENGTH, "ysl23, cyclegan: its standard deviation.")] = None,
     radius: Annotated[
         float | None, number_option(limits.LENGTH, "yx19, cf18: of the ball that is averaged over.")
@@ -51,6 +54,7 @@ def denoise(
             data,
             "gamla" if model and method == "auto" else method,
             dim=dim,
+            effort=effort,
             noise=noise,
             radius=radius,
             taper=taper,

@@ -34,6 +34,7 @@ def run(
     method: str = "auto",
     *,
     dim: int | None = None,
+    effort: str = "full",
     noise: float | None = None,
     radius: float | None = None,
     taper: bool = False,
@@ -47,6 +48,7 @@ def run(
     """Denoise an array, a DataFrame or a Dataset by one of `METHODS`. What is not given is estimated.
 
     dim: the manifold's dimension.
+    effort: for auto; "fast" makes one pass of quadrics, which rounds edges and merges thin parts.
     noise: for ysl23 and cyclegan, the standard deviation of one coordinate.
     radius: for yx19 and cf18, of the ball that is averaged over.
     taper: for ysl23, the slides' tapered cylinder in place of the released flat one.
@@ -61,7 +63,7 @@ def run(
     data = as_dataset(X)
     return denoise_rows(
         data,
-        Settings(method, noise, radius, taper, steps),
+        Settings(method, noise, radius, taper, steps, effort),
         dim=dim,
         model=model,
         standardize=data.kind == "measurements" if standardize is None else standardize,

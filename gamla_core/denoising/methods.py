@@ -56,6 +56,8 @@ class Work:
 
 
 def auto(work: Work) -> Tensor:
+    if work.settings.effort == "fast":
+        return smooth(work.rows, work.dim, scales=work.scales, effort="rough", trim=False, on_step=work.on_step).points
     moved = smooth(work.rows, work.dim, scales=work.scales, seed=work.seed, on_step=work.on_step).points
     if (work.dim, work.rows.shape[1]) != (2, 3):
         return moved

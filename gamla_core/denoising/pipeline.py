@@ -23,14 +23,16 @@ from gamla_core.numerics.ordering import shuffled, without_repeats
 from gamla_core.numerics.threads import one_blas_thread
 from gamla_core.pointcloud.dimension import local_spread
 from gamla_core.pointcloud.local_fits import fewest_neighbours
-from gamla_core.pointcloud.noise_estimation import Scales, estimate_scales
+from gamla_core.pointcloud.noise_estimation import Scales, estimate_dimension, estimate_scales
 from gamla_core.pointcloud.noise_zones import find_zones, outliers_by_zone, remark, smooth_by_zone, usual_noise
 from gamla_core.pointcloud.outliers import find_outliers, missing_returns
+from gamla_core.pointcloud.voxel_fits import smooth_by_voxel
 from gamla_core.progress import OnStep, Step
 from gamla_core.rows import for_model
 from gamla_core.wording import length
 
 _LOOKING = 0.15
+_GLANCED = 2_000
 
 
 @one_blas_thread()
@@ -90,23 +92,28 @@ def _denoise(
     entered = torch.from_numpy(frame.enter(data.points[complete])).to(device)
     space = signal_subspace(entered, dim)
     rows = entered @ space.axes.T
-    dim = _dimension(rows, dim, space.spanned, seed)
+    is_fast = settings.effort == "fast"
+    dim = _dimension(rows, dim, space.spanned, seed, is_fast)
     if dim < space.spanned:
         # A plane curve stored with a constant z has no noise along z.
         rows, space = rows[:, : space.spanned], replace(space, axes=space.axes[: space.spanned])
-    scales = estimate_scales(rows, dim, seed=seed)
+    scales = estimate_scales(rows, dim, seed=seed, quick=is_fast)
     if space.noise:
         scales = replace(scales, noise=min(scales.noise, 1.2 * space.noise) or space.noise)
 
     def report(step: Step) -> None:
         on_step(Step(step.stage, _LOOKING + (0.99 - _LOOKING) * step.fraction))
 
-    zones = find_zones(rows, dim, scales, seed) if settings.method == "auto" else []
-    is_outlier = (
-        outliers_by_zone(rows, dim, zones, seed) if zones else find_outliers(rows, dim, scales=scales, seed=seed)
-    )
+    zones = find_zones(rows, dim, scales, seed) if settings.method == "auto" and not is_fast else []
+    smoothed = None
+    if zones:
+        is_outlier = outliers_by_zone(rows, dim, zones, seed) | space.odd
+        smoothed = smooth_by_zone(rows, dim, zones, is_outlier, "full", report)
+    elif is_fast and scales.noise and rows.shape[1] <= 3:
+        smoothed, is_outlier = smooth_by_voxel(rows, dim, scales)
+    else:
+        is_outlier = find_outliers(rows, dim, scales=scales, seed=seed)
     is_outlier |= space.odd
-    by_zone = smooth_by_zone(rows, dim, zones, is_outlier, "full", report)[~is_outlier] if zones else None
     rows, dropped, kept = rows[~is_outlier], space.dropped[~is_outlier], complete[~is_outlier.cpu().numpy()]
     # Outliers must not set the size of the shape, by which the radii of ysl23 go.
     middle = rows.mean(0)
@@ -119,14 +126,16 @@ def _denoise(
         decoder, codes, moved = train_cyclegan(work)
         decoder = decoder.followed_by(size * space.axes, middle @ space.axes)
         generator = _generator(decoder, codes, frame, kept, len(data))
-    elif by_zone is not None:
-        moved, noise = (by_zone - middle) / size, usual_noise(zones) / size
-        work.notes.append(remark(zones, lambda value: length(float(f"{value * frame.scale:.2g}"), data.unit)))
+    elif smoothed is not None:
+        moved = (smoothed[~is_outlier] - middle) / size
     elif _is_clean(scales, settings):
         moved = rows
         work.notes.append("No noise was found, so the points were left where they are.")
     else:
         moved = MOVERS[settings.method](work)
+    if zones:
+        noise = usual_noise(zones) / size
+        work.notes.append(remark(zones, lambda value: length(float(f"{value * frame.scale:.2g}"), data.unit)))
     points, outliers = data.points.copy(), data.valid.copy()
     points[kept] += (size * (moved - rows) @ space.axes - dropped).cpu().numpy() * (frame.scale * frame.spread)
     outliers[kept] = False
@@ -141,8 +150,13 @@ def _is_clean(scales: Scales, settings: Settings) -> bool:
     return not scales.noise and settings.noise is None and settings.radius is None
 
 
-def _dimension(rows: Tensor, dim: int | None, spanned: int, seed: int) -> int:
+def _dimension(rows: Tensor, dim: int | None, spanned: int, seed: int, is_fast: bool = False) -> int:
     """`dim`, or an estimate, once there are rows enough for it."""
+    if is_fast and len(rows) > _GLANCED:
+        few = without_repeats(rows[shuffled(len(rows), seed, rows.device, _GLANCED)])
+        # Among so few points a thin tube looks like a curve, so only the highest dimension is believed.
+        if len(few) > _GLANCED / 2 and (dim or estimate_dimension(few[:, :spanned], seed=seed)) == spanned - 1 < 3:
+            return spanned - 1
     some = rows[shuffled(len(rows), seed, rows.device, 200_000)]
     some = without_repeats(some)
     _check_count(len(some), "distinct", dim)

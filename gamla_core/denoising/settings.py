@@ -14,7 +14,14 @@ METHODS = {
     "cyclegan": "A chart-supervised CycleGAN (after Yao, Su and Yau, 2024). Also generates and interpolates.",
 }
 STEPS = 12_000
-USERS = {"noise": ("ysl23", "cyclegan"), "taper": ("ysl23",), "radius": ("yx19", "cf18"), "steps": ("cyclegan",)}
+EFFORTS = ("full", "fast")
+USERS = {
+    "effort": ("auto",),
+    "noise": ("ysl23", "cyclegan"),
+    "taper": ("ysl23",),
+    "radius": ("yx19", "cf18"),
+    "steps": ("cyclegan",),
+}
 """The methods that each setting belongs to."""
 
 
@@ -27,13 +34,16 @@ class Settings:
     radius: float | None
     taper: bool
     steps: int | None
+    effort: str
 
     def __post_init__(self) -> None:
         if not isinstance(self.method, str) or self.method not in METHODS:
             raise InputError(f"method={self.method!r} cannot be used: give one of {', '.join(METHODS)}.")
+        if not isinstance(self.effort, str) or self.effort not in EFFORTS:
+            raise InputError(f"effort={self.effort!r} cannot be used: give {' or '.join(EFFORTS)}.")
         for name, methods in USERS.items():
             value = getattr(self, name)
-            if value is not None and value is not False and self.method not in methods:
+            if value is not None and value is not False and value != EFFORTS[0] and self.method not in methods:
                 raise InputError(f"{name} is a setting of {' and '.join(methods)}, not of {self.method}: leave it out.")
         limits.LENGTH.check(noise=self.noise, radius=self.radius)
         limits.TRAINING_STEPS.check(steps=self.steps)

@@ -22,6 +22,7 @@ from gamla_core.pointcloud.local_fits import (
 
 _PROBES = 256
 _MOST_POINTS = 64_000
+_QUICKER = 8
 _WIDEST = 1024
 # A neighbourhood shows the manifold, not a blob of noise, once it reaches this many standard deviations.
 _RESOLVED = 3.3
@@ -69,9 +70,9 @@ def robust_noise(lengths: np.ndarray, freedom: int, quantile: float = 0.5) -> fl
     return float(np.quantile(lengths, quantile) / chdtri(freedom, 1 - quantile) ** 0.5)
 
 
-def _some_rows(points: Tensor, seed: int) -> tuple[Tensor, float, float]:
+def _some_rows(points: Tensor, seed: int, most: int = _MOST_POINTS) -> tuple[Tensor, float, float]:
     """Distinct rows in random order and in the unit frame; the frame's length; the points that each stands for."""
-    some = points[shuffled(len(points), seed, points.device, _MOST_POINTS)].double()
+    some = points[shuffled(len(points), seed, points.device, most)].double()
     centre, length = unit_frame(some)
     rows = (some - centre) / length
     return without_repeats(rows), length, len(points) / len(some)
@@ -103,13 +104,14 @@ def estimate_dimension(points: Tensor, *, seed: int = 0) -> int | None:
     return dimension
 
 
-def estimate_scales(points: Tensor, dim: int, *, seed: int = 0) -> Scales:
-    """Measure points (N, n) near a manifold of dimension `dim`."""
-    rows, length, stands_for = _some_rows(points, seed)
+def estimate_scales(points: Tensor, dim: int, *, seed: int = 0, quick: bool = False) -> Scales:
+    """Measure points (N, n) near a manifold of dimension `dim`. A `quick` look is rougher, and seeks no thin parts."""
+    count = _PROBES // _QUICKER if quick else _PROBES
+    rows, length, stands_for = _some_rows(points, seed, _MOST_POINTS * count // _PROBES)
     fewest = min(fewest_neighbours(dim), len(rows))
     size = min(4 * fewest, max(fewest, len(rows) // 8))
-    resolved, halvings = _thin_until_resolved(rows, dim, size)
-    distances, around = _balls(resolved, 3 * _PROBES, size, centred=halvings > 0)
+    resolved, halvings = _thin_until_resolved(rows, dim, size, max(count // 2, 32))
+    distances, around = _balls(resolved, 3 * count, size, centred=halvings > 0)
     variances = _misfits(around, dim, 3 * size // 8)
     variance = _noise_variance(*variances)
     radius = float(distances[:, -1].median())
@@ -122,7 +124,7 @@ def estimate_scales(points: Tensor, dim: int, *, seed: int = 0) -> Scales:
     spacing = max(radius * (ball_volume(dim) / (size * stands_for * 2**halvings)) ** (1 / dim), 1e-12)
     quiet, loud = np.quantile(variances[0].cpu().numpy(), [0.1, 0.85]) ** 0.5
     total, thickness, wall = variance, variance, False
-    if rows.shape[1] == dim + 1 and radius**2 < 400 * variance and len(rows) >= 8 * size:
+    if not quick and rows.shape[1] == dim + 1 and radius**2 < 400 * variance and len(rows) >= 8 * size:
         # What looks like noise may be a thin wall, seen from both sides.
         finer = [NeighbourIndex(rows[: len(rows) >> fewer]) for fewer in range(halvings)[-2:]] or [resolved]
         double, apart = max(_variance_of_two_sheets(index, dim, 2 * size) for index in finer)
@@ -135,14 +137,14 @@ def estimate_scales(points: Tensor, dim: int, *, seed: int = 0) -> Scales:
     dropped = max(0, halvings - 1)
     first = max(fewest, round((resolving - 1.5 * fewest) * 0.7 / (stands_for * 2**dropped)))
     index = NeighbourIndex(rows[: len(rows) >> dropped]) if halvings else resolved
-    probes = around[:_PROBES, :, : max(1, size // 4)].mean(2)
+    probes = around[:count, :, : max(1, size // 4)].mean(2)
     best = _best_size(index, probes, dim, min(first, len(index.points))) * 2**dropped
     if variance < (_NEGLIGIBLE * spacing) ** 2:
         variance = 0.0
     return Scales(
         noise=math.sqrt(variance) * length,
         spacing=spacing * length,
-        neighbours=min(len(points), round(best * (stands_for if variance else 1))),
+        neighbours=min(len(points), round(best * (stands_for ** (0.7 if quick else 1) if variance else 1))),
         resolving=round(min(resolving, max(fewest, len(points) / 8))),
         wall=wall,
         thickness=math.sqrt(total) * length,
@@ -165,12 +167,12 @@ def _balls(index: NeighbourIndex, count: int, size: int, centred: bool) -> tuple
     return distances, gather(index.points, indices)
 
 
-def _thin_until_resolved(rows: Tensor, dim: int, size: int) -> tuple[NeighbourIndex, int]:
+def _thin_until_resolved(rows: Tensor, dim: int, size: int, count: int) -> tuple[NeighbourIndex, int]:
     """Halve the cloud until a ball of `size` points reaches well beyond the noise; also how often that took."""
     tried: list[tuple[float, int, NeighbourIndex]] = []
     while not tried or (tried[-1][0] < _RESOLVED**2 and len(rows) >= 4 * size):
         index = NeighbourIndex(rows)
-        distances, around = _balls(index, _PROBES // 2, size, centred=bool(tried))
+        distances, around = _balls(index, count, size, centred=bool(tried))
         variance = max(_noise_variance(*_misfits(around, dim, 3 * size // 8)), 1e-30)
         tried.append((float(distances[:, -1].median()) ** 2 / variance - (rows.shape[1] - dim), len(tried), index))
         rows = rows[: len(rows) // 2]

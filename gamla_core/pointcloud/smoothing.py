@@ -12,7 +12,7 @@ from gamla_core.numerics.ordering import distinct_rows, morton_order
 from gamla_core.pointcloud.local_fits import fewest_neighbours, gather, unit_frame
 from gamla_core.pointcloud.moving_least_squares import Estimate, Problem, better_estimate, first_estimate
 from gamla_core.pointcloud.noise_estimation import Scales, estimate_scales
-from gamla_core.pointcloud.thinning import voxel_means
+from gamla_core.pointcloud.thinning import Voxels
 from gamla_core.progress import OnStep, Step, ignore_step
 
 # Patch sizes as multiples of the estimated best: quadrics first, then richer polynomials over more points.
@@ -63,7 +63,7 @@ def smooth_away(points: Tensor, wavelength: float, spacing: float) -> Tensor:
     Means of voxels make the density even, so that a count of neighbours is a length.
     """
     side = wavelength / _VOXELS_A_WAVE
-    means = voxel_means(points, side)
+    means = Voxels.of(points, side).means
     # A surface that runs askew passes through more voxels than one along their faces.
     spacing = (spacing**2 + side**2 / 1.5) ** 0.5
     size = min(max(round(math.pi * (1.15 * wavelength / spacing) ** 2), fewest_neighbours(2)), len(means))

@@ -1,5 +1,7 @@
 """Even subsets of shuffled points."""
 
+from typing import NamedTuple
+
 import numpy as np
 import torch
 from scipy.spatial import cKDTree
@@ -27,11 +29,20 @@ def even_sample(points: Tensor, count: int, rng: np.random.Generator) -> Tensor:
     return torch.from_numpy(rng.random(len(points)) * counts[voxel] < cap).to(points.device)
 
 
-def voxel_means(points: Tensor, side: float) -> Tensor:
-    """The mean of the points in each cube of a grid that holds any."""
-    voxels = distinct_rows((points / side).floor())[1]
-    counts = voxels.bincount()
-    return points.new_zeros(len(counts), points.shape[1]).index_add_(0, voxels, points) / counts[:, None]
+class Voxels(NamedTuple):
+    """The cubes of a grid that hold any points: each point's cube (N,), and the cubes' means and counts."""
+
+    labels: Tensor
+    means: Tensor
+    counts: Tensor
+
+    @classmethod
+    def of(cls, points: Tensor, side: float, counts: Tensor | None = None) -> "Voxels":
+        """Each point may stand for a count of others."""
+        labels = distinct_rows((points / side).floor())[1]
+        counts = torch.ones_like(points[:, 0]) if counts is None else counts
+        totals = labels.bincount(counts)
+        return cls(labels, torch.stack([labels.bincount(each * counts) / totals for each in points.T], 1), totals)
 
 
 def poisson_disc(tree: cKDTree, radius: float) -> np.ndarray:

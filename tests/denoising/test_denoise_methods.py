@@ -106,6 +106,26 @@ def test_rows_keep_their_places_and_strays_are_flagged(rng, method):
     assert (result.dim, result.noise) == (1, pytest.approx(0.02, rel=0.15))
 
 
+@pytest.mark.parametrize(("dim", "width"), [(1, 2), (1, 3), (2, 3), (2, 6)])
+def test_fast_effort_keeps_the_size_and_leaves_strays(rng, dim, width):
+    points = np.pad(sphere(rng, 6000, dim + 1), ((0, 0), (0, width - dim - 1))) + 0.02 * rng.normal(size=(6000, width))
+    points[5] *= 0.3
+    result = denoising.run(points, effort="fast")
+    assert (result.dim, result.noise) == (dim, pytest.approx(0.02, rel=0.15))
+    assert np.flatnonzero(result.outliers).tolist() == [5] and result.displacement[5] == 0
+    off = np.linalg.norm(result.points[~result.outliers], axis=1) - 1
+    assert abs(off.mean()) < 0.07 * 0.02 and off.std() < 0.25 * 0.02
+
+
+@pytest.mark.parametrize("fefferman", [False, True])
+def test_a_query_is_projected_alike_whatever_its_company(rng, fefferman):
+    points = sphere(rng, 3000, 3, 0.02)
+    points = torch.from_numpy(points[(points[:, 0] > 0.7) | (rng.random(3000) < 0.3)])
+    manifold = ZeroSet(points, 2, 0.25, fefferman=fefferman)
+    alone = torch.cat([manifold(point[None]) for point in points[:20]])
+    assert manifold(points)[:20].numpy() == pytest.approx(alone.numpy(), abs=1e-10)
+
+
 @pytest.mark.parametrize("method", ["auto", "ysl23", "yx19"])
 def test_units_and_origin_do_not_matter(rng, method):
     points = sphere(rng, 1000, 2, 0.03)
@@ -119,9 +139,10 @@ def test_ysl23_turns_with_the_data(rng):
     assert turned == pytest.approx(gc.denoise(points, "ysl23", noise=0.03) @ turn, abs=1e-9)
 
 
-def test_a_clean_cloud_comes_back_exactly(rng):
+@pytest.mark.parametrize("effort", ["full", "fast"])
+def test_a_clean_cloud_comes_back_exactly(rng, effort):
     points = 37 * sphere(rng, 3000, 3) + 1e5
-    assert np.array_equal(gc.denoise(pd.DataFrame(points, columns=list("xyz"))), points)
+    assert np.array_equal(gc.denoise(pd.DataFrame(points, columns=list("xyz")), effort=effort), points)
 
 
 def test_a_plane_curve_with_a_constant_column_is_a_curve(rng):
@@ -154,6 +175,8 @@ def test_a_given_model_is_projected_onto(rng):
         ({"method": "ysl23", "noise": 1e-6}, "noise=1e-06 gives a radius"),
         ({"method": "ysl23", "noise": 5}, "noise=5 is as large"),
         ({"radius": 0.1}, "radius is a setting of yx19 and cf18"),
+        ({"effort": "quick"}, "effort='quick' cannot be used: give full or fast"),
+        ({"method": "yx19", "effort": "fast"}, "effort is a setting of auto"),
         ({"method": "cyclegan", "steps": 0}, "steps=0"),
     ],
 )
@@ -183,7 +206,7 @@ def test_the_command_keeps_attributes_and_adds_its_own(rng, tmp_path, capsys):
     assert list(written) == ["x", "y", "tag", "displacement", "outlier", "noise"]
     assert written["displacement"].to_numpy() == pytest.approx(np.hypot(written.x - table.x, written.y - table.y))
     assert written["outlier"].astype(bool).tolist() == [False] * 800 + [True]
-    assert command("denoise", tmp_path / "in.csv", "-o", tmp_path / "out.csv", "--drop-outliers") == 0
+    assert command("denoise", tmp_path / "in.csv", "-o", tmp_path / "out.csv", "--drop-outliers", "--effort=fast") == 0
     assert len(pd.read_csv(tmp_path / "out.csv")) == 800
     assert command("denoise", tmp_path / "in.csv", "-o", tmp_path / "in.csv") == 1
     assert command("generate", tmp_path / "in.csv", "-o", tmp_path / "new.csv") == 1
