@@ -6,7 +6,6 @@ import socket
 import subprocess
 import sys
 from contextlib import contextmanager
-from dataclasses import dataclass
 from pathlib import Path
 
 import pytest
@@ -27,23 +26,49 @@ SETTLED = """() => document.querySelector('[data-testid=stApp]')?.dataset.testSc
     && [...document.querySelectorAll('.gamla-viewer')].every(v => v.dataset.drawn === 'true')"""
 
 
-@dataclass
 class Server:
-    process: subprocess.Popen
-    url: str
-    home: Path
+    """`gamla app` on a loopback port, with its store in `home`."""
+
+    def __init__(self, home):
+        with socket.create_server(("127.0.0.1", 0)) as free:
+            self.home, self.port = Path(home), free.getsockname()[1]
+        self.url = f"http://127.0.0.1:{self.port}"
+
+    def start(self):
+        command = [sys.executable, "-m", "gamla_core.cli", "app", "--no-browser", "--port", str(self.port)]
+        self.process = subprocess.Popen(
+            command, env=os.environ | {"GAMLA_HOME": str(self.home)}, stdout=subprocess.PIPE
+        )
+        assert b"is at" in self.process.stdout.readline()
+
+    def stop(self):
+        with self.process:
+            self.process.kill()
 
 
 class Tab:
     """One browser tab. `page` is Playwright's."""
 
     def __init__(self, page, url):
-        self.page, self.url = page, url
+        self.page, self.url, self.size = page, url, page.viewport_size
         self.faults, self.requests, self.downloads = [], [], []
         page.set_default_timeout(PATIENCE_MS)
         page.on("pageerror", lambda error: self.faults.append(str(error)))
         page.on("download", lambda download: self.downloads.append(download.suggested_filename))
         page.on("request", lambda request: self.requests.append(request.url))
+
+    def reset(self):
+        """Forget all that the tab and its neighbours did."""
+        page = self.page
+        for other in set(page.context.pages) - {page}:
+            other.close()
+        page.unroute_all()
+        page.goto(f"{self.url}/_stcore/health")
+        page.evaluate("sessionStorage.clear(), localStorage.clear()")
+        page.set_viewport_size(self.size)
+        page.emulate_media(color_scheme="light")
+        self.faults, self.requests, self.downloads = [], [], []
+        return self
 
     def open(self, address=""):
         self.page.goto(f"{self.url}/{address}")
@@ -111,18 +136,13 @@ class Tab:
 
 
 @contextmanager
-def serving(home, port=None):
-    """`gamla app` on a loopback port, with its store in `home`."""
-    if port is None:
-        with socket.create_server(("127.0.0.1", 0)) as free:
-            port = free.getsockname()[1]
-    command = [sys.executable, "-m", "gamla_core.cli", "app", "--no-browser", "--port", str(port)]
-    with subprocess.Popen(command, env={**os.environ, "GAMLA_HOME": str(home)}, stdout=subprocess.PIPE) as process:
-        try:
-            assert b"is at" in process.stdout.readline()
-            yield Server(process, f"http://127.0.0.1:{port}", Path(home))
-        finally:
-            process.kill()
+def serving(home):
+    server = Server(home)
+    try:
+        server.start()
+        yield server
+    finally:
+        server.stop()
 
 
 @contextmanager
@@ -141,21 +161,27 @@ def browsing(url, theme="light", size=(1366, 800)):
             browser.close()
 
 
-@pytest.fixture(scope="session")
+@pytest.fixture(scope="module")
 def server(tmp_path_factory):
     with serving(tmp_path_factory.mktemp("served")) as running:
         yield running
 
 
-@pytest.fixture
-def tab(server, monkeypatch):
-    """A new browser on the shared server. The test's `store` is the server's, so it can lay out data beforehand."""
-    monkeypatch.setenv("GAMLA_HOME", str(server.home))
-    (server.home / "choice.json").unlink(missing_ok=True)
+@pytest.fixture(scope="module")
+def shared_tab(server):
+    """A new tab would spend seconds compiling Streamlit's and Plotly's scripts again."""
     with browsing(server.url) as opened:
         yield opened
-        assert opened.faults == []
-        assert [url for url in opened.requests if not url.startswith((server.url, "data:", "blob:"))] == []
+
+
+@pytest.fixture
+def tab(shared_tab, server, monkeypatch):
+    """A blank tab on the shared server. The test's `store` is the server's, so it can lay out data beforehand."""
+    monkeypatch.setenv("GAMLA_HOME", str(server.home))
+    (server.home / "choice.json").unlink(missing_ok=True)
+    yield shared_tab.reset()
+    assert shared_tab.faults == []
+    assert [url for url in shared_tab.requests if not url.startswith((server.url, "data:", "blob:"))] == []
 
 
 @pytest.fixture

@@ -118,22 +118,3 @@ def test_the_rows_to_score_do_not_follow_to_another_model(open_page, tmp_path):
     assert labelled(page.metric, "Rows scored").value == "200"
     labelled(page.selectbox, "Data set").set_value(store.datasets()[1].id).run()
     assert labelled(page.metric, "Rows scored").value == "50"
-
-
-def test_each_study_runs_from_its_page_and_hands_over_its_runs(tab, tmp_path):
-    store.add_dataset("bowl", samples.make("quadric", 300))
-    page = tab.open("studies").page
-    for study, typed, runs in [
-        ("Dimension", {"Dimensions": "1, 2", "Repeats": "1"}, {"dim": [1, 2]}),
-        ("Depth and width", {"Depths, L": "2", "Widths, C": "3, 5", "Repeats": "1", "Steps": "10"}, {"width": [3, 5]}),
-        ("Noise", {"Noise levels": "0, 0.1", "Repeats": "2", "Steps": "10"}, {"noise": [0, 0, 0.1, 0.1]}),
-    ]:
-        page.get_by_text(study, exact=True).click()
-        for label, value in typed.items():
-            box = tab.settle().page.get_by_label(label, exact=True)
-            box.fill(value)
-            box.press("Enter")
-        tab.settle().click("Run")
-        table = pd.read_csv(tab.download("Every run", tmp_path))
-        assert {name: sorted(table[name]) for name in runs} == runs
-        assert tab.settle().view().locator(".scatterlayer .point, .hm").count()

@@ -1,24 +1,38 @@
+"""Every test that needs a browser. They are in one file so that they share one server and one tab."""
+
+import re
+
+import anndata
 import numpy as np
+import pandas as pd
 import psutil
 import pytest
 from browser import Tab
+from scipy import sparse
+from scipy.io import mmwrite
 
 import gamla_core as gc
-from gamla_core import samples
+from gamla_core import flows, samples
+from gamla_core.cells import agreement
 from gamla_core.workspace import store
 
+FAR = np.array([500_000, 4_000_000, 100])
 MARKER = "view => view.data.at(-1).x[0]"
 MARKER_SHARE = """view => ["x", "y"].map(name => {
     const axis = view._fullLayout[name + "axis"], side = name === "x" ? view.clientWidth : view.clientHeight;
     return (axis._offset + axis.l2p(view._fullData.at(-1)[name][0])) / side;
 })"""
+MARKED_DISCS = """view => {
+    const { count, drawn } = view.gamlaPanel.space.splats.sample;
+    return drawn.subarray(16 * count, 20 * count).filter((red, i) => i % 4 === 0 && red === 0xf2).length;
+}"""
 PICTURE = "canvas => canvas.toDataURL()"
 
 
 def test_from_upload_to_quad_mesh(tab, server, tmp_path):
-    gc.write(tmp_path / "scan.ply", gc.Dataset(samples.make("quadric", 2_000).points + [500_000, 4_000_000, 100]))
+    gc.write(tmp_path / "scan.ply", gc.Dataset(samples.make("quadric", 2_000).points + FAR))
     store.add_dataset("first", samples.make("spiral", 100))
-    tab.open().upload(tmp_path / "scan.ply")
+    tab.open("?quads=500").upload(tmp_path / "scan.ply")
     tab.page.get_by_role("button", name="Fit this data set").click()
     tab.page.get_by_role("heading", name="Fit", exact=True).wait_for()
     tab.page.reload()
@@ -29,16 +43,20 @@ def test_from_upload_to_quad_mesh(tab, server, tmp_path):
         pass
     turned = tab.camera()
     assert turned != pytest.approx(start, abs=0.1)
+    canvas = tab.view(0).locator("canvas").first.element_handle()
     assert tab.choose("Colour by", "z2").camera() == pytest.approx(turned, abs=1e-3)
+    assert canvas.evaluate("canvas => canvas.isConnected")
     with tab.dragging(tab.view(1), (0.3, 0.3), (0.6, 0.3), (0.6, 0.6), (0.3, 0.6)):
         pass
-    assert tab.view(0).evaluate("view => view.data.find(trace => trace.name === 'selected')") is not None
+    marked = tab.view(0).evaluate(MARKED_DISCS)
+    tab.page.get_by_text(f"{marked} rows selected").wait_for()
+    assert marked > 50
     assert tab.go("Quad mesh").camera() == pytest.approx(turned, abs=1e-3)
     assert tab.page.locator(".modebar-btn[data-title*='loud'], .modebar-btn[data-title*='Share']").count() == 0
 
     lines = [line.split() for line in tab.download("OBJ", tmp_path).read_text().splitlines() if line]
     assert {len(line) for line in lines if line[0] == "f"} == {5}
-    x, y, z = (np.array([line[1:4] for line in lines if line[0] == "v"], float) - [500_000, 4_000_000, 100]).T
+    x, y, z = (np.array([line[1:4] for line in lines if line[0] == "v"], float) - FAR).T
     np.testing.assert_allclose(z, -0.2 * x + 0.5 * x**2 + 0.2 * x * y, atol=2e-3)
     sockets = psutil.Process(server.process.pid).net_connections()
     assert {end.ip for socket in sockets for end in (socket.laddr, socket.raddr) if end} == {"127.0.0.1"}
@@ -129,3 +147,146 @@ def test_three_tabs_queue_their_fits_and_stay_usable(tab, server):
         worker.resume()
     tabs[2].page.get_by_text("The fit is").wait_for()
     assert [len(store.models(entry)) for entry in entries] == [1, 0, 1]
+
+
+def test_a_drawn_loop_takes_rows_that_are_not_drawn_and_can_be_undone(tab):
+    """Two plates side by side, of which the browser is given a tenth."""
+    points = np.random.default_rng(0).uniform([0, 0, 0], [1, 1, 0.01], (20_000, 3))
+    points[8_000:, 0] += 2
+    original = store.add_dataset("plates", gc.Dataset(points + FAR, unit="m")).path.read_bytes()
+    page = tab.page
+    page.route("**/cloud/*", lambda route: route.continue_(url=re.sub(r"count=\d+", "count=2000", route.request.url)))
+    tab.open().page.get_by_text("Showing 2,000 of 20,000 points").wait_for()
+
+    def shown():
+        return store.claim_data(re.search(r"data=(\w+)", page.url)[1])
+
+    tab.click("Top").click("Ortho").page.get_by_text("Loop", exact=True).click()
+    with tab.settle().dragging(tab.view(), (0.5, 0.02), (0.02, 0.02), (0.02, 0.9), (0.5, 0.9)):
+        pass
+    page.get_by_text("8,000 of 20,000 rows inside").wait_for()
+    tab.click("Remove").page.get_by_text("Removed 8,000 of 20,000 rows").wait_for()
+    assert shown().dataset.rows.tolist() == list(range(8_000, 20_000)) and shown().path.read_bytes() == original
+
+    # The view is still from above, so a label's x and y are those under the pointer.
+    tab.settle().click("Measure")
+    box, ends = tab.view().bounding_box(), []
+    for share in (0.35, 0.55):
+        page.mouse.click(box["x"] + share * box["width"], box["y"] + box["height"] / 2)
+        ends.append(points[int(re.search(r"row (\d+)", page.locator(".gamla-tip").inner_text())[1])])
+    length = page.get_by_text("m straight").inner_text().split()[0]
+    assert float(length) == pytest.approx(np.linalg.norm(ends[1] - ends[0]), rel=1e-3)
+    assert ends[1][0] - ends[0][0] > 0.1 > abs(ends[1][1] - ends[0][1])
+
+    tab.click("Undo").page.get_by_text("Showing 2,000 of 20,000 points").wait_for()
+    tab.settle()
+    assert len(shown().dataset) == 20_000
+
+
+def test_each_page_hands_over_the_edit_that_was_just_made(tab, stock, tmp_path):
+    """A hurried user edits and clicks at once, without Enter and without waiting."""
+    store.add_dataset("bands", flows.synthetic_bands(200))
+    fitted, page = stock("holed-sheet"), tab.page
+    points = fitted.data.dataset.points
+
+    def typed(label, value, button):
+        page.get_by_label(label, exact=True).fill(value)
+        return tab.download(button, tmp_path)
+
+    tab.open("quad-mesh?quads=200")
+    mesh = gc.read(path := typed("Or edge length", "0.09", "PLY"))
+    sides = np.linalg.norm(mesh.points[mesh.faces] - mesh.points[np.roll(mesh.faces, 1, axis=1)], axis=2)
+    assert np.median(sides) == pytest.approx(0.09, rel=0.15)
+    assert "edge length 0.09" in path.name and b"0.09" in path.read_bytes().partition(b"end_header")[0]
+
+    tab.go("Deviation")
+    assert set(pd.read_csv(typed("Tolerance", "0.004", "Points CSV"))["tolerance"]) == {0.004}
+    tab.go("Export")
+    assert "±0.007" in typed("Tolerance", "0.007", "Download report").read_text(encoding="utf-8")
+    tab.go("Latent sliders")
+    assert pd.read_csv(typed("B: row", "42", "Path as CSV")).iloc[-1, :3].tolist() == pytest.approx(
+        points[42], abs=0.01
+    )
+
+    tab.go("Level sets")
+    slider = page.locator("input[name=c]")
+    slider.click(position={"x": slider.bounding_box()["width"] / 4, "y": 8})
+    level = gc.read(tab.download("PLY", tmp_path))
+    shown = float(page.locator(".gamla-slider output").first.inner_text())
+    assert shown < 0 and np.median(fitted.model.equation(level.points)) == pytest.approx(shown, abs=1e-5)
+
+    tab.go("Chart")
+    for reach in (0.45, 0.7):
+        with tab.dragging(tab.view(1), (0.3, 0.3), (reach, 0.3), (reach, 0.7), (0.3, 0.7), settle=reach < 0.5):
+            pass
+    selected = pd.read_csv(tab.download("Selected rows", tmp_path))
+    page.get_by_text(f"{len(selected):,} rows selected").wait_for()
+
+    tab.go("Normals and curvature").page.get_by_text("Flip outside").click()
+    normals = pd.read_csv(tab.download("All rows as CSV", tmp_path))[["nx", "ny", "nz"]]
+    np.testing.assert_allclose(normals, -fitted.model.normals(points), atol=1e-6)
+
+    tab.go("Flat pattern").choose("Length unit", "cm").page.get_by_text("Lines only").click()
+    assert "<text" not in tab.download("SVG", tmp_path).read_text(encoding="utf-8")
+    tab.go("Anomalies")
+    assert set(pd.read_csv(typed("Types", "1", "Table by ID"))["type"]) == {0, 1}
+
+    # A number that is out of range never reaches Python, so the click must wait for a better one.
+    page.get_by_label("Types", exact=True).fill("99")
+    page.get_by_role("button", name="Table by ID").click()
+    assert "types 3" in typed("Types", "3", "Table by ID").name
+    assert [name for name in tab.downloads if "anomalies" in name][1:] == [tab.downloads[-1]]
+
+    tab.choose("Data set", "bands").go("Flows").page.get_by_text("Sub-manifold", exact=True).click()
+    assert pd.read_csv(tab.download("CSV", tmp_path))["curve"].nunique() > 3
+
+
+def test_10x_files_are_clustered_downloaded_and_handed_on(tab, tmp_path):
+    kind = np.arange(60) % 2
+    counts = np.random.default_rng(0).poisson(np.where(np.arange(40) // 8 == kind[:, None], 9, 1))
+    files = [tmp_path / name for name in ("matrix.mtx", "barcodes.tsv", "features.tsv")]
+    mmwrite(files[0], sparse.coo_array(counts.T))
+    files[1].write_text("".join(f"AAAC-{number}\n" for number in range(60)))
+    files[2].write_text("".join(f"ENSG{number}\t![g{number}](http://127.0.0.1:9/)\n" for number in range(40)))
+
+    tab.open("cells").upload(files)
+    tab.page.get_by_role("combobox", name="Cells are the").wait_for()
+    tab.click("Cluster").page.get_by_text("Before fitting", exact=True).wait_for()
+    labels = pd.read_csv(tab.settle().download("Labels (CSV)", tmp_path))
+    assert labels["cell"][7] == "AAAC-7"
+    assert agreement(kind, labels["cluster"].to_numpy()) == 1
+    written = anndata.read_h5ad(tab.download("h5ad with results", tmp_path))
+    np.testing.assert_array_equal(written.X.toarray(), counts)
+
+    tab.click("Hand the fitted cells").page.get_by_role("heading", name="Data", exact=True).wait_for()
+    np.testing.assert_allclose(store.datasets()[0].dataset.points, written.obsm["X_gamla_fitted"])
+
+
+def test_each_study_runs_from_its_page_and_hands_over_its_runs(tab, tmp_path):
+    store.add_dataset("bowl", samples.make("quadric", 300))
+    page = tab.open("studies").page
+    for study, typed, runs in [
+        ("Dimension", {"Dimensions": "1, 2", "Repeats": "1"}, {"dim": [1, 2]}),
+        ("Depth and width", {"Depths, L": "2", "Widths, C": "3, 5", "Repeats": "1", "Steps": "10"}, {"width": [3, 5]}),
+        ("Noise", {"Noise levels": "0, 0.1", "Repeats": "2", "Steps": "10"}, {"noise": [0, 0, 0.1, 0.1]}),
+    ]:
+        page.get_by_text(study, exact=True).click()
+        for label, value in typed.items():
+            box = tab.settle().page.get_by_label(label, exact=True)
+            box.fill(value)
+            box.press("Enter")
+        tab.settle().click("Run")
+        table = pd.read_csv(tab.download("Every run", tmp_path))
+        assert {name: sorted(table[name]) for name in runs} == runs
+        assert tab.settle().view().locator(".scatterlayer .point, .hm").count()
+
+
+def test_a_tab_goes_on_after_the_app_is_restarted(tab, server, stock, tmp_path):
+    stock("spiral")
+    tab.open("latent-sliders").page.get_by_label("B: row").fill("42")
+    tab.page.keyboard.press("Enter")
+    tab.page.wait_for_url(lambda url: "B=%2242" in url)
+    with tab.page.expect_event("load"):
+        server.stop()
+        server.start()
+    assert "B 42" in tab.settle().download("Path as CSV", tmp_path).name
