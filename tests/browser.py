@@ -83,7 +83,7 @@ class Tab:
         """Wait until the script has run and every viewer has drawn; fail if the page shows an exception."""
         for _ in range(2):
             self.page.wait_for_timeout(250)
-            self.page.wait_for_function(SETTLED)
+            self.page.wait_for_function(SETTLED, polling=100)
         assert self.page.locator(".st-key-unexpected").all_inner_texts() == []
         return self
 
