@@ -4,6 +4,8 @@ import numpy as np
 import streamlit as st
 
 from gamla_core import figures, io, samples, ui
+from gamla_core.dataset import Dataset
+from gamla_core.figures.coloring import rgb_of
 from gamla_core.figures.columns import FILE_COLORS
 from gamla_core.shape import Shape
 from gamla_core.ui import current, fitting, isolating, navigation, reading_form, row_form, uploads
@@ -13,6 +15,7 @@ from gamla_core.workspace.folder import home
 
 MOST_TRIANGLES_DRAWN = 150_000
 VIEW_HEIGHT = 380
+PLAIN = "plain"
 
 
 def open_something() -> None:
@@ -48,7 +51,7 @@ def picture(entry: store.DataEntry, color: str | None, step: str | None) -> ui.v
         return ui.viewer.Picture(figures.contact_sheet(figures.pictures_of(data, shown), 13))
     if data.points.shape[1] == 1:
         return figures.histogram(data.points[:, 0], data.column_names[0])
-    coloring = figures.color_by(data, color) if color else figures.ACCENT
+    coloring = figures.SURFACE if color in (None, PLAIN) else figures.color_by(data, color)
     if data.points.shape[1] > 3:
         centre, axes = figures.principal_view(data, figures.sample_rows(len(data), 2_000), 2)
         flat = (data.points - centre) @ axes
@@ -61,12 +64,21 @@ def picture(entry: store.DataEntry, color: str | None, step: str | None) -> ui.v
         coloring = figures.SURFACE
     if data.points.shape[1] == 3 and data.faces is not None and len(data.faces) <= MOST_TRIANGLES_DRAWN:
         if marked is not None:
-            coloring = figures.Coloring(np.where(marked, "marked", "other"), categories=("other", "marked"))
+            coloring = figures.Coloring(np.where(marked[:, None], rgb_of(figures.HIGHLIGHT), rgb_of(figures.SURFACE)))
         scene.mesh(Shape(data.points, data.faces), coloring)
         scene.figure.update_traces(flatshading=True)
     else:
         scene.cloud(data.points, coloring, rows=data.rows, marked=marked)
     return scene
+
+
+def color_choices(data: Dataset) -> list[str]:
+    """Light alone shows a mesh best, unless it has colours or labels of its own."""
+    names = [] if data.image_shape else figures.color_choices(data)
+    if data.kind == "coordinates" and data.points.shape[1] == 3:
+        is_bare_mesh = data.faces is not None and names[0] in data.column_names
+        names.insert(0 if is_bare_mesh else 1, PLAIN)
+    return names
 
 
 @ui.remember("Counting")
@@ -92,7 +104,7 @@ def show(entry: store.DataEntry) -> None:
         st.markdown("  \n".join(f":gray[{name}] &nbsp; {ui.text(fact)}" for name, fact in summaries(entry)[0].items()))
         sample = samples.SAMPLES.get(entry.facts.get("sample", ""))
         ui.notes([*([sample.about] if sample else []), *reading_form.data_notes(entry)])
-        colors = [] if data.image_shape else figures.color_choices(data)
+        colors = color_choices(data)
         color = ui.controls.choice("Colour by", "data-color", colors, of=entry) if colors else None
     with view:
         panel, file = picture(entry, color, preview.step), f"{entry.path.name} {entry.path.stat().st_size}"

@@ -23,13 +23,12 @@ def unrolled(fitted: store.ModelEntry, unit: str | None) -> Pattern:
 
 fitted = ui.require_model("flat pattern")
 data = fitted.data.dataset
-view, side = st.columns([4, 1])
-with side:
+with st.container(horizontal=True, vertical_alignment="bottom"):
     known = fitted.model.unit_
     hint = "The drawing is converted to it." if known else "The unit that the data is in. A drawing needs it to be 1:1."
     first = known or data.unit
     unit = ui.controls.choice(
-        "Length unit", "unit", list(UNITS), first, of=fitted.data, placeholder="Choose one", help=hint
+        "Length unit", "unit", list(UNITS), first, of=fitted.data, placeholder="Choose one", help=hint, width=160
     )
     hint = "Leaves out the strain and the text, for a cutting machine."
     lines_only = ui.controls.toggle("Lines only", "lines-only", help=hint)
@@ -41,14 +40,12 @@ with side:
             partial(write_pattern, pattern=pattern, annotated=not lines_only),
             {"unit": unit, "lines_only": lines_only},
             type="primary",
-            width="stretch",
             disabled=unit is None,
         )
     if unit is None:
         st.caption("Choose the data's unit to download at 1:1.")
-with view:
-    scenes = pattern_scenes(pattern, data.column_names)
-    ui.viewer.show(*scenes, key="pattern", height=420, titles=["Formed", "Flat"])
+scenes = pattern_scenes(pattern, data.column_names)
+ui.viewer.show(*scenes, key="pattern", height=420, titles=["Formed", "Flat"], widths=[2, 3])
 ui.metrics(pattern.figures(), HELP)
 for note in pattern.notes:
     st.warning(ui.text(note), icon=":material/warning:")

@@ -16,7 +16,7 @@ from gamla_core.errors import counted
 from gamla_core.figures import anomalies as drawn
 from gamla_core.rows import for_model
 from gamla_core.ui import uploads
-from gamla_core.ui.described import sign
+from gamla_core.ui.described import is_surface, sign, surface
 from gamla_core.workspace import store
 
 RATES = (0.001, 0.005, 0.01, 0.02, 0.05, 0.1)
@@ -36,30 +36,37 @@ def explained(fitted: store.ModelEntry, entry: store.DataEntry, rate: float, typ
     return summary.explain(scored(fitted, entry)[1], rate, types)
 
 
-def in_space(data: Dataset, explanation: Anomalies) -> figures.Scene:
-    scene, kinds = ui.scene_of(data), explanation.table["type"].to_numpy()
-    for kind in np.unique(kinds):
-        rows = np.flatnonzero((kinds == kind) & data.valid)
-        look = {"size": 4} if kind else {"size": 2, "opacity": 0.4}
+def in_space(fitted: store.ModelEntry, data: Dataset, explanation: Anomalies) -> figures.Scene:
+    """What is normal is see-through, since anomalies may lie behind it or inside."""
+    scene, valid = ui.scene_of(data), data.valid
+    kinds = explanation.table["type"].to_numpy()
+    for kind in np.flatnonzero(np.bincount(kinds)):
+        if kind == 0 and is_surface(fitted):
+            scene.mesh(surface(fitted), opacity=0.4)
+            continue
+        rows = np.flatnonzero((kinds == kind) & valid)
+        look = {"size": 3} if kind else {"size": 2, "opacity": 0.4}
         scene.points(
             data.points[rows], drawn.type_color(kind), rows=data.rows[rows], name=drawn.type_name(kind), **look
         )
     return scene
 
 
-def overview(fitted: store.ModelEntry, data: Dataset, explanation: Anomalies) -> None:
+@ui.remember("Drawing", most=2)
+def overview(fitted: store.ModelEntry, entry: store.DataEntry, rate: float, types: int) -> dict[str, ui.viewer.Panel]:
+    data, explanation = scored(fitted, entry)[0], explained(fitted, entry, rate, types)
     panels: dict[str, ui.viewer.Panel] = {
         "R by type": drawn.r_by_type(explanation.table),
         "|R|² by group": drawn.r_squared_by_group(explanation.table, data.labels),
     }
     if fitted.model.manifold_.is_shape:
-        panels["Where they are"] = in_space(data, explanation)
+        panels["Where they are"] = in_space(fitted, data, explanation)
     elif "cause" in explanation.table and len(explanation.profiles):
         title = "mean excess (SD)" if fitted.model.standardized_ else "mean excess"
         panels["What each type has in common"] = drawn.type_profiles(
             explanation.profiles, fitted.model.manifold_.frame.spread, title
         )
-    ui.viewer.show(*panels.values(), key="anomalies/overview", titles=list(panels), height=330)
+    return panels
 
 
 def height_of(table: pd.DataFrame) -> int | Literal["content"]:
@@ -166,7 +173,8 @@ with setting:
     ui.metrics(explanation.summary(rate), {"Expected by chance": hint})
 if entry.id == fitted.data.id:
     ui.notes(["These are the rows that the model was fitted on. Choose or upload others to score them against these."])
-overview(fitted, data, explanation)
+panels = overview(fitted, entry, rate, types)
+ui.viewer.show(*panels.values(), key="anomalies/overview", titles=list(panels), height=330)
 flagged = np.flatnonzero(explanation.table["anomaly"])
 worst = flagged[np.argsort(-explanation.table["score"].to_numpy()[flagged])][:MOST_LISTED]
 with st.container():

@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 import plotly.graph_objects as go
 
-from gamla_core.figures.coloring import CATEGORY_COLORS, MUTED, plain
+from gamla_core.figures.coloring import CATEGORY_COLORS, HIGHLIGHT, MUTED, plain
 from gamla_core.figures.plots import plot
 
 _BINS = 50
@@ -29,10 +29,16 @@ def r_by_type(table: pd.DataFrame) -> go.Figure:
 
 def r_squared_by_group(table: pd.DataFrame, labels: np.ndarray | None = None) -> go.Figure:
     """By the commonest `labels`, or else normal rows against anomalies."""
-    names = pd.Series(np.where(table["anomaly"], "anomalies", "normal") if labels is None else labels).astype(str)
-    values = np.log10(table["r_squared"].clip(lower=1e-300)).reset_index(drop=True)
-    common = names.value_counts().index[:_MOST_GROUPS]
-    groups = {name: (values[names == name], color) for name, color in zip(common, CATEGORY_COLORS[2:], strict=False)}
+    squares = table["r_squared"].reset_index(drop=True)
+    # A row that lies exactly on the manifold goes with the nearest that does not.
+    values = np.log10(squares.clip(lower=squares[squares > 0].min() if (squares > 0).any() else 1e-300))
+    if labels is None:
+        flagged = table["anomaly"].to_numpy()
+        groups = {"normal": (values[~flagged], MUTED), "anomalies": (values[flagged], HIGHLIGHT)}
+    else:
+        names = pd.Series(labels).astype(str).astype("category")
+        common = zip(names.value_counts().index[:_MOST_GROUPS], CATEGORY_COLORS[2:], strict=False)
+        groups = {name: (values[names == name], color) for name, color in common}
     return _shares(groups, "log₁₀ |R|²")
 
 

@@ -1,5 +1,7 @@
 """Small flat figures, and rows as pictures."""
 
+from typing import Any
+
 import numpy as np
 import plotly.graph_objects as go
 
@@ -9,16 +11,18 @@ from gamla_core.figures.coloring import ACCENT, plain, sample_rows
 
 def plot(x_title: str = "", y_title: str = "", *, log_y: bool = False) -> go.Figure:
     """An empty figure with titled axes, to which the caller adds traces."""
-    return go.Figure(
-        layout={
-            "template": {},
-            "margin": {"l": 8, "r": 8, "t": 24, "b": 8},
-            "legend": {"orientation": "h", "x": 0, "y": 1, "yanchor": "bottom"},
-            "xaxis": {"title": {"text": plain(x_title)}, "automargin": True, "exponentformat": "e"},
-            "yaxis": {"title": {"text": plain(y_title)}, "automargin": True, "exponentformat": "e"}
-            | ({"type": "log", "minorloglabels": "complete"} if log_y else {}),
-        }
-    )
+    return go.Figure(layout=flat_layout(x_title, y_title, log_y))
+
+
+def flat_layout(x_title: str = "", y_title: str = "", log_y: bool = False) -> dict[str, Any]:
+    return {
+        "template": {},
+        "margin": {"l": 8, "r": 8, "t": 24, "b": 8},
+        "legend": {"orientation": "h", "x": 0, "y": 1, "yanchor": "bottom"},
+        "xaxis": {"title": {"text": plain(x_title)}, "automargin": True, "exponentformat": "e"},
+        "yaxis": {"title": {"text": plain(y_title)}, "automargin": True, "exponentformat": "e"}
+        | ({"type": "log", "minorloglabels": "complete"} if log_y else {}),
+    }
 
 
 def histogram(values: np.ndarray, title: str, limits: tuple[float, float] | None = None, bins: int = 60) -> go.Figure:

@@ -8,7 +8,7 @@ import plotly.graph_objects as go
 
 from gamla_core.dataset import default_names
 from gamla_core.figures.coloring import ACCENT, HIGHLIGHT, INK, LINE, MUTED, SURFACE, Coloring, plain, sample_rows
-from gamla_core.figures.plots import plot
+from gamla_core.figures.plots import flat_layout
 from gamla_core.figures.splats import Discs, Splats
 from gamla_core.meshes import measures
 from gamla_core.meshes.topology import Topology
@@ -61,11 +61,12 @@ class Scene:
         self._origin = (low + high) / 2 if self._far and self._solid else np.zeros_like(low)
         titles = [titled(name, unit) for name in self._names]
         meta = {"origin": self._origin.tolist(), "true_aspect": true_aspect}
-        self.figure = plot().update_layout(meta=meta, showlegend=True)
         if self._solid:
-            self._frame_space(low, high, titles, _BOX_DIAGONAL * (high - low) / sides / diagonal)
+            frame = _space_frame(low, high, titles, self._origin, _BOX_DIAGONAL * (high - low) / sides / diagonal)
         else:
-            self._frame_plane(low, high, titles, true_aspect)
+            frame = _plane_frame(low, high, titles, true_aspect)
+        # Built whole, since Plotly's `update_layout` takes longer than all the drawing.
+        self.figure = go.Figure(layout=frame | {"template": {}, "meta": meta, "showlegend": True})
 
     def coordinates(self, points: np.ndarray) -> dict[str, np.ndarray]:
         """Points (..., d) as the "x", "y" and "z" that this scene's traces hold."""
@@ -255,15 +256,10 @@ class Scene:
         notes = self.figure.layout.annotations
         if plain(text) not in (note.text for note in notes):
             depth = (0 if self._solid else _AXIS_PIXELS) + _NOTE_PIXELS * (len(notes) + 1)
-            self.figure.add_annotation(
-                text=plain(text),
-                showarrow=False,
-                font={"size": 11, "color": MUTED},
-                **{"xref": "paper", "x": 1, "xanchor": "right", "yref": "paper", "y": 0, "yanchor": "bottom"},
-                xshift=-6,
-                yshift=-depth,
-            )
-            self.figure.update_layout(margin_b=depth + 2)
+            corner = {"xref": "paper", "x": 1, "xanchor": "right", "yref": "paper", "y": 0, "yanchor": "bottom"}
+            look = {"showarrow": False, "font": {"size": 11, "color": MUTED}, "xshift": -6, "yshift": -depth}
+            self.figure.layout.annotations += (corner | look | {"text": plain(text)},)
+            self.figure.layout.margin.b = depth + 2
 
     def _scatter(self, points: np.ndarray, name: str, **style: Any) -> int:
         # WebGL traces cover SVG ones, so after the first they all are.
@@ -272,27 +268,32 @@ class Scene:
         self.figure.add_trace(kind(**self.coordinates(points), name=plain(name), showlegend=bool(name), **style))
         return len(self.figure.data) - 1
 
-    def _frame_space(self, low: np.ndarray, high: np.ndarray, titles: list[str], ratio: np.ndarray) -> None:
-        scene: dict[str, Any] = {"aspectmode": "manual", "aspectratio": dict(zip("xyz", ratio, strict=True))}
-        for axis, start, end, origin, title, length in zip("xyz", low, high, self._origin, titles, ratio, strict=True):
-            ticks = _round_values(start, end, most=1 + 4 * length)
-            scene[f"{axis}axis"] = {
-                "title": {"text": title},
-                "range": [start - origin, end - origin],
-                "tickvals": (ticks - origin).tolist(),
-                "ticktext": [f"{tick + 0:.12g}" for tick in ticks],
-                "showspikes": False,
-            }
-        self.figure.update_layout(scene=scene, margin={"l": 0, "r": 0, "t": 0, "b": 0})
-        self.figure.update_layout(legend={"x": 0.01, "y": 0.99, "yanchor": "top", "itemsizing": "constant"})
 
-    def _frame_plane(self, low: np.ndarray, high: np.ndarray, titles: list[str], true_aspect: bool) -> None:
-        for axis, start, end, title in zip("xy", low, high, titles, strict=True):
-            look = {"range": [start, end], "zeroline": False, "exponentformat": "none"}
-            self.figure.update_layout({f"{axis}axis": look | {"title": {"text": title, "standoff": 6}}})
-        self.figure.update_layout(dragmode="pan", hovermode="closest", legend={"itemsizing": "constant"})
-        if true_aspect:
-            self.figure.update_yaxes(scaleanchor="x")
+def _space_frame(
+    low: np.ndarray, high: np.ndarray, titles: list[str], origin: np.ndarray, ratio: np.ndarray
+) -> dict[str, Any]:
+    scene: dict[str, Any] = {"aspectmode": "manual", "aspectratio": dict(zip("xyz", ratio, strict=True))}
+    for axis, start, end, shift, title, length in zip("xyz", low, high, origin, titles, ratio, strict=True):
+        ticks = _round_values(start, end, most=1 + 4 * length)
+        scene[f"{axis}axis"] = {
+            "title": {"text": title},
+            "range": [start - shift, end - shift],
+            "tickvals": (ticks - shift).tolist(),
+            "ticktext": [f"{tick + 0:.12g}" for tick in ticks],
+            "showspikes": False,
+        }
+    legend = {"orientation": "h", "x": 0.01, "y": 0.99, "yanchor": "top", "itemsizing": "constant"}
+    return {"scene": scene, "margin": dict.fromkeys("lrtb", 0), "legend": legend}
+
+
+def _plane_frame(low: np.ndarray, high: np.ndarray, titles: list[str], true_aspect: bool) -> dict[str, Any]:
+    frame = flat_layout() | {"dragmode": "pan", "hovermode": "closest"}
+    frame["legend"]["itemsizing"] = "constant"
+    for axis, start, end, title in zip("xy", low, high, titles, strict=True):
+        look = {"range": [start, end], "zeroline": False, "exponentformat": "none"}
+        frame[f"{axis}axis"] |= look | {"title": {"text": title, "standoff": 6}}
+    frame["yaxis"]["scaleanchor"] = "x" if true_aspect else None
+    return frame
 
 
 def _round_values(low: float, high: float, most: float) -> np.ndarray:

@@ -15,7 +15,7 @@ from gamla_core.deliverables import tables
 from gamla_core.fit.preparation import training_rows
 from gamla_core.rows import for_model
 from gamla_core.shape import Shape
-from gamla_core.ui.current import remember
+from gamla_core.ui.current import remember, scene_of
 from gamla_core.wording import titled
 from gamla_core.workspace.store import ModelEntry
 
@@ -159,7 +159,4 @@ def level_set(fitted: ModelEntry, level: float, extend: float) -> Shape:
 
 def space_scene(fitted: ModelEntry, margin: float = 0.03) -> figures.Scene:
     """An empty scene round the data, which must have two or three columns."""
-    data = described(fitted).data
-    return figures.Scene(
-        data.points, data.column_names, data.unit, margin=margin, true_aspect=data.kind == "coordinates"
-    )
+    return scene_of(described(fitted).data, margin)

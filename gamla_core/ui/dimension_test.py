@@ -26,10 +26,12 @@ def show(entry: DataEntry, standardize: bool) -> None:
         options = {"dims": dims.strip(), "repeats": repeats}
         start_button(results, "Dimension test", ["dimension", *entry.arguments], standardize, options)
     with view:
-        table = outcome(results, dimension_curve)
+        conclusion, table = st.container(), outcome(results, dimension_curve)
         if table is not None:
             elbow = table["dim"][table["elbow"]].iloc[0]
-            st.caption(f"The elbow is at dimension **{elbow}**. On a smooth curve it moves with the sizes tried.")
+            conclusion.markdown(
+                f"The elbow is at dimension **{elbow}**. On a smooth curve it moves with the sizes tried."
+            )
 
 
 def start_button(

@@ -3,6 +3,7 @@
 const LIVE_PATIENCE_MS = 1000;
 // The main view leaves this much of the window to what follows it.
 const BELOW_PX = 84;
+const TALLEST = 1.1;
 
 class Viewer {
   constructor(parent) {
@@ -37,7 +38,9 @@ class Viewer {
     const isMain = this.data.panels.some((spec) => spec.solid) && document.querySelector(".gamla-viewer") === this.root;
     const top = this.root.getBoundingClientRect().top + (this.root.closest("[data-testid=stMain]")?.scrollTop ?? 0);
     const room = isMain ? innerHeight - top - Math.max(this.rack.offsetHeight + 30, BELOW_PX) : 0;
-    if (!document.fullscreenElement) this.row.style.height = `${Math.max(this.data.height, Math.round(room))}px`;
+    // A panel that is much higher than wide shows nothing more.
+    const useful = (TALLEST * this.root.clientWidth) / this.data.panels.length;
+    if (!document.fullscreenElement) this.row.style.height = `${Math.max(this.data.height, Math.round(Math.min(room, useful)))}px`;
   }
 
   follow(mover) {
