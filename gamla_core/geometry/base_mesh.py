@@ -10,10 +10,11 @@ from gamla_core.geometry.newton import project_to_level
 from gamla_core.meshes.editing import split_long_edges
 from gamla_core.meshes.holes import spanned
 from gamla_core.meshes.locate import ExactLocator, Locator
-from gamla_core.meshes.measures import dot, face_areas, length, unit, vertex_normals
+from gamla_core.meshes.measures import dot, edge_lengths, face_areas, length, unit, vertex_normals
 from gamla_core.meshes.topology import Topology, edge_keys, reverse_faces
 from gamla_core.model.control_mesh import ControlMesh
 from gamla_core.model.manifold import Manifold
+from gamla_core.numerics.blocks import cores
 
 _SAME_FACE = 0.5
 # In spacings: from this near, one Newton step is enough.
@@ -78,7 +79,12 @@ class BaseMesh:
     def on_spans(self, points: np.ndarray) -> np.ndarray:
         """(N,) whether the nearest face is part of a span. Those come after the control mesh's own."""
         own = len(self.manifold.mesh.cells)
-        return self.locator(points).cell >= own if len(self.faces) > own else np.zeros(len(points), dtype=bool)
+        reach = edge_lengths(self.vertices, Topology(self.faces[own:]).sides).max(initial=0) + self.spacing
+        tree = cKDTree(self.vertices[np.unique(self.faces[own:])])
+        is_on = np.isfinite(tree.query(points, distance_upper_bound=reach, workers=cores())[0])
+        if is_on.any():
+            is_on[is_on] = self.locator(points[is_on]).cell >= own
+        return is_on
 
     def project(self, points: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """From points near R = 0 onto it; and R's unit gradients.

@@ -4,6 +4,8 @@ from collections import Counter
 
 import numpy as np
 
+from gamla_core.meshes.measures import dot, length
+
 
 def split_quads(quads: np.ndarray, vertices: np.ndarray) -> np.ndarray:
     """(2F, 3) vertices. Quad f becomes triangles 2f and 2f + 1."""
@@ -17,22 +19,27 @@ def triangle_corners(quads: np.ndarray, vertices: np.ndarray) -> np.ndarray:
     two sides: the edge would then have four triangles.
     """
     ways = np.stack([quads, np.roll(quads, -1, axis=1)]).astype(np.int64)
-    a, b, c, d = np.moveaxis(vertices[ways], 2, 0)
-    first, second = np.cross(b - a, c - a), np.cross(c - a, d - a)
-    folds = np.arctan2(np.linalg.norm(np.cross(first, second), axis=-1), (first * second).sum(axis=-1))
-    folds[~(first.any(axis=-1) & second.any(axis=-1))] = np.pi  # a triangle without area
+    folds = [_fold(*vertices.take(way.T, axis=0)) for way in ways]
     way, each = (folds[1] < folds[0] - 1e-6).astype(int), np.arange(len(quads))
 
     def edges(starts: np.ndarray, ends: np.ndarray) -> np.ndarray:
         return np.minimum(starts, ends) * len(vertices) + np.maximum(starts, ends)
 
-    diagonals, sides = edges(ways[..., 0], ways[..., 2]), np.unique(edges(*ways))
-    keys, index, uses = np.unique(np.r_[diagonals[way, each], sides], return_inverse=True, return_counts=True)
-    if len(clashes := np.flatnonzero(uses[index[: len(quads)]] > 1)):
-        in_use = Counter(dict(zip(keys.tolist(), uses.tolist(), strict=True)))
+    diagonals, sides = edges(ways[..., 0], ways[..., 2]), np.sort(edges(*ways), axis=None)
+    keys = np.sort(np.r_[diagonals[way, each], sides[np.diff(sides, prepend=-1) != 0]])
+    if len(repeated := keys[1:][np.diff(keys) == 0]):
+        clashes = np.flatnonzero(np.isin(diagonals[way, each], repeated))
+        in_use = Counter(keys[np.isin(keys, diagonals[:, clashes])].tolist())
         for quad in clashes:
             own, other = diagonals[[way[quad], 1 - way[quad]], quad].tolist()
             if in_use[own] > 1 and not in_use[other]:
                 in_use.update({own: -1, other: 1})
                 way[quad] = 1 - way[quad]
     return (4 * each[:, None] + (way[:, None] + [0, 1, 2, 0, 2, 3]) % 4).reshape(-1, 3)
+
+
+def _fold(a: np.ndarray, b: np.ndarray, c: np.ndarray, d: np.ndarray) -> np.ndarray:
+    """The angle between triangles abc and acd; π if one has no area."""
+    first, second = np.cross(b - a, c - a), np.cross(c - a, d - a)
+    sines, cosines = length(np.cross(first, second)), dot(first, second)
+    return np.where((sines == 0) & (cosines == 0), np.pi, np.arctan2(sines, cosines))

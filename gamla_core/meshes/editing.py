@@ -6,7 +6,7 @@ from collections.abc import Iterable
 
 import numpy as np
 
-from gamla_core.meshes.measures import angle_gaps, area_vectors, corner_angles, dot, edge_lengths, unit
+from gamla_core.meshes.measures import angle_gaps, area_vectors, centres, corner_angles, dot, edge_lengths, unit
 from gamla_core.meshes.topology import Topology, among, edge_keys
 
 
@@ -23,19 +23,25 @@ def split_long_edges(
     """Halve edges until none is over `longest`. `values` holds positions in its first `dims` columns, then fields."""
     while True:
         topology = Topology(faces)
-        lengths = edge_lengths(values[:, :dims], topology.edges)
-        if lengths.max() <= longest:
+        halved = next_to_halve(topology, edge_lengths(values[:, :dims], topology.edges), longest)
+        if not halved.any():
             return values, faces
-        # Each pass halves the edges that are the longest of every face they belong to.
-        rank = np.argsort(np.argsort(lengths))[topology.side_edge].reshape(-1, 3)
-        outranked = np.bincount(topology.side_edge, (rank < rank.max(axis=1, keepdims=True)).ravel()) > 0
-        halved = (lengths > longest) & ~outranked
         middle = len(values) + np.cumsum(halved) - 1
         sides = np.flatnonzero(halved[topology.side_edge])
         start, end, apex = (faces.ravel()[topology.next_corner(sides, steps)] for steps in range(3))
         new = middle[topology.side_edge[sides]]
-        values = np.r_[values, values[topology.edges[halved]].mean(axis=1)]
+        values = np.r_[values, centres(values, topology.edges[halved])]
         faces = np.r_[np.delete(faces, sides // 3, axis=0), np.c_[start, new, apex], np.c_[new, end, apex]]
+
+
+def next_to_halve(topology: Topology, lengths: np.ndarray, longest: float) -> np.ndarray:
+    """(E,) the edges over `longest` that are the longest of every face they belong to."""
+    long, rank = np.flatnonzero(lengths > longest), np.zeros(len(lengths), dtype=np.int64)
+    rank[long[np.argsort(lengths[long])]] = 1 + np.arange(len(long))
+    sides = topology.side_edge.reshape(-1, 3).T
+    ranks, halved = rank.take(sides), rank > 0
+    halved[sides[ranks < ranks.max(axis=0)]] = False
+    return halved
 
 
 def split_edges(topology: Topology, marked: np.ndarray) -> np.ndarray:
@@ -64,7 +70,7 @@ def flip_to_delaunay(
         topology = Topology(faces)
         joins = topology.joins[~topology.inconsistent]
         apexes = topology.next_corner(joins, 2)
-        excess = corner_angles(vertices, faces).ravel()[apexes].sum(axis=1) - np.pi
+        excess = corner_angles(vertices, faces).take(apexes.T).sum(axis=0) - np.pi
         joins = joins[np.argsort(-excess)[: np.count_nonzero(excess > 0.05)]]
         before = dot(*(unit(area_vectors(vertices, faces[side // 3])) for side in joins.T))
         after = dot(*(unit(area_vectors(vertices, new)) for new in flipped_faces(faces, joins)))

@@ -44,6 +44,11 @@ def edge_lengths(vertices: np.ndarray, edges: np.ndarray) -> np.ndarray:
     return length(vertices.take(edges[:, 1], axis=0) - vertices.take(edges[:, 0], axis=0))
 
 
+def centres(values: np.ndarray, cells: np.ndarray) -> np.ndarray:
+    """(F, n) the mean of the values at each cell's corners."""
+    return sum(values.take(corner, axis=0) for corner in cells.T) / np.float64(cells.shape[1])
+
+
 def area_vectors(vertices: np.ndarray, faces: np.ndarray) -> np.ndarray:
     """(F, 3) normals of triangles or quads, each as long as its face is large."""
     corners = vertices.take(faces.T, axis=0)
@@ -67,8 +72,11 @@ def vertex_normals(vertices: np.ndarray, faces: np.ndarray) -> np.ndarray:
 
 def corner_angles(vertices: np.ndarray, faces: np.ndarray) -> np.ndarray:
     """(F, k) in radians."""
-    sides = unit(vertices.take(np.roll(faces, -1, axis=1), axis=0) - vertices.take(faces, axis=0))
-    return np.arccos(np.clip(-dot(sides, np.roll(sides, 1, axis=1)), -1, 1))
+    corners = vertices.take(faces.T, axis=0)
+    sides = np.roll(corners, -1, axis=0) - corners
+    lengths = length(sides)
+    cosines = -dot(sides, np.roll(sides, 1, axis=0)) / np.maximum(lengths * np.roll(lengths, 1, axis=0), 1e-300)
+    return np.ascontiguousarray(np.arccos(np.clip(cosines, -1, 1)).T)
 
 
 def dihedral_angles(vertices: np.ndarray, topology: Topology) -> np.ndarray:

@@ -8,7 +8,7 @@ from scipy.spatial import cKDTree
 from gamla_core.meshes.editing import joined
 from gamla_core.meshes.locate import winding_search
 from gamla_core.meshes.measures import area_vectors, dot, pseudonormals
-from gamla_core.meshes.topology import Topology, compact, reverse_faces
+from gamla_core.meshes.topology import Topology, compact, groups, reverse_faces
 
 _PROBES = 64
 # Solids grow by this much before they are united, so that faces which only touch overlap despite rounding.
@@ -23,9 +23,8 @@ def united(vertices: np.ndarray, faces: np.ndarray) -> tuple[np.ndarray, np.ndar
     labels = topology.components
     is_closed = np.bincount(labels[topology.open_sides // 3], minlength=labels.max() + 1) == 0
     volumes = np.bincount(labels, dot(vertices[faces[:, 0]], area_vectors(vertices, faces)))
-    order = np.argsort(labels, kind="stable")
-    outward = reverse_faces(faces, (is_closed & (volumes < 0))[labels])[order]
-    parts = [_own(vertices, own) for own in np.split(outward, np.cumsum(np.bincount(labels))[:-1])]
+    outward = reverse_faces(faces, (is_closed & (volumes < 0))[labels])
+    parts = [_own(vertices, own) for own in groups(outward, labels)]
     shells = [part for part, closed in zip(parts, is_closed, strict=True) if closed]
     pairs = _near_pairs(shells)
     depths = np.bincount(

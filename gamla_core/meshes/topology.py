@@ -25,9 +25,17 @@ def edge_keys(edges: np.ndarray) -> np.ndarray:
     return np.minimum(start, end) << 31 | np.maximum(start, end)
 
 
+def stable_order(keys: np.ndarray) -> np.ndarray:
+    """A stable argsort of integers from 0. Sorting them with their places in the low bits is ten times quicker."""
+    bits = len(keys).bit_length()
+    if int(keys.max(initial=0)) >> 63 - bits:
+        return np.argsort(keys, kind="stable")
+    return np.sort(keys.astype(np.int64, copy=False) << bits | np.arange(len(keys))) & (1 << bits) - 1
+
+
 def among(edges: np.ndarray, others: np.ndarray) -> np.ndarray:
     """(E,) whether each of the edges is one of the others, in either direction."""
-    keys, known = edge_keys(edges), np.r_[np.sort(edge_keys(others), kind="stable"), -1]
+    keys, known = edge_keys(edges), np.r_[np.sort(edge_keys(others)), -1]
     return known[np.searchsorted(known[:-1], keys)] == keys
 
 
@@ -68,6 +76,19 @@ def way_back(previous: np.ndarray, end: int) -> list[int]:
     return path
 
 
+def touching(marked: np.ndarray, cells: np.ndarray) -> np.ndarray:
+    """(F,) the cells with a corner among the `marked` vertices."""
+    return marked.take(cells.T).any(axis=0)
+
+
+def grown(marked: np.ndarray, cells: np.ndarray, rings: int) -> np.ndarray:
+    """(V,) the `marked` vertices, and those within so many rings of cells."""
+    marked = marked.copy()
+    for _ in range(rings):
+        marked[cells[touching(marked, cells)]] = True
+    return marked
+
+
 def compact(faces: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """The vertices in use, and the faces renumbered to them."""
     is_used = np.bincount(faces.ravel()) > 0
@@ -103,19 +124,21 @@ class Topology:
 
     @cached_property
     def sides(self) -> np.ndarray:
-        return np.stack([self.faces, np.roll(self.faces, -1, axis=1)], axis=2).reshape(-1, 2)
+        corners = np.arange(self.faces.shape[1])
+        return self.faces.take(np.c_[corners, np.roll(corners, -1)], axis=1).reshape(-1, 2)
 
     @cached_property
     def _grouped(self) -> tuple[np.ndarray, np.ndarray]:
-        keys = edge_keys(self.sides)
-        order = np.argsort(keys, kind="stable")
+        start, end = self.faces.ravel(), np.roll(self.faces, -1, axis=1).ravel()
+        keys = np.minimum(start, end, dtype=np.int64) * self.size + np.maximum(start, end)
+        order = stable_order(keys)
         return order, np.diff(keys[order], prepend=-1) != 0
 
     @cached_property
     def edges(self) -> np.ndarray:
         """(E, 2), each directed as the first side that uses it."""
         order, first = self._grouped
-        return self.sides.take(order[first], axis=0)
+        return self.ends(order[first])
 
     @cached_property
     def side_edge(self) -> np.ndarray:
@@ -138,16 +161,17 @@ class Topology:
     @cached_property
     def inconsistent(self) -> np.ndarray:
         """(J,): both faces run along the edge the same way."""
-        return self.sides[self.joins[:, 0], 0] == self.sides[self.joins[:, 1], 0]
+        return np.equal(*self.faces.take(self.joins.T))
 
     @cached_property
     def open_sides(self) -> np.ndarray:
-        return np.flatnonzero(np.bincount(self.side_edge)[self.side_edge] == 1)
+        order, first = self._grouped
+        return np.sort(order[first & np.r_[first[1:], True]])
 
     @cached_property
     def boundary(self) -> np.ndarray:
         """(B, 2) open edges, directed as their faces are."""
-        return self.sides[self.open_sides]
+        return self.ends(self.open_sides)
 
     @cached_property
     def on_boundary(self) -> np.ndarray:
@@ -183,7 +207,11 @@ class Topology:
 
     def next_corner(self, sides: np.ndarray, steps: int = 1) -> np.ndarray:
         width = self.faces.shape[1]
-        return sides - sides % width + (sides + steps) % width
+        return sides + ((np.arange(width) + steps) % width - np.arange(width))[sides - sides // width * width]
+
+    def ends(self, sides: np.ndarray) -> np.ndarray:
+        """(S, 2) the vertices of some sides."""
+        return np.stack([self.faces.take(sides), self.faces.take(self.next_corner(sides))], axis=1)
 
     def fans(self, cut: np.ndarray | None = None) -> np.ndarray:
         """(F, k) labels of the corners that stay one vertex when the joins in the mask `cut` are opened."""
@@ -220,7 +248,7 @@ class Topology:
 
 def joins_along(topology: Topology, edges: np.ndarray) -> np.ndarray:
     """(J,) the cut that opens the given (E, 2) edges."""
-    return among(topology.sides[topology.joins[:, 0]], edges)
+    return among(topology.ends(topology.joins[:, 0]), edges)
 
 
 def reverse_faces(faces: np.ndarray, which: np.ndarray) -> np.ndarray:

@@ -6,7 +6,6 @@ Magnenat-Thalmann's intersection contour minimization (2006). What stays tangled
 
 import numpy as np
 from scipy import sparse
-from scipy.sparse.csgraph import dijkstra
 
 from gamla_core.meshes.crossings import crossing_triangles
 from gamla_core.meshes.measures import area_vectors, dot, edge_lengths, tangential, unit, vertex_normals
@@ -14,10 +13,11 @@ from gamla_core.meshes.topology import (
     Topology,
     compact,
     component_labels,
+    grown,
     laplacian,
-    link_matrix,
     mean_by,
     neighbour_mean,
+    touching,
 )
 from gamla_core.numerics.sparse_solvers import factorize
 
@@ -31,22 +31,33 @@ _SMOOTHING = 0.5
 
 
 def uncrossed(
-    vertices: np.ndarray, faces: np.ndarray, guessed: np.ndarray, *, only_guessed: bool = False
+    vertices: np.ndarray,
+    faces: np.ndarray,
+    guessed: np.ndarray,
+    *,
+    only_guessed: bool = False,
+    suspects: np.ndarray | None = None,
 ) -> np.ndarray:
-    """The vertices with the fewest crossings found, usually none. The `guessed` ones give way to the others."""
+    """The vertices with the fewest crossings found, usually none. The `guessed` ones give way to the others.
+
+    suspects: (V,) marks a vertex of every crossing, if that is known.
+    """
     movable = guessed | (not only_guessed)
-    pairs, topology = crossing_triangles(vertices, faces), Topology(faces)
+    pairs = crossing_triangles(vertices, faces, guessed if only_guessed else suspects)
     best, fewest = vertices, len(pairs)
     for relaxed in _RELAXED_RINGS:
         if not movable[pairs].any():
             break
-        links, reach = link_matrix(topology.edges, len(vertices)), relaxed + _FREE_RINGS
-        rings = dijkstra(links, indices=np.unique(pairs), min_only=True, limit=reach)
-        vertices = _relaxed(vertices, topology, (rings < relaxed) & movable & ~topology.on_boundary)
-        used, nearby = compact(faces[(rings < reach)[faces].any(axis=1)])
+        crossing = np.bincount(pairs.ravel(), minlength=len(vertices)) > 0
+        free = grown(crossing, faces, relaxed + _FREE_RINGS - 1)
+        used, nearby = compact(faces[touching(free, faces)])
+        topology, vertices = Topology(nearby), vertices.copy()
+        if relaxed:
+            inner = grown(crossing[used], nearby, relaxed - 1) & movable[used] & ~topology.on_boundary
+            vertices[used] = _relaxed(vertices[used], topology, inner)
         steps = np.where(guessed[used], _GUESSED_STEP, _STEP)
-        vertices[used] = _parted(vertices[used], nearby, ((rings < reach) & movable)[used], steps)
-        pairs = crossing_triangles(vertices, faces)
+        vertices[used] = _parted(vertices[used], nearby, (free & movable)[used], steps)
+        pairs = crossing_triangles(vertices, faces, guessed if only_guessed else free)
         if len(pairs) < fewest:
             best, fewest = vertices, len(pairs)
     return best

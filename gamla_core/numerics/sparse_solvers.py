@@ -10,7 +10,9 @@ from scipy.sparse.linalg import splu
 
 def factorize(matrix: sparse.sparray) -> Callable[[np.ndarray], np.ndarray]:
     """A function that solves with `matrix`. Without pivoting the symmetric ordering holds, which is much faster."""
-    return splu(matrix.tocsc(), "MMD_AT_PLUS_A", diag_pivot_thresh=0, options={"SymmetricMode": True}).solve
+    # A surface's supernodes are small, and SuperLU's defaults are for wide ones.
+    small = {"relax": 1, "panel_size": 4}
+    return splu(matrix.tocsc(), "MMD_AT_PLUS_A", diag_pivot_thresh=0, options={"SymmetricMode": True}, **small).solve
 
 
 def solve_banded(matrix: sparse.sparray, right: np.ndarray) -> np.ndarray:

@@ -1,6 +1,7 @@
 """Quad meshes of a fitted surface."""
 
 from dataclasses import replace
+from functools import partial
 from typing import Literal, get_args
 
 import numpy as np
@@ -11,16 +12,17 @@ from gamla_core.geometry.baking import textured
 from gamla_core.geometry.base_mesh import BaseMesh
 from gamla_core.geometry.quads.draped import Draped
 from gamla_core.geometry.quads.layouts import chart_quads, seamless_quads
-from gamla_core.geometry.quads.solid import open_components, printable, with_spans_clear
+from gamla_core.geometry.quads.solid import open_components, printable, with_spans_clear, without_scraps
 from gamla_core.meshes.crossings import crossing_triangles
 from gamla_core.meshes.holes import hole_vertices, openings
-from gamla_core.meshes.measures import as_complex, as_pairs, corner_angles, edge_lengths, length, unit
-from gamla_core.meshes.topology import mean_by
+from gamla_core.meshes.measures import as_complex, as_pairs, centres, corner_angles, edge_lengths, length, unit
+from gamla_core.meshes.topology import Topology, grown, mean_by, touching
 from gamla_core.meshes.unwrapping import spans_beside, unwrap
 from gamla_core.model.control_mesh import ControlMesh
 from gamla_core.model.manifold import Manifold
 from gamla_core.model.scan import Scan
 from gamla_core.numerics import limits
+from gamla_core.numerics.blocks import by_rows
 from gamla_core.numerics.linear import gauss_newton_step
 from gamla_core.shape import Shape
 
@@ -28,6 +30,7 @@ Layout = Literal["auto", "chart", "seamless"]
 
 _DEVIATION_PROBES = 5_000
 _FAR_OVER = 1.2
+_RINGS_ROUND_SPANS = 3
 _UNFIT_TO_PRINT = {
     "Open edges": "The mesh has an outer edge or a seam, which stays open, so it is not a closed volume.",
     "Crossing pairs of triangles": "Some triangles cross, so the mesh is not fit to print as it is.",
@@ -61,34 +64,39 @@ def quad_mesh(
     if not fewest <= wanted <= most:
         raise InputError(f"That would be {np.round(float(wanted)):,.12g} quads: ask for between {fewest} and {most:,}.")
     notes: tuple[str, ...] = ()
+    crossings = None
     if by_chart:
         mesh, coordinates = chart_quads(base_mesh, wanted, rotation, exact_cell=edge_length is not None)
         uv = coordinates[mesh.faces]
     else:
         mesh = seamless_quads(base_mesh, wanted)
         if fill_holes or not is_open.any():
-            mesh, notes = printable(base_mesh, mesh, for_print=fill_holes)
+            mesh, notes = without_scraps(mesh)
+            mesh, crossings = printable(base_mesh, mesh, for_print=fill_holes)
         coordinates = manifold.chart.encode(manifold.tensor(mesh.points)).cpu().numpy()
         uv = _corner_coordinates(manifold, mesh, coordinates)
     vertices, quads = mesh.points, mesh.faces
-    errors = np.degrees(np.abs(corner_angles(vertices, quads) - np.pi / 2))
+    errors = np.degrees(np.abs(by_rows(partial(corner_angles, vertices), quads) - np.pi / 2))
     fields = {
         "normal": unit(mean_by(mesh.sources, mesh.normals, len(vertices))),
-        "chart": control_mesh.charts[control_mesh.in_chart(coordinates).cell],
+        "chart": control_mesh.charts[by_rows(lambda some: control_mesh.in_chart(some).cell, coordinates)],
         "corner_error": mean_by(quads.ravel(), errors.ravel(), len(vertices)),
     }
-    quality = _quality(base_mesh, mesh, errors)
+    quality = _quality(base_mesh, mesh, errors, crossings)
     notes += _notes(control_mesh, base_mesh, by_chart, rotation, len(quads), wanted)
     if fill_holes or not quality["Open edges"]:
         notes += tuple(text for figure, text in _UNFIT_TO_PRINT.items() if quality[figure])
     filled = base_mesh.on_spans(vertices)
-    spanning = filled[quads].any(axis=1)
+    spanning = touching(filled, quads)
     shape = Shape(vertices, quads, fields | ({"filled": filled} if fill_holes else {}), quality=quality, notes=notes)
     if scan is not None or spanning.any():
-        flat, islands = unwrap(vertices, quads, as_complex(uv), spanning)
-        uv[spanning] = as_pairs(spans_beside(flat, islands, spanning, control_mesh.coordinates))
+        # Without a texture, only the spans need laying flat, with the charts round them.
+        own = np.flatnonzero(touching(grown(filled, quads, _RINGS_ROUND_SPANS), quads) | (scan is not None))
+        flat, islands = unwrap(vertices, quads[own], as_complex(uv[own]), spanning[own])
+        uv[spanning] = as_pairs(spans_beside(flat, islands, spanning[own], control_mesh.coordinates))
         shape = shape if scan is None else textured(shape, flat, islands, base_mesh, scan)
-    return replace(shape, vertices=manifold.frame.leave(vertices), uv=uv * scale)
+    uv *= scale
+    return replace(shape, vertices=manifold.frame.leave(vertices), uv=uv)
 
 
 def is_seamless(layout: str, control_mesh: ControlMesh) -> bool:
@@ -99,13 +107,14 @@ def is_seamless(layout: str, control_mesh: ControlMesh) -> bool:
 
 def _corner_coordinates(manifold: Manifold, mesh: Draped, own: np.ndarray) -> np.ndarray:
     """(F, 4, 2). A quad on or across a seam lies whole in its centre's chart, which is continued for it."""
-    uv, corners = own[mesh.faces], mesh.points[mesh.faces]
-    is_torn = (length(uv - uv[:, :1]) > 2 * length(corners - corners[:, :1])) | (mesh.tracks >= 0)[mesh.faces]
-    torn = np.flatnonzero(is_torn.any(axis=1))
+    uv, sides = own.take(mesh.faces, axis=0), [mesh.faces[:, [0, corner]] for corner in (1, 2, 3)]
+    is_long = np.any([edge_lengths(own, side) > 2 * edge_lengths(mesh.points, side) for side in sides], axis=0)
+    torn = np.flatnonzero(is_long | touching(mesh.tracks >= 0, mesh.faces))
     if not len(torn):
         return uv
-    anchors = manifold.chart.encode(manifold.tensor(corners[torn].mean(axis=1))).repeat_interleave(4, dim=0)
-    offsets = corners[torn] - corners[torn].mean(axis=1, keepdims=True)
+    middles = centres(mesh.points, mesh.faces[torn])
+    anchors = manifold.chart.encode(manifold.tensor(middles)).repeat_interleave(4, dim=0)
+    offsets = mesh.points[mesh.faces[torn]] - middles[:, None]
     steps = gauss_newton_step(manifold.chart.jet(anchors)[1], manifold.tensor(offsets.reshape(-1, 3)))
     continued = (anchors + steps).cpu().numpy().reshape(-1, 4, 2)
     agrees = length(uv[torn] - continued) < 0.5 * length(offsets)
@@ -113,19 +122,20 @@ def _corner_coordinates(manifold: Manifold, mesh: Draped, own: np.ndarray) -> np
     return uv
 
 
-def _quality(base_mesh: BaseMesh, mesh: Draped, errors: np.ndarray) -> dict[str, float]:
-    vertices, quads, topology, scale = mesh.points, mesh.faces, mesh.topology, base_mesh.manifold.frame.scale
+def _quality(base_mesh: BaseMesh, mesh: Draped, errors: np.ndarray, crossings: int | None) -> dict[str, float]:
+    """`crossings` is None if they have not been counted yet."""
+    vertices, quads, topology, scale = mesh.points, mesh.faces, Topology(mesh.faces), base_mesh.manifold.frame.scale
     some = vertices[quads[:: len(quads) // _DEVIATION_PROBES + 1]]
     probes = np.einsum("fk,fkn->fn", np.random.default_rng(0).dirichlet(np.ones(4), len(some)), some)
     deviations = length(base_mesh.project(probes)[0] - probes) * scale
     return {
         "Quads": len(quads),
-        "Mean edge length": float(edge_lengths(vertices, topology.edges).mean()) * scale,
+        "Mean edge length": float(by_rows(partial(edge_lengths, vertices), topology.edges).mean()) * scale,
         "Mean corner error, degrees": float(errors.mean()),
         "95th percentile of corner error, degrees": float(np.quantile(errors, 0.95)),
         "Irregular vertices": int(((np.bincount(quads.ravel()) != 4) & ~topology.on_boundary).sum()),
         "Open edges": len(topology.boundary),
-        "Crossing pairs of triangles": len(crossing_triangles(vertices, quads)),
+        "Crossing pairs of triangles": len(crossing_triangles(vertices, quads)) if crossings is None else crossings,
         "Deviation, RMS": float(np.sqrt(np.square(deviations).mean())),
         "Deviation, maximum": float(deviations.max()),
     }

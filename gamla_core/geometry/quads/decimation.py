@@ -9,8 +9,8 @@ import numpy as np
 
 from gamla_core.geometry.quads.draped import Draped
 from gamla_core.meshes.editing import flip_edges, flipped_faces
-from gamla_core.meshes.measures import dot, length, unit
-from gamla_core.meshes.topology import Topology, edge_keys, independent_set
+from gamla_core.meshes.measures import dot, unit
+from gamla_core.meshes.topology import Topology, among, edge_keys, independent_set, stable_order, touching
 
 _LEAST_FACING = 0.4
 _THINNEST = 0.01
@@ -56,9 +56,10 @@ class Decimation:
 
     def _lengths(self, starts: np.ndarray, ends: np.ndarray) -> np.ndarray:
         """Between wedges, in cells."""
-        places = self.mesh.points[self.mesh.sources]
-        spans = places[ends] - places[starts]
-        stretched = np.einsum("...ij,...j->...i", self.metrics[starts] + self.metrics[ends], spans)
+        places = self.mesh.points.take(self.mesh.sources, axis=0)
+        spans = places.take(ends, axis=0) - places.take(starts, axis=0)
+        metrics = self.metrics.take(starts, axis=0) + self.metrics.take(ends, axis=0)
+        stretched = np.einsum("...ij,...j->...i", metrics, spans)
         return np.sqrt(np.maximum(dot(spans, stretched) / 2, 1e-24))
 
     def angles(self) -> np.ndarray:
@@ -71,13 +72,13 @@ class Decimation:
         """Merge each chosen vertex into its best neighbour, if any will do."""
         mesh, topology, size = self.mesh, self.mesh.topology, len(self.mesh.points)
         spokes = np.r_[topology.edges, topology.edges[:, ::-1]]
-        spokes = spokes[chosen[spokes[:, 0]]]
+        spokes = spokes.compress(chosen[spokes[:, 0]], axis=0)
         on_curve = mesh.feature_numbers(spokes) >= 0
         drop, keep = spokes[on_curve | (mesh.tracks[spokes[:, 0]] < 0)].T
         option, corner = _matches(drop, mesh.faces.ravel())
         triangles = mesh.wedges.ravel()[np.stack([topology.next_corner(corner, count) for count in range(3)], axis=1)]
         reaches = mesh.sources[triangles] == keep[option, None]
-        vanishes = reaches.any(axis=1)
+        vanishes = reaches[:, 1] | reaches[:, 2]
         # On a crease, each of the two wedges goes to the kept vertex's wedge on its own side.
         some_wedge = np.empty(size, dtype=np.int64)
         some_wedge[mesh.sources] = np.arange(len(mesh.sources))
@@ -85,17 +86,15 @@ class Decimation:
         heirs = np.zeros(2 * len(drop), dtype=np.int64)
         heirs[slot[vanishes]] = triangles[reaches]
         before, after = np.ones((2, len(drop)))
-        np.minimum.at(
-            before,
-            option,
-            soundness(mesh, mesh.wedges[(star := chosen[mesh.faces].any(axis=1))])[np.cumsum(star)[corner // 3] - 1],
-        )
-        np.minimum.at(after, option[~vanishes], soundness(mesh, np.c_[heirs[slot], triangles[:, 1:]][~vanishes]))
+        star = touching(chosen, mesh.faces)
+        np.minimum.at(before, option, soundness(mesh, mesh.wedges[star])[np.cumsum(star)[corner // 3] - 1])
+        remade = np.c_[heirs[slot], triangles[:, 1:]].compress(~vanishes, axis=0)
+        np.minimum.at(after, option[~vanishes], soundness(mesh, remade))
 
         # The link condition (Dey et al. 1999): the ends share no neighbour but the tips of the faces that vanish.
         ring, spoke = _matches(drop, spokes[:, 0])
         made = np.c_[keep[ring], spokes[spoke, 1]]
-        exists = _contains(edge_keys(topology.edges), edge_keys(made))
+        exists = among(made, topology.edges)
         allowed = np.bincount(ring, exists, len(drop)) == np.bincount(option, vanishes, len(drop))
         allowed &= _is_no_worse(before, after)
         onward = on_curve[spoke] & (made[:, 0] != made[:, 1])
@@ -113,10 +112,11 @@ class Decimation:
         wedges, owners = mesh.wedges.flatten(), np.arange(size)
         wedges[corner[taken[option]]], owners[drop[taken]] = heirs[slot[taken[option]]], keep[taken]
         features = owners[mesh.features]
+        stays = np.bincount(corner[taken[option] & vanishes] // 3, minlength=len(mesh.wedges)) == 0
         lasting = features[:, 0] != features[:, 1]
         self.mesh = replace(
             mesh,
-            wedges=np.delete(wedges.reshape(-1, 3), corner[taken[option] & vanishes] // 3, axis=0),
+            wedges=wedges.reshape(-1, 3).compress(stays, axis=0),
             features=features[lasting],
             feature_tracks=mesh.feature_tracks[lasting],
         )
@@ -134,13 +134,12 @@ class Decimation:
         mesh, wedges = self.mesh, self.mesh.wedges.copy()
         unsettled = np.ones(len(mesh.points), dtype=bool)
         for _ in range(_MOST_FLIPS):
-            near = np.flatnonzero(unsettled[mesh.sources[wedges]].any(axis=1))
+            near = np.flatnonzero(touching(unsettled[mesh.sources], wedges))
             faces = wedges[near]
             # Wedges part at the creases, so only inner edges are joins.
             topology = Topology(faces)
-            joins = topology.joins[
-                unsettled[mesh.sources[faces.ravel()[topology.next_corner(topology.joins, 2)]]].any(axis=1)
-            ]
+            apexes = faces.take(topology.next_corner(topology.joins, 2))
+            joins = topology.joins.compress(touching(unsettled[mesh.sources], apexes), axis=0)
             first, second = flipped_faces(faces, joins)
             excess = self._opposite_angles(first, second, np.bincount(wedges.ravel())) - np.pi
             order = np.argsort(-excess, kind="stable")[: np.count_nonzero(excess > 0.1)]
@@ -157,9 +156,9 @@ class Decimation:
     def _opposite_angles(self, first: np.ndarray, second: np.ndarray, valences: np.ndarray) -> np.ndarray:
         """Their sum, for the edges whose flips would give the triangles `first` and `second`."""
         mesh, ring = self.mesh, np.stack([first[:, 0], second[:, 0], first[:, 1], first[:, 2]])
-        places = mesh.points[mesh.sources[ring]]
+        places = mesh.points.take(mesh.sources[ring], axis=0)
         spans = (places[:2, None] - places[2:]).reshape(4, -1, 3).transpose(1, 0, 2)
-        stretched = spans @ self.metrics[ring].sum(axis=0)
+        stretched = spans @ self.metrics.take(ring, axis=0).sum(axis=0)
         squares = dot(spans, stretched)
         cosines = dot(spans[:, :2], stretched[:, 2:]) / np.sqrt(squares[:, :2] * squares[:, 2:] + 1e-300)
         # A lone triangle at a point of a smooth curve would open out to a straight angle.
@@ -194,15 +193,15 @@ class Decimation:
 
 def soundness(mesh: Draped, triangles: np.ndarray) -> np.ndarray:
     """Of triangles (..., 3) of wedges: larger the more equilateral, negative if they lean far off the surface."""
-    first, second, third = mesh.points[mesh.sources[np.moveaxis(triangles, -1, 0)]]
-    normals = np.cross(second - first, third - first)
-    squares = (
-        dot(second - first, second - first) + dot(third - second, third - second) + dot(first - third, first - third)
-    )
-    doubled = length(normals)
-    facing = (
-        dot(mesh.normals[triangles], normals[..., None, :]).min(axis=-1) / np.maximum(doubled, 1e-300) - _LEAST_FACING
-    )
+    # With the coordinates first, each step is one pass over contiguous numbers.
+    wedges = np.moveaxis(triangles, -1, 0)
+    places = np.ascontiguousarray(mesh.points.T).take(mesh.sources.take(wedges), axis=1)
+    (x, y, z), (u, v, w) = first, second = places[:, 1] - places[:, 0], places[:, 2] - places[:, 0]
+    normals = np.stack([y * w - z * v, z * u - x * w, x * v - y * u])
+    squares = 2 * (first * (first - second) + second * second).sum(axis=0)
+    doubled = np.sqrt(np.square(normals).sum(axis=0))
+    leans = np.einsum("nk...,n...->k...", np.ascontiguousarray(mesh.normals.T).take(wedges, axis=1), normals)
+    facing = leans.min(axis=0) / np.maximum(doubled, 1e-300) - _LEAST_FACING
     return np.where(facing > 0, facing * 3 * doubled / np.maximum(squares, 1e-300), facing)
 
 
@@ -215,18 +214,15 @@ def _independent(wanted: np.ndarray, edges: np.ndarray, random: np.random.Genera
     """(V,) many of the `wanted` vertices, no two of them neighbours."""
     order, ranks, chosen = random.permutation(np.flatnonzero(wanted)), np.empty(len(wanted), int), np.zeros_like(wanted)
     ranks[order] = np.arange(len(order))
-    chosen[order[independent_set(np.sort(ranks[edges[wanted[edges].all(axis=1)]], axis=1), len(order))]] = True
+    rivals = ranks.take(edges.compress(~touching(~wanted, edges), axis=0).T)
+    chosen[order[independent_set(np.c_[rivals.min(axis=0), rivals.max(axis=0)], len(order))]] = True
     return chosen
 
 
 def _matches(first: np.ndarray, second: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """Every pair of indices at which the two arrays hold the same number."""
     some = np.flatnonzero(np.isin(second, first, kind="table"))
-    order = some[np.argsort(second[some], kind="stable")]
-    low, high = (np.searchsorted(second[order], first, side) for side in ("left", "right"))
-    rows = np.repeat(np.arange(len(first)), high - low)
-    return rows, order[np.arange(len(rows)) + np.repeat(high - np.cumsum(high - low), high - low)]
-
-
-def _contains(ordered: np.ndarray, keys: np.ndarray) -> np.ndarray:
-    return ordered[np.minimum(np.searchsorted(ordered, keys), len(ordered) - 1)] == keys
+    order, counts = some[stable_order(second[some])], np.bincount(second[some], minlength=first.max(initial=0) + 1)
+    ends, counts = np.cumsum(counts)[first], counts[first]
+    rows = np.repeat(np.arange(len(first)), counts)
+    return rows, order[np.arange(len(rows)) + np.repeat(ends - np.cumsum(counts), counts)]

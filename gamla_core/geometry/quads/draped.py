@@ -1,13 +1,14 @@
 """A mesh whose vertices stay tied to a surface: each to its own side of it, or to its own feature curve."""
 
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, reduce
 
 import numpy as np
 
 from gamla_core.geometry.quads.surface import Surface, blend
-from gamla_core.meshes.measures import length, tangent_frames, unit
+from gamla_core.meshes.measures import centres, length, tangent_frames, unit
 from gamla_core.meshes.topology import Topology, compact, edge_keys, sum_by
+from gamla_core.numerics.blocks import by_rows
 
 
 @dataclass(frozen=True, eq=False)
@@ -47,6 +48,10 @@ class Draped:
     def topology(self) -> Topology:
         return Topology(self.faces)
 
+    def ups(self) -> np.ndarray:
+        """(F, 3) the surface's normal under each face."""
+        return by_rows(lambda wedges: unit(centres(self.normals, wedges)), self.wedges)
+
     def feature_numbers(self, edges: np.ndarray) -> np.ndarray:
         """(E,) the row of `features` that each edge is, or -1."""
         keys, wanted = np.r_[edge_keys(self.features), np.iinfo(np.int64).max], edge_keys(edges)
@@ -71,17 +76,17 @@ class Draped:
 
     def moved(self, targets: np.ndarray) -> "Draped":
         """With each vertex as near to its target as its part of the surface allows."""
-        surface, points, tracks = self.surface, self.points.copy(), self.tracks.copy()
-        moving = (targets != points).any(axis=1) & ~self.pinned
-        points[moving] = targets[moving]
+        surface, tracks = self.surface, self.tracks.copy()
+        moving = reduce(np.logical_or, (targets != self.points).T) & ~self.pinned
+        points = np.where(moving[:, None], targets, self.points)
         sliding = moving & (tracks >= 0)
         tracks[sliding], points[sliding] = surface.slide(tracks[sliding], points[sliding])
         hosts, normals, own = self.hosts.copy(), self.normals.copy(), np.flatnonzero(moving[self.sources])
         vertices = self.sources[own]
-        hosts[own], weights = surface.walk(hosts[own], points[vertices])
-        normals[own] = unit(blend(weights, surface.normals[surface.wedges[hosts[own]]]))
+        hosts[own], weights = surface.walk(hosts[own], points.take(vertices, axis=0))
+        normals[own] = unit(blend(weights, surface.normals, surface.wedges, hosts[own]))
         inner = tracks[vertices] < 0
-        points[vertices[inner]] = blend(weights[inner], surface.vertices[surface.faces[hosts[own[inner]]]])
+        points[vertices[inner]] = blend(weights[inner], surface.vertices, surface.faces, hosts[own[inner]])
         return replace(self, points=points, tracks=tracks, hosts=hosts, normals=normals)
 
     def with_middles(self, sides: np.ndarray) -> tuple["Draped", np.ndarray]:
@@ -94,7 +99,7 @@ class Draped:
         cut, middles = rows[rows >= 0], len(self.points) + np.flatnonzero(rows >= 0)
         features, tracks = self.features.copy(), np.r_[self.feature_tracks, -1][rows]
         features[cut, 1] = middles
-        grown = self.with_vertices(self.points[edges].mean(axis=1), tracks, vertex, sides[:, 0])
+        grown = self.with_vertices(centres(self.points, edges), tracks, vertex, sides[:, 0])
         return replace(
             grown,
             features=np.r_[features, np.c_[middles, self.features[cut, 1]]],
@@ -120,10 +125,10 @@ class Draped:
         quads = []
         for faces, own in zip(groups, np.split(middles, np.cumsum([faces.size for faces in groups])), strict=False):
             own, count = own.reshape(faces.shape), np.arange(len(faces))
-            centres = np.broadcast_to(len(mesh.sources) + count[:, None], faces.shape)
-            quads.append(np.stack([faces, own, centres, np.roll(own, 1, axis=1)], axis=2).reshape(-1, 4))
+            hubs = np.broadcast_to(len(mesh.sources) + count[:, None], faces.shape)
+            quads.append(np.stack([faces, own, hubs, np.roll(own, 1, axis=1)], axis=2).reshape(-1, 4))
             # The centre of a Coons patch, which bends with the sides.
-            places = 2 * mesh.points[mesh.sources[own]].mean(axis=1) - mesh.points[mesh.sources[faces]].mean(axis=1)
+            places = 2 * centres(mesh.points, mesh.sources[own]) - centres(mesh.points, mesh.sources[faces])
             mesh = mesh.with_vertices(places, np.full(len(faces), -1), count, own[:, 0])
         return replace(mesh, wedges=np.concatenate(quads))
 

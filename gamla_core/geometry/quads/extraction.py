@@ -8,6 +8,7 @@ from gamla_core.geometry.quads.decimation import Decimation
 from gamla_core.geometry.quads.draped import Draped
 from gamla_core.geometry.quads.pairing import polygons
 from gamla_core.geometry.quads.surface import Surface
+from gamla_core.meshes.editing import next_to_halve
 from gamla_core.meshes.measures import as_pairs, dot, unit
 from gamla_core.meshes.topology import component_labels, mean_by
 
@@ -44,11 +45,9 @@ def _refined(mesh: Draped, lattice: Lattice) -> tuple[Draped, Lattice]:
         topology, spans = mesh.topology, (np.roll(coordinates, -1, axis=1) - coordinates).ravel()
         lengths = np.zeros(len(topology.edges))
         np.maximum.at(lengths, topology.side_edge, np.maximum(np.abs(spans.real), np.abs(spans.imag)))
-        if lengths.max() <= _LONGEST_SIDE:
+        sides = np.flatnonzero(next_to_halve(topology, lengths, _LONGEST_SIDE)[topology.side_edge])
+        if not len(sides):
             return mesh, Lattice(coordinates, steps)
-        rank = np.argsort(np.argsort(lengths))[topology.side_edge].reshape(-1, 3)
-        outranked = np.bincount(topology.side_edge, (rank < rank.max(axis=1, keepdims=True)).ravel()) > 0
-        sides = np.flatnonzero(((lengths > _LONGEST_SIDE) & ~outranked)[topology.side_edge])
         corners = np.stack([topology.next_corner(sides, count) for count in range(3)], axis=1)
         mesh, middles = mesh.with_middles(mesh.wedges.ravel()[corners[:, :2]])
         mesh = replace(mesh, wedges=_halved(mesh.wedges, corners, middles))

@@ -10,6 +10,7 @@ from functools import cached_property
 
 import numpy as np
 from scipy import sparse
+from scipy.sparse.linalg import cg
 
 from gamla_core.geometry.quads.extraction import Lattice
 from gamla_core.geometry.quads.surface import Surface
@@ -21,6 +22,7 @@ from gamla_core.numerics.sparse_solvers import factorize
 _ALIGNMENT = 2.0
 _CROSS_INERTIA = 0.01
 _STRIPE_INERTIA = 0.06
+_STRIPE_TOLERANCE = 0.05
 _CLEAN_HOLD, _RAGGED_HOLD = 4.0, 1.0
 _DENSITY_HOLD = 0.002
 _EVENNESS = 0.005
@@ -222,27 +224,31 @@ class Fields:
             (advances / 1j**self._matching).ravel(),
             (_following(self._matching) - self._matching).ravel(),
         )
-        rows, columns, entries = [], [], []
-        # Each arm has a wave, stored as (cos, sin). A quarter turn swaps the arms, and a reversed arm conjugates.
-        for arm, step in enumerate((advances.real, advances.imag)):
-            other, sense = (arm + quarters) % 2, np.where((arm - quarters) % 4 < 2, 1, -1)
-            cos, sin = weights * np.cos(2 * np.pi * step), weights * np.sin(2 * np.pi * step)
-            for row, column, entry in ((0, 0, cos), (0, 1, -sin), (1, 0, sense * sin), (1, 1, sense * cos)):
-                rows.append(4 * end + 2 * other + row)
-                columns.append(4 * start + 2 * arm + column)
-                entries.append(entry)
-        carry = sparse.csc_array(
-            (np.concatenate(entries), (np.concatenate(rows), np.concatenate(columns))), shape=(4 * size,) * 2
-        )
         # A grid line runs along each feature curve, and two cross at a corner: those waves are held at phase zero.
         on_curve = np.bincount(surface.segments.ravel(), minlength=size) > 0
         held = (self._holds[:, None] * np.c_[surface.corners, on_curve]).ravel()
         inertia = np.repeat(_STRIPE_INERTIA * np.bincount(start, np.repeat(self._masses, 3)), 2)
         degrees = np.repeat(np.bincount(start, weights) + np.bincount(end, weights), 2)
-        solve = factorize((sparse.diags_array(np.repeat(degrees + inertia + held, 2)) - carry - carry.T).astype("f4"))
-        waves = np.exp(2j * np.pi * np.random.default_rng(0).random(2 * size)) * 1e-3
+        # The system is scaled to a unit diagonal (Jacobi's preconditioner).
+        scales, rows, columns, entries = (degrees + inertia + held) ** -0.5, [], [], []
+        # Each arm has a wave, stored as (cos, sin). A quarter turn swaps the arms, and a reversed arm conjugates.
+        for arm, step in enumerate((advances.real, advances.imag)):
+            source, target = 2 * start + arm, 2 * end + (arm + quarters) % 2
+            sense, sizes = np.where((arm - quarters) % 4 < 2, 1, -1), weights * scales[source] * scales[target]
+            cos, sin = (sizes * part((2 * np.pi * step).astype("f4")) for part in (np.cos, np.sin))
+            rows += [2 * target, 2 * target, 2 * target + 1, 2 * target + 1]
+            columns += [2 * source, 2 * source + 1] * 2
+            entries += [cos, -sin, sense * sin, sense * cos]
+        places = np.concatenate(rows, dtype="i4"), np.concatenate(columns, dtype="i4")
+        carry = sparse.csr_array((np.concatenate(entries, dtype="f4"), places), shape=(4 * size,) * 2)
+        system = sparse.eye_array(4 * size, dtype="f4", format="csr") - carry - carry.T
+        waves, solution = np.exp(2j * np.pi * np.random.default_rng(0).random(2 * size)) * 1e-3, None
+        # Inertia keeps the system well conditioned, so conjugate gradients cost less than factorizing it.
         for _ in range(10):
-            waves = _phase(solve((inertia * waves + held).astype(np.complex64).view(np.float32)).view(np.complex64))
+            pull = scales * inertia * waves
+            right = (pull + scales * held).astype(np.complex64).view(np.float32)
+            solution = cg(system, right, solution, rtol=0, atol=_STRIPE_TOLERANCE * np.linalg.norm(pull))[0]
+            waves = _phase(solution.view(np.complex64))
         return (np.angle(waves).astype(float) / (2 * np.pi)).view(complex)
 
 

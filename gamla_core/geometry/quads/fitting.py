@@ -9,8 +9,9 @@ from scipy.sparse.linalg import cg
 from gamla_core.geometry.base_mesh import BaseMesh
 from gamla_core.geometry.quads.draped import Draped
 from gamla_core.geometry.quads.untangling import uprightness
-from gamla_core.meshes.measures import dot, edge_lengths, length, unit
-from gamla_core.meshes.topology import Topology, mean_by, sum_by
+from gamla_core.meshes.measures import centres, dot, edge_lengths, unit
+from gamla_core.meshes.topology import Topology, compact, mean_by, sum_by, touching
+from gamla_core.numerics.blocks import by_rows
 
 _PROBE_DEPTH = 0.3
 _FLAT = 1e-6
@@ -24,22 +25,22 @@ def projected(base_mesh: BaseMesh, mesh: Draped) -> Draped:
     places, size = mesh.points[mesh.sources], len(mesh.points)
     on_crease = (np.bincount(mesh.sources) > 1)[mesh.sources]
     corners = np.flatnonzero(on_crease[mesh.wedges.ravel()])
-    wedges, centres = mesh.wedges.ravel()[corners], mesh.points[mesh.faces[corners // 4]].mean(axis=1)
-    probes = places + _PROBE_DEPTH * mean_by(wedges, centres - places[wedges], len(places))
+    wedges, middles = mesh.wedges.ravel()[corners], centres(mesh.points, mesh.faces[corners // 4])
+    probes = places + _PROBE_DEPTH * mean_by(wedges, middles - places[wedges], len(places))
     gaps, normals = _gaps(base_mesh, places, probes, mesh.normals, _is_bent(mesh)[mesh.sources])
-    planes = sum_by(mesh.sources, (normals[:, :, None] * normals[:, None]).reshape(-1, 9), size).reshape(-1, 3, 3)
     moves = sum_by(mesh.sources, gaps[:, None] * normals, size)
-    meeting = np.unique(mesh.sources[on_crease])
-    moves[meeting] = np.linalg.solve(planes[meeting] + 1e-3 * np.eye(3), moves[meeting, :, None])[..., 0]
+    (meeting, owners), sides = compact(mesh.sources[on_crease]), normals[on_crease]
+    planes = sum_by(owners, (sides[:, :, None] * sides[:, None]).reshape(-1, 9), len(meeting)).reshape(-1, 3, 3)
+    moves[meeting] = np.linalg.solve(planes + 1e-3 * np.eye(3), moves[meeting, :, None])[..., 0]
     moves[meeting[mesh.pinned[meeting]]] = 0
     return _shifted(replace(mesh, normals=normals), moves)
 
 
 def _is_bent(mesh: Draped) -> np.ndarray:
     """(V,) on a quad that is not part of a plane. Elsewhere the control mesh is exact, and R need not be asked."""
-    normals = mesh.normals[mesh.wedges]
+    turns = np.maximum(*(edge_lengths(mesh.normals, mesh.wedges[:, first::2]) for first in (0, 1)))
     bent = np.zeros(len(mesh.points), dtype=bool)
-    bent[mesh.faces[length(normals[:, :2] - normals[:, 2:]).max(axis=1) > _FLAT]] = True
+    bent[mesh.faces[turns > _FLAT]] = True
     return bent
 
 
@@ -50,9 +51,14 @@ def _gaps(
 
     On a crease R has two faces, so it is asked at `probes` a little to one side.
     """
-    feet, normals = probes.copy(), normals.copy()
-    feet[asked], normals[asked] = base_mesh.feet(probes[asked], normals[asked])
-    return dot(feet - points, normals) * (feet != probes).any(axis=1), normals
+
+    def of_block(points: np.ndarray, probes: np.ndarray, normals: np.ndarray, asked: np.ndarray) -> np.ndarray:
+        feet, normals = probes.copy(), normals.copy()
+        feet[asked], normals[asked] = base_mesh.feet(probes[asked], normals[asked])
+        return np.c_[dot(feet - points, normals) * (feet != probes).any(axis=1), normals]
+
+    both = by_rows(of_block, points, probes, normals, asked)
+    return both[:, 0], np.ascontiguousarray(both[:, 1:])
 
 
 def straddling(base_mesh: BaseMesh, mesh: Draped) -> Draped:
@@ -62,11 +68,11 @@ def straddling(base_mesh: BaseMesh, mesh: Draped) -> Draped:
     """
     places, topology = mesh.points[mesh.sources], Topology(mesh.wedges)
     pairs, diagonals = np.r_[topology.edges, mesh.wedges[:, ::2]], slice(len(topology.edges), None)
-    middles, outer = places[pairs].mean(axis=1), topology.side_edge[topology.open_sides]
+    middles, outer = centres(places, pairs), topology.side_edge[topology.open_sides]
     probes, asked = middles.copy(), _is_bent(mesh)[mesh.sources[pairs]].all(axis=1)
     probes[outer] += _PROBE_DEPTH * (middles[diagonals][topology.open_sides // 4] - middles[outer])
-    sags, normals = _gaps(base_mesh, middles, probes, unit(mesh.normals[pairs].sum(axis=1)), asked)
-    other = sags[diagonals] + dot(middles[diagonals] - places[mesh.wedges[:, 1::2]].mean(axis=1), normals[diagonals])
+    sags, normals = _gaps(base_mesh, middles, probes, unit(centres(mesh.normals, pairs)), asked)
+    other = sags[diagonals] + dot(middles[diagonals] - centres(places, mesh.wedges[:, 1::2]), normals[diagonals])
     typical = sags[topology.side_edge].reshape(-1, 4).mean(axis=1)
     turned = np.abs(other - typical) < np.abs(sags[diagonals] - typical)
     wedges = np.where(turned[:, None], np.roll(mesh.wedges, -1, axis=1), mesh.wedges)
@@ -90,13 +96,13 @@ def _rows(vectors: np.ndarray, vertices: np.ndarray, size: int) -> sparse.csr_ar
 
 def _shifted(mesh: Draped, moves: np.ndarray) -> Draped:
     """By `moves`, or by as much of them as folds no quad."""
-    up = mesh.normals[mesh.wedges].sum(axis=1)
+    up = mesh.ups()
     shares, suspects = np.ones(len(moves)), np.arange(len(up))
     while len(suspects):
         points = mesh.points + shares[:, None] * moves
-        suspects = suspects[uprightness(points[mesh.faces[suspects]], up[suspects]) < 0.01]
-        slowed = np.unique(mesh.faces[suspects[uprightness(mesh.points[mesh.faces[suspects]], up[suspects]) > 0]])
+        suspects = suspects[uprightness(points, mesh.faces[suspects], up[suspects]) < 0.01]
+        slowed = np.unique(mesh.faces[suspects[uprightness(mesh.points, mesh.faces[suspects], up[suspects]) > 0]])
         slowed = slowed[shares[slowed] > 0]
         shares[slowed] = np.where(shares[slowed] > 0.5**_HALVINGS, shares[slowed] / 2, 0)
-        suspects = np.flatnonzero(np.isin(mesh.faces, slowed, kind="table").any(axis=1))
+        suspects = np.flatnonzero(touching(np.bincount(slowed, minlength=len(moves)) > 0, mesh.faces))
     return replace(mesh, points=points)

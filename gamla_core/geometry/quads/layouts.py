@@ -15,7 +15,7 @@ from gamla_core.geometry.quads.relaxing import relaxed
 from gamla_core.geometry.quads.surface import Surface, blend
 from gamla_core.geometry.quads.untangling import released, untangled
 from gamla_core.meshes.measures import as_complex, as_pairs, edge_lengths, unit
-from gamla_core.meshes.topology import mean_by
+from gamla_core.meshes.topology import grown, mean_by
 
 _MOST_LAID_OUT = 24_000
 _MOST_RELAXED = 100_000
@@ -107,17 +107,14 @@ def _grid(surface: Surface, step: complex) -> Lattice:
 
 def _near_curves(mesh: Draped) -> np.ndarray:
     """(V,) the vertices that may leave a chart's grid."""
-    near = mesh.tracks >= 0
-    for _ in range(_RINGS):
-        near[mesh.faces[near[mesh.faces].any(axis=1)]] = True
-    return near
+    return grown(mesh.tracks >= 0, mesh.faces, _RINGS)
 
 
 def _in_space(base_mesh: BaseMesh, formed: Surface, mesh: Draped) -> Draped:
     """A mesh of the flat charts on the `formed` surface."""
     manifold, (hosts, weights) = base_mesh.manifold, mesh.surface.walk(mesh.hosts, mesh.points[mesh.sources])
-    points = mean_by(mesh.sources, blend(weights, formed.vertices[formed.faces[hosts]]), len(mesh.points))
-    normals = unit(blend(weights, formed.normals[formed.wedges[hosts]]))
+    points = mean_by(mesh.sources, blend(weights, formed.vertices, formed.faces, hosts), len(mesh.points))
+    normals = unit(blend(weights, formed.normals, formed.wedges, hosts))
     if len(base_mesh.creases):
         return projected(base_mesh, replace(mesh, points=points, normals=normals))
     measured = base_mesh.guessed(points) == 0

@@ -45,13 +45,14 @@ def _paired(mesh: Draped, angles: np.ndarray, excess: list[int]) -> list[Ring]:
     # One face at a point of a smooth curve would have a straight angle there.
     fewest = np.where((mesh.tracks >= 0) & ~mesh.pinned, 1, 0)[mesh.sources].tolist()
     quads, single, rings = wedges[np.c_[joins, apexes[:, ::-1]][order][:, [0, 2, 1, 3]]], [True] * len(mesh.wedges), []
-    for (left, right), quad in zip(topology.joined_faces[order].tolist(), quads.tolist(), strict=True):
-        start, end = quad[::2]
+    for left, right, start, ahead, end, behind in zip(
+        *np.c_[topology.joined_faces[order], quads].T.tolist(), strict=True
+    ):
         if single[left] and single[right] and excess[start] >= fewest[start] and excess[end] >= fewest[end]:
             single[left] = single[right] = False
             excess[start] -= 1
             excess[end] -= 1
-            rings.append(tuple(quad))
+            rings.append((start, ahead, end, behind))
     return rings + [tuple(ring) for ring in mesh.wedges[single].tolist()]
 
 
@@ -67,9 +68,9 @@ class _Redrawing:
     """Local search: the two faces at an edge, or all at a vertex, become one or two others if fewer flaws remain."""
 
     def __init__(self, mesh: Draped, rings: list[Ring], excess: list[int]) -> None:
-        self._places, self._normals = mesh.points[mesh.sources].tolist(), mesh.normals
+        self._places, self._normals = mesh.points[mesh.sources], mesh.normals
         self._excess, self._sources = excess, mesh.sources.tolist()
-        self._kinds = np.c_[mesh.tracks >= 0, mesh.pinned][mesh.sources].tolist()
+        self._kinds = list(zip(*np.c_[mesh.tracks >= 0, mesh.pinned][mesh.sources].T.tolist(), strict=True))
         self._around: list[list[Ring]] = [[] for _ in mesh.points]
         for ring in rings:
             for wedge in ring:
@@ -136,7 +137,7 @@ class _Redrawing:
         return any(ring in theirs and ring not in but for ring in self._around[self._sources[start]])
 
     def _is_convex(self, ring: Ring) -> bool:
-        corners = np.array([self._places[wedge] for wedge in (ring[-1], *ring, ring[0])])
+        corners = self._places.take((ring[-1], *ring, ring[0]), axis=0)
         sides = unit(corners[1:] - corners[:-1])
         return np.linalg.det([*zip(sides[:-1], sides[1:], self._normals[list(ring)], strict=True)]).min() > _LEAST_SINE
 

@@ -7,6 +7,7 @@ from scipy.sparse.linalg import LinearOperator, cg
 from gamla_core.geometry.quads.draped import Draped
 from gamla_core.geometry.quads.fields import wished_density
 from gamla_core.meshes.measures import dot, length, unit
+from gamla_core.meshes.topology import Topology, touching
 
 _EVENING = 0.15
 _BEND = 4
@@ -17,9 +18,9 @@ _TIGHT_TURN = 0.35
 
 def relaxed(mesh: Draped, free: np.ndarray, steps: int) -> Draped:
     """Local-global steps (Bouaziz et al. 2012) towards each quad's nearest rectangle. Only `free` vertices move."""
-    active = free[mesh.faces].any(axis=1)
+    active = touching(free, mesh.faces)
     quads, wedges, size = mesh.faces[active], mesh.wedges[active], len(mesh.points)
-    ends = np.stack([quads, np.roll(quads, -1, axis=1)], axis=2).ravel()
+    ends = Topology(quads).sides.ravel()
     differences = sparse.csr_array(
         (np.tile([-1.0, 1.0], quads.size), ends, np.arange(0, len(ends) + 1, 2)), shape=(quads.size, size)
     )
@@ -28,10 +29,10 @@ def relaxed(mesh: Draped, free: np.ndarray, steps: int) -> Draped:
     )
     nearby = at_quads @ (at_quads / np.maximum(at_quads.sum(axis=0), 0.25)).T
     for _ in range(steps):
-        axes, normals = _axes(mesh.points[quads]), mesh.normals[wedges]
+        axes, normals = _axes(mesh.points.take(quads.T, axis=0)), mesh.normals.take(wedges.T, axis=0)
         lengths = length(axes) + 1e-12
         widths = lengths * _evening(lengths, length(_axes(normals)), nearby)
-        sides = _rectangles(axes / lengths[..., None], widths, unit(np.einsum("fkn->fn", normals)))
+        sides = _rectangles(axes / lengths[..., None], widths, unit(normals.sum(axis=0)))
         # A short side weighs more, since the same shift turns it farther.
         weighted = differences.T * np.tile(np.clip(lengths[::-1] / lengths, 1 / _NARROWEST, _NARROWEST).T, 2).ravel()
         pull = weighted @ (sides - differences @ mesh.points)
@@ -65,8 +66,8 @@ def _step(springs: sparse.sparray, pull: np.ndarray, freedoms: np.ndarray) -> np
 
 
 def _axes(at_corners: np.ndarray) -> np.ndarray:
-    """(2, F, 3) the mean change along each pair of a quad's opposite sides."""
-    rising, falling = at_corners[:, 2] - at_corners[:, 0], at_corners[:, 1] - at_corners[:, 3]
+    """(2, F, 3) the mean change along each pair of a quad's opposite sides, from values (4, F, 3)."""
+    rising, falling = at_corners[2] - at_corners[0], at_corners[1] - at_corners[3]
     return np.stack([rising + falling, rising - falling]) / 2
 
 

@@ -1,7 +1,7 @@
 """A triangle mesh with its feature curves, which are its creases and its boundary, and walks that stay between them."""
 
 from dataclasses import dataclass, field
-from functools import cached_property
+from functools import cached_property, reduce
 
 import numpy as np
 from scipy import sparse
@@ -9,6 +9,7 @@ from scipy import sparse
 from gamla_core.meshes.locate import nearest_in_cells
 from gamla_core.meshes.measures import area_vectors, dot, length, unit, vertex_normals
 from gamla_core.meshes.topology import Topology, component_labels, joins_along, mean_by, neighbour_mean, sum_by
+from gamla_core.numerics.blocks import by_rows
 
 _CORNER_TURN = np.radians(50)
 _KINK = np.radians(20)
@@ -18,8 +19,17 @@ _SMOOTHINGS = 4
 _MOST_STEPS = 40
 
 
-def blend(weights: np.ndarray, at_corners: np.ndarray) -> np.ndarray:
-    return np.einsum("qk,qkn->qn", weights, at_corners)
+def blend(weights: np.ndarray, values: np.ndarray, cells: np.ndarray, hosts: np.ndarray) -> np.ndarray:
+    """The `values` at the corners of each host among the `cells`, mixed by the barycentric `weights`."""
+
+    def mixed(weights: np.ndarray, hosts: np.ndarray) -> np.ndarray:
+        return (weights[:, None] @ values.take(cells.take(hosts, axis=0), axis=0))[:, 0]
+
+    return by_rows(mixed, weights, hosts)
+
+
+def _outside(weights: np.ndarray) -> np.ndarray:
+    return np.flatnonzero(reduce(np.minimum, weights.T) < -1e-9)
 
 
 @dataclass(frozen=True, eq=False)
@@ -176,17 +186,18 @@ class Surface:
         active, previous = np.arange(len(points)), np.full(len(points), -1)
         for step in range(_MOST_STEPS + 1):
             here = hosts[active]
-            offsets = points[active] - self.vertices[self.faces[here, 0]]
-            shares = np.einsum("qkn,qn->qk", self.gradients[here], offsets) + [1, 0, 0]
-            weights[active], across = shares, self._across[here]
-            shares[(across < 0) | (across == previous[:, None])] = 0
-            side = shares.argmin(axis=1)
-            going = np.flatnonzero(shares[np.arange(len(side)), side] < -1e-9)
+            offsets = points.take(active, axis=0) - self.vertices.take(self.faces[:, 0][here], axis=0)
+            shares = np.einsum("qkn,qn->qk", self.gradients.take(here, axis=0), offsets)
+            shares[:, 0] += 1
+            weights[active], out = shares, _outside(shares)
+            active, here, shares, across = active[out], here[out], shares[out], self._across.take(here[out], axis=0)
+            shares[(across < 0) | (across == previous[out, None])] = 0
+            going = _outside(shares)
             if not len(going) or step == _MOST_STEPS:
                 break
             active, previous = active[going], here[going]
-            hosts[active] = across[going, side[going]]
-        outside = np.flatnonzero(weights.min(axis=1) < -1e-9)
+            hosts[active] = across[going, shares.take(going, axis=0).argmin(axis=1)]
+        outside = _outside(weights)
         weights[outside] = nearest_in_cells(points[outside], self.vertices[self.faces[hosts[outside]]])[0]
         return hosts, weights
 

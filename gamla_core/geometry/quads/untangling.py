@@ -6,60 +6,77 @@ import numpy as np
 from scipy.optimize import Bounds, minimize
 
 from gamla_core.geometry.quads.draped import Draped
-from gamla_core.meshes.measures import area_vectors, dot, length, unit
-from gamla_core.meshes.topology import compact, mean_by, sum_by
+from gamla_core.meshes.measures import area_vectors, dot, face_areas, length, unit
+from gamla_core.meshes.topology import compact, grown, mean_by, sum_by, touching
+from gamla_core.numerics.blocks import by_rows
 
 # Sines of corner angles.
 _POOR, _FOLDED = 0.15, 0.01
 _RELUCTANCE = 10.0
 _FARTHEST = 1.5
+_RELEASED_RINGS = (1, 1, 2, 2, 3)
+_SIZE_PROBES = 10_000
 
 
-def uprightness(corners: np.ndarray, up: np.ndarray) -> np.ndarray:
+def uprightness(points: np.ndarray, quads: np.ndarray, up: np.ndarray) -> np.ndarray:
     """(F,) the sine of each quad's worst corner, seen from `up` or from its own normal; negative if it is folded."""
-    sides = unit(np.roll(corners, -1, axis=1) - corners)
-    turns = np.cross(np.roll(sides, 1, axis=1), sides)
-    own = unit(turns.sum(axis=1))
-    return np.minimum(dot(turns, own[:, None]).min(axis=1), dot(own, unit(up)))
+
+    def of_block(quads: np.ndarray, up: np.ndarray) -> np.ndarray:
+        corners = points.take(quads.T, axis=0)
+        sides = unit(np.roll(corners, -1, axis=0) - corners)
+        turns = np.cross(np.roll(sides, 1, axis=0), sides)
+        own = unit(turns.sum(axis=0))
+        return np.minimum(dot(turns, own).min(axis=0), dot(own, up))
+
+    return by_rows(of_block, quads, up)
 
 
 def untangled(mesh: Draped) -> Draped:
     """By sliding vertices over the surface."""
     for least, rings in ((_POOR, 1), (_FOLDED, 2)):
-        up = unit(mesh.normals[mesh.wedges].sum(axis=1))
-        tangled = uprightness(mesh.points[mesh.faces], up) < least
+        up = mesh.ups()
+        tangled = uprightness(mesh.points, mesh.faces, up) < least
         if not tangled.any():
             break
-        mesh = mesh.moved(_opened(mesh, tangled, rings, up, mesh.freedoms()))
+        mesh = mesh.moved(_opened(mesh.points, mesh.faces, tangled, rings, up, mesh.freedoms()))
     return mesh
 
 
 def released(mesh: Draped) -> Draped:
     """Where a detail is too intricate for the quads round it, they leave it a little rather than fold."""
-    up = unit(mesh.normals[mesh.wedges].sum(axis=1))
-    for rings in (1, 1, 2, 2, 3):
-        tangled = uprightness(mesh.points[mesh.faces], up) < _FOLDED
+    up = mesh.ups()
+    tangled = uprightness(mesh.points, mesh.faces, up) < _FOLDED
+    if not tangled.any():
+        return mesh
+    usual = np.median(np.sqrt(face_areas(mesh.points, mesh.faces[:: len(up) // _SIZE_PROBES + 1])))
+    near = _round(mesh.faces, tangled, sum(_RELEASED_RINGS) + 1)[1]
+    (used, quads), up, tangled, points = compact(mesh.faces[near]), up[near], tangled[near], mesh.points.copy()
+    for rings in _RELEASED_RINGS:
+        vectors = area_vectors(points[used], quads)
+        seen = np.where((dot(unit(vectors), up) > 0.3)[:, None], unit(vectors), up)
+        # A vertex whose edges are long is the most costly to move, in distance from the surface.
+        sizes = mean_by(quads.ravel(), np.repeat(np.sqrt(length(vectors)), 4), len(used))
+        freedoms = np.eye(3) / (1 + _RELUCTANCE * sizes / usual)[:, None, None]
+        points[used] = _opened(points[used], quads, tangled, rings, seen, freedoms)
+        tangled = uprightness(points[used], quads, up) < _FOLDED
         if not tangled.any():
             break
-        own = unit(area_vectors(mesh.points, mesh.faces))
-        seen = np.where((dot(own, up) > 0.3)[:, None], own, up)
-        # A vertex whose edges are long is the most costly to move, in distance from the surface.
-        sizes = mean_by(
-            mesh.faces.ravel(), np.repeat(np.sqrt(length(area_vectors(mesh.points, mesh.faces))), 4), len(mesh.points)
-        )
-        freedoms = np.eye(3) / (1 + _RELUCTANCE * sizes / np.median(sizes))[:, None, None]
-        mesh = replace(mesh, points=_opened(mesh, tangled, rings, seen, freedoms))
-    return mesh
+    return replace(mesh, points=points)
 
 
-def _opened(mesh: Draped, tangled: np.ndarray, rings: int, up: np.ndarray, freedoms: np.ndarray) -> np.ndarray:
+def _round(quads: np.ndarray, marked: np.ndarray, rings: int) -> tuple[np.ndarray, np.ndarray]:
+    """(V,) the vertices within `rings` of the `marked` quads, of which their own are the first; (F,) their quads."""
+    inner = grown(np.bincount(quads[marked].ravel(), minlength=quads.max() + 1) > 0, quads, rings - 1)
+    return inner, touching(inner, quads)
+
+
+def _opened(
+    points: np.ndarray, quads: np.ndarray, tangled: np.ndarray, rings: int, up: np.ndarray, freedoms: np.ndarray
+) -> np.ndarray:
     """The points, with those within `rings` of the `tangled` quads moved within their `freedoms`."""
-    free, near, points = np.zeros(len(mesh.points), dtype=bool), tangled, mesh.points.copy()
-    for _ in range(rings):
-        free[mesh.faces[near]] = True
-        near = free[mesh.faces].any(axis=1)
-    used, quads = compact(mesh.faces[near])
-    points[used] = _unfolded(points[used], quads, up[near], freedoms[used] * free[used, None, None])
+    (free, near), points = _round(quads, tangled, rings), points.copy()
+    used, own = compact(quads[near])
+    points[used] = _unfolded(points[used], own, up[near], freedoms[used] * free[used, None, None])
     return points
 
 
