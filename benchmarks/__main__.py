@@ -11,7 +11,7 @@ from pathlib import Path
 
 from benchmarks.harness import Options, Table, failed, in_child, run_group, timed
 
-GROUPS = ["library", "files", "command", "app", "browser", "peers", "gpu"]
+GROUPS = ["library", "parts", "files", "command", "app", "browser", "peers", "shapes", "gpu"]
 
 
 def hardware() -> str:
@@ -28,7 +28,7 @@ def hardware() -> str:
 def main(arguments: list[str]) -> int:
     parser = argparse.ArgumentParser("python -m benchmarks", description=__doc__)
     parser.add_argument("--only", nargs="+", choices=GROUPS, default=GROUPS, help="the groups to run")
-    parser.add_argument("--data", type=Path, metavar="FOLDER", help="also compare on the closed meshes in FOLDER")
+    parser.add_argument("--data", type=Path, metavar="FOLDER", help="the group shapes also takes the meshes in FOLDER")
     parser.add_argument("--quick", action="store_true", help="tiny inputs, to check that everything runs")
     parser.add_argument("--out", type=Path, metavar="FILE.md", help="also write the tables here")
     chosen = parser.parse_args(arguments)

@@ -12,23 +12,27 @@ from streamlit.testing.v1 import AppTest
 
 import gamla_core as gc
 from benchmarks.harness import Case, Options, Table, by_size
-from benchmarks.inputs import NOISE, pebble
+from benchmarks.inputs import bracket, painted
 from gamla_core import samples
 from gamla_core.ui import navigation, warm_up
 from gamla_core.workspace import store
 
 # For each page: the kind of widget, its label, and a new value. A "viewer" is a slider inside the picture.
 CHANGES: dict[str, list[tuple[str, str, Any]]] = {
-    "Data": [("selectbox", "Colour by", "x")],
+    "Data": [("selectbox", "Colour by", "x"), ("button_group", "Isolate", "Floor")],
     "Denoise": [("number_input", "Dimension", 2)],
     "Fit": [("number_input", "Seed", 1)],
     "Chart": [("selectbox", "Colour by", "z2"), ("slider", "Grid lines", 40)],
     "Latent sliders": [("viewer", "z1", 0.3)],
-    "Level sets": [("viewer", "c", 0.005), ("selectbox", "Beside it", "Cut across x")],
+    "Level sets": [
+        ("viewer", "c", 0.005),
+        ("selectbox", "Beside it", "Cut across x"),
+        ("selectbox", "Sections", "Parallel planes"),
+    ],
     "Normals and curvature": [("toggle", "Flip outside", True)],
     "Equation": [("number_input", "Order", 4)],
     "Quad mesh": [("toggle", "Edges", False), ("number_input", "Quads", 10_000)],
-    "Deviation": [("number_input", "Tolerance", 0.02)],
+    "Deviation": [("number_input", "Tolerance", 0.02), ("toggle", "Align", True)],
     "Flat pattern": [("selectbox", "Length unit", "mm")],
     "Export": [("selectbox", "Format", ".parquet")],
     "Anomalies": [("select_slider", "False-alarm rate", 0.05)],
@@ -39,14 +43,17 @@ CHANGES: dict[str, list[tuple[str, str, Any]]] = {
 def run(options: Options) -> list[Table]:
     about = (
         "Server time, without the browser's drawing, with a fitted model: the bunny sample, and a million points of "
-        "the closed surface. Pages open in the order of the menu, and share what earlier ones computed."
+        "the closed surface, in colour. Pages open in the order of the menu, and share what earlier ones computed."
     )
+    clouds = options.size([samples.make("bunny"), painted(1_000_000)], [painted(3_000)])
     with patch.object(warm_up, "begin"):  # its thread and its worker would compete with the pages
-        return [by_size("Pages", about, _cases, options.size([None, 1_000_000], [3_000]))]
+        return [
+            by_size("Pages", about, _cases, clouds),
+            by_size("Pages: a part", "The same for the bracket sample, which is a mesh.", _cases, [bracket()]),
+        ]
 
 
-def _cases(count: int | None) -> Iterator[Case]:
-    data = gc.Dataset(pebble(count, NOISE), ("x", "y", "z")) if count else samples.make("bunny")
+def _cases(data: gc.Dataset) -> Iterator[Case]:
     amount = f"{len(data):,} points"
     with TemporaryDirectory() as home, patch.dict(os.environ, GAMLA_HOME=home):
         gc.Gamla(dim=2).fit(data).save(Path(home, "fitted.gamla"))

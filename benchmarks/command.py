@@ -27,6 +27,12 @@ COMMANDS = [
     ("deviation open.gamla open.ply -o out.png", "{points:,} points", False),
     ("report open.gamla open.ply -o out.html", "{points:,} points", False),
     ("anomalies closed.gamla closed.ply -o out.parquet", "{points:,} points", True),
+    ("fit part.stl -o part.gamla", "bracket", False),
+    ("creases part.gamla -o out.obj", "model", False),
+    ("section part.gamla --along x --every 2 -o out.dxf", "model", False),
+    ("align part.gamla moved.ply -o out.ply", "{points:,} points", True),
+    ("quads closed.gamla --texture painted.ply -o out.glb --faces 1000", "{points:,} points", True),
+    ("info scene.ply --isolate floor --isolate cluster", "{points:,} points", True),
     ("denoise closed.ply -o out.ply", "{points:,} points", True),
     ("cells counts.h5ad -o out.csv", "{cells:,} cells", False),
     ("flow bands.csv -o out.csv", "{points:,} points", False),
@@ -51,14 +57,18 @@ def _cases(size: tuple[int, bool]) -> Iterator[Case]:
 
 
 def _write_inputs(folder: Path, points: int, cells: int) -> None:
-    from benchmarks.inputs import NOISE, pebble, s_curve
-    from gamla_core import Dataset, io
+    from benchmarks.inputs import NOISE, bracket, bracket_scan, painted, pebble, s_curve, scene
+    from gamla_core import Dataset, Shape, io
     from gamla_core.cells import synthetic_cells
     from gamla_core.cells.files import write_counts
     from gamla_core.flows import synthetic_bands
 
     io.write(folder / "closed.ply", Dataset(pebble(points, NOISE)))
     io.write(folder / "open.ply", Dataset(s_curve(points, NOISE)[0]))
+    io.write(folder / "part.stl", Shape(bracket().points, bracket().faces))
+    io.write(folder / "moved.ply", Dataset(bracket_scan(points)[:, [1, 2, 0]] + 100))
+    io.write(folder / "painted.ply", painted(points))
+    io.write(folder / "scene.ply", scene(points))
     io.write(folder / "bands.csv", synthetic_bands(points))
     write_counts(folder / "counts.h5ad", synthetic_cells(cells))
 

@@ -1,17 +1,12 @@
 """GAMLA beside other tools: the same input, in the same process, with time and error."""
 
-import re
-from collections.abc import Callable, Iterator, Mapping
-from contextlib import suppress
+from collections.abc import Callable, Mapping
 from functools import partial
 from importlib import import_module
-from pathlib import Path
-from tempfile import TemporaryDirectory
 from typing import Any
 
 import numpy as np
 import torch
-import trimesh
 from scipy.spatial import procrustes
 from sklearn.decomposition import PCA
 from sklearn.manifold import Isomap
@@ -20,12 +15,9 @@ import gamla_core as gc
 from benchmarks import inputs
 from benchmarks.harness import Options, Table, failed, measured, mebibytes, peak_memory, seconds
 from benchmarks.inputs import NOISE, pebble, pebble_distance, pebble_normals, rms
-from gamla_core import io, samples
-from gamla_core.meshes.measures import corner_angles
 from gamla_core.samples.comparison import angle_errors, open3d_normals
 
 NEIGHBOURS = (15, 30, 60, 120, 240)
-POISSON_DEPTH = 8
 Tools = Mapping[str, Callable[[], Any]]
 
 
@@ -33,27 +25,25 @@ def run(options: Options) -> list[Table]:
     few = inputs.s_curve(2_000)[0]
     gc.Gamla(dim=2).fit(few)  # first calls load code
     _adam_autoencoder(few, 2, 8, 1)
-    with suppress(ImportError):
-        _poisson(few[:200])
     count = options.size(50_000, 3_000)
     # UMAP comes last: its compiler stays in memory, and resets the number of threads that torch uses.
-    return [*_meshes(count, options), _normals(count), _smoothing(count), _images(options), _charts(options)]
+    return [_normals(count), _smoothing(count), _images(options), _charts(options)]
 
 
-def _compare(table: Table, tools: Tools, judge: Callable[[Any], list[str]], *first_cells: str) -> Table:
+def _compare(table: Table, tools: Tools, judge: Callable[[Any], list[str]]) -> Table:
     for name, work in tools.items():
         try:
             found, taken = measured(work)
-            table.add(*first_cells, name, seconds(taken), mebibytes(peak_memory()), *judge(found))
+            table.add(name, seconds(taken), mebibytes(peak_memory()), *judge(found))
         except ImportError as missing:
-            table.add(*first_cells, name, f"skipped: {missing}")
+            table.add(name, f"skipped: {missing}")
         except Exception as error:  # the other rows are still wanted
-            table.add(*first_cells, name, failed(error))
+            table.add(name, failed(error))
     return table
 
 
-def _table(title: str, about: str, *errors: str, first: tuple[str, ...] = ()) -> Table:
-    return Table(f"Peers: {title}", about, [*first, "Tool", "Time", "Peak memory", *errors])
+def _table(title: str, about: str, *errors: str) -> Table:
+    return Table(f"Peers: {title}", about, ["Tool", "Time", "Peak memory", *errors])
 
 
 def _best_of_sweep(name: str, work: Callable[[int], Any], error: Callable[[Any], float]) -> Tools:
@@ -114,85 +104,11 @@ def _smoothing(count: int) -> Table:
 
     def open3d_mls(neighbours: int) -> np.ndarray:
         nearest = import_module("open3d").geometry.KDTreeSearchParamKNN(neighbours)
-        return np.array(_cloud(points).smooth_mls(nearest).points)
+        return np.array(inputs.open3d_cloud(points).smooth_mls(nearest).points)
 
     tools: Tools = {"GAMLA, denoise": partial(gc.denoise, points), **_best_of_sweep("Open3D MLS", open3d_mls, error)}
     about = f"{count:,} points on the closed surface, with noise {2 * NOISE}. Open3D's best is chosen as for normals."
     return _compare(_table("denoising", about, "RMS distance / noise"), tools, lambda found: [f"{error(found):.3f}"])
-
-
-def _meshes(count: int, options: Options) -> tuple[Table, Table]:
-    faces = options.size(10_000, 600)
-    about = (
-        f"{count:,} clean points with no normals. The error is the RMS distance of other true points from the "
-        f"result, in bounding radii. Screened Poisson is Open3D's at depth {POISSON_DEPTH}, with its normals."
-    )
-    surfaces = _table("surface", about, "Error", first=("Shape",))
-    about = f"From the same points to about {faces:,} quads, with the surface's time included."
-    quads = _table("quads", about, "Error", "Quads", "Mean corner error", "Open edges", first=("Shape",))
-    for name, cloud in _shapes(count + 20_000, options.data):
-        cloud = cloud - (cloud.min(axis=0) + cloud.max(axis=0)) / 2
-        points, truth = np.split(cloud / np.linalg.norm(cloud, axis=1).max(), [count])
-        tools = {"GAMLA": partial(gc.Gamla(dim=2).fit, points), "Screened Poisson": partial(_poisson, points)}
-        _compare(surfaces, tools, partial(_judge_surface, truth), name)
-        routes = {"GAMLA": _gamla_quads, "Screened Poisson and Instant Meshes": _instant_meshes}
-        tools = {tool: partial(route, points, faces) for tool, route in routes.items()}
-        _compare(quads, tools, partial(_judge_quads, truth), name)
-    return surfaces, quads
-
-
-def _shapes(count: int, folder: Path | None) -> Iterator[tuple[str, np.ndarray]]:
-    yield "Stanford Bunny", samples.make("bunny", count).points
-    for path in sorted(folder.iterdir()) if folder else []:
-        if path.suffix.lower() in io.MESH_FORMATS and (data := gc.read(path)).faces is not None:
-            mesh = trimesh.Trimesh(data.points, data.faces, process=False)
-            yield path.name, np.asarray(trimesh.sample.sample_surface(mesh, count, seed=0)[0])
-
-
-def _cloud(points: np.ndarray) -> Any:
-    open3d = import_module("open3d")
-    return open3d.geometry.PointCloud(open3d.utility.Vector3dVector(points))
-
-
-def _poisson(points: np.ndarray) -> gc.Shape:
-    geometry, cloud = import_module("open3d").geometry, _cloud(points)
-    cloud.estimate_normals(geometry.KDTreeSearchParamKNN(15))
-    cloud.orient_normals_consistent_tangent_plane(15)
-    mesh = geometry.TriangleMesh.create_from_point_cloud_poisson(cloud, depth=POISSON_DEPTH)[0]
-    return gc.Shape(np.array(mesh.vertices), np.array(mesh.triangles))
-
-
-def _gamla_quads(points: np.ndarray, faces: int) -> gc.Shape:
-    return gc.Gamla(dim=2).fit(points).quad_mesh(faces, fill_holes=True)
-
-
-def _instant_meshes(points: np.ndarray, faces: int) -> gc.Shape:
-    remesh_file, surface = import_module("pyinstantmeshes").remesh_file, _poisson(points)
-    with TemporaryDirectory() as folder:
-        trimesh.Trimesh(surface.vertices, surface.faces, process=False).export(f"{folder}/in.ply")
-        # To leave only quads it splits each face in four.
-        settings = {"target_face_count": faces // 4, "pure_quad": True, "extrinsic": True}
-        remesh_file(f"{folder}/in.ply", f"{folder}/out.obj", **settings)
-        # It returns triangles; the quads are in the file.
-        lines = Path(folder, "out.obj").read_text()
-    vertices = np.array(re.findall(r"^v (\S+) (\S+) (\S+)", lines, re.MULTILINE), float)
-    return gc.Shape(vertices, np.array(re.findall("^f" + r" (\d+)\S*" * 4, lines, re.MULTILINE), int) - 1)
-
-
-def _judge_surface(truth: np.ndarray, found: Any) -> list[str]:
-    if isinstance(found, gc.Gamla):
-        return [f"{rms(found.distance(truth)):.2e}"]
-    scene = import_module("open3d").t.geometry.RaycastingScene()
-    triangles = trimesh.geometry.triangulate_quads(found.faces)
-    scene.add_triangles(np.ascontiguousarray(found.vertices, "f4"), np.ascontiguousarray(triangles, "u4"))
-    return [f"{rms(scene.compute_distance(truth.astype('f4')).numpy()):.2e}"]
-
-
-def _judge_quads(truth: np.ndarray, mesh: gc.Shape) -> list[str]:
-    edges = np.sort(np.stack([mesh.faces, np.roll(mesh.faces, 1, axis=1)], axis=2).reshape(-1, 2), axis=1)
-    opened = np.count_nonzero(np.unique(edges, axis=0, return_counts=True)[1] == 1)
-    corners = np.abs(np.degrees(corner_angles(mesh.vertices, mesh.faces)) - 90).mean()
-    return [*_judge_surface(truth, mesh), f"{len(mesh.faces):,}", f"{corners:.1f}°", f"{opened:,}"]
 
 
 def _images(options: Options) -> Table:

@@ -2,6 +2,7 @@ import numpy as np
 import pytest
 import trimesh
 
+from gamla_core.meshes import crossings
 from gamla_core.meshes.crossings import crossing_triangles, overlapping_balls
 from gamla_core.meshes.editing import joined
 from gamla_core.meshes.uncrossing import uncrossed
@@ -28,6 +29,20 @@ def test_the_count_is_that_of_open3d():
     )
     pairs = crossing_triangles(np.array(balls.vertices), np.array(balls.faces))
     assert len(pairs) == len(other.get_self_intersecting_triangles()) > 50
+
+
+def test_slabs_and_suspects_find_the_same_pairs(monkeypatch):
+    vertices, faces = joined([sheet(lambda x, y: 0.1 * np.sin(5 * x) * y), sheet(lambda x, y: 0 * x, 23, 0.01)])
+
+    def pairs(*suspects):
+        return sorted(sorted(pair) for pair in crossing_triangles(vertices, faces, *suspects).tolist())
+
+    whole, suspects = pairs(), vertices[:, 0] > 0.5
+    assert [pair for pair in pairs(suspects) if suspects[pair].any()] == [
+        pair for pair in whole if suspects[pair].any()
+    ]
+    monkeypatch.setattr(crossings, "_SLAB", 50)
+    assert pairs() == whole and len(whole) > 100
 
 
 def test_flat_and_sharp_neighbours_do_not_cross():
