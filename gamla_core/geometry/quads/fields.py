@@ -23,6 +23,7 @@ _ALIGNMENT = 2.0
 _CROSS_INERTIA = 0.01
 _STRIPE_INERTIA = 0.06
 _STRIPE_TOLERANCE = 0.05
+_MOST_VERTICES_A_CELL = 30
 _CLEAN_HOLD, _RAGGED_HOLD = 4.0, 1.0
 _DENSITY_HOLD = 0.002
 _EVENNESS = 0.005
@@ -243,11 +244,13 @@ class Fields:
         carry = sparse.csr_array((np.concatenate(entries, dtype="f4"), places), shape=(4 * size,) * 2)
         system = sparse.eye_array(4 * size, dtype="f4", format="csr") - carry - carry.T
         waves, solution = np.exp(2j * np.pi * np.random.default_rng(0).random(2 * size)) * 1e-3, None
-        # Inertia keeps the system well conditioned, so conjugate gradients cost less than factorizing it.
+        # Unless cells are very large, inertia keeps the system well conditioned, and conjugate gradients are quicker.
+        solve = factorize(system) if size > _MOST_VERTICES_A_CELL * self.cells else None
         for _ in range(10):
             pull = scales * inertia * waves
             right = (pull + scales * held).astype(np.complex64).view(np.float32)
-            solution = cg(system, right, solution, rtol=0, atol=_STRIPE_TOLERANCE * np.linalg.norm(pull))[0]
+            tolerance = _STRIPE_TOLERANCE * np.linalg.norm(pull)
+            solution = solve(right) if solve else cg(system, right, solution, rtol=0, atol=tolerance)[0]
             waves = _phase(solution.view(np.complex64))
         return (np.angle(waves).astype(float) / (2 * np.pi)).view(complex)
 

@@ -60,11 +60,11 @@ def _halvings(faces: float) -> int:
 
 def _closest_count(make: Callable[[float], Draped], cell: float, wanted: float) -> Draped:
     """`make` gives the mesh for a cell size. Corners, holes and handles put a floor under its count."""
-    tries, first = [], cell
+    tries = []
     for attempt in range(_TRIES):
         tries.append(make(cell))
         ratio = len(tries[-1].wedges) / wanted
-        is_at_floor = cell > 1.3 * first and ratio > 1.2 and len(tries[-1].wedges) > 0.9 * len(tries[-2].wedges)
+        is_at_floor = attempt and ratio > 1.2 and len(tries[-1].wedges) > 0.9 * len(tries[-2].wedges)
         if abs(ratio - 1) < _CLOSE_ENOUGH or is_at_floor:
             break
         # Counts come in whole rows, so later corrections are gentler.
