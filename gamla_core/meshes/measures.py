@@ -73,9 +73,8 @@ def vertex_normals(vertices: np.ndarray, faces: np.ndarray) -> np.ndarray:
 def corner_angles(vertices: np.ndarray, faces: np.ndarray) -> np.ndarray:
     """(F, k) in radians."""
     corners = vertices.take(faces.T, axis=0)
-    sides = np.roll(corners, -1, axis=0) - corners
-    lengths = length(sides)
-    cosines = -dot(sides, np.roll(sides, 1, axis=0)) / np.maximum(lengths * np.roll(lengths, 1, axis=0), 1e-300)
+    sides = unit(np.roll(corners, -1, axis=0) - corners)
+    cosines = -dot(sides, np.roll(sides, 1, axis=0))
     return np.ascontiguousarray(np.arccos(np.clip(cosines, -1, 1)).T)
 
 
