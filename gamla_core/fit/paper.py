@@ -52,7 +52,7 @@ def teachers_task(task: Task) -> Task:
     def on_step(step: Step) -> None:
         task.on_step(Step("Unfolding a guide for the network", _TEACHER_SHARE * step.fraction))
 
-    return replace(task, settings=replace(task.settings, recipe="auto", layers=None, charts=1), on_step=on_step)
+    return replace(task, on_step=on_step)
 
 
 def fit_paper(task: Task, teacher: Manifold) -> Manifold:

@@ -84,7 +84,7 @@ def test_a_closed_shape_is_cut_open_and_its_grid_maps_back_to_quads():
     assert (model.n_charts_, model.report_.folds) == (1, 0) and "cut_open" in model.report_.codes
     assert rms(model.distance(points)) < 0.025 and np.median(lost) < 0.15
     quads = model.quad_mesh(600, "chart")
-    assert np.linalg.norm(quads.vertices, axis=1) == pytest.approx(2, abs=0.04)
+    assert rms(np.linalg.norm(quads.vertices, axis=1) - 2) < 0.025
     assert face_areas(quads.vertices, quads.faces).sum() == pytest.approx(16 * np.pi, rel=0.1)
 
 

@@ -5,7 +5,8 @@ from collections.abc import Iterator
 import numpy as np
 
 from gamla_core.fit.diagnostics.findings import Finding
-from gamla_core.meshes.measures import face_areas, length, signed_areas
+from gamla_core.meshes.measures import area_vectors, dot, length
+from gamla_core.model.autoencoder import Autoencoder
 from gamla_core.model.manifold import Manifold
 from gamla_core.model.report import Report
 from gamla_core.wording import percent
@@ -20,7 +21,7 @@ def network_findings(report: Report, manifold: Manifold) -> Iterator[Finding]:
         text = "The network is too small to follow this shape: give wider layers, or leave them out."
         yield Finding("small_network", "doubtful", text)
     if manifold.mesh.has_seams:
-        share = _share_astray(manifold)
+        share = misplaced_share(manifold)
         yield Finding(
             "cut_open",
             "good" if share < _NARROW_BAND else "doubtful",
@@ -29,9 +30,12 @@ def network_findings(report: Report, manifold: Manifold) -> Iterator[Finding]:
         )
 
 
-def _share_astray(manifold: Manifold) -> float:
+def misplaced_share(manifold: Manifold) -> float:
+    """Of the surface's area, where the encoder turns it over, or strays from the control mesh's chart."""
+    assert isinstance(manifold.chart, Autoencoder)
     mesh = manifold.mesh
-    coordinates = manifold.chart.encode(manifold.tensor(mesh.vertices)).cpu().numpy()
-    is_moved = length(coordinates[mesh.cells].mean(axis=1) - mesh.coordinates[mesh.corners].mean(axis=1)) > _ASTRAY
-    is_astray = is_moved | (signed_areas(coordinates, mesh.cells) <= 0)
-    return float(np.average(is_astray, weights=face_areas(mesh.vertices, mesh.cells)))
+    centres, areas = mesh.vertices[mesh.cells].mean(axis=1), area_vectors(mesh.vertices, mesh.cells)
+    coordinates, slopes = (part.cpu().numpy() for part in manifold.chart.encoder.jet(manifold.tensor(centres)))
+    is_turned = dot(np.cross(slopes[..., 0], slopes[..., 1]), areas) <= 0
+    is_astray = length(coordinates - mesh.coordinates[mesh.corners].mean(axis=1)) > _ASTRAY
+    return float(np.average(is_turned | is_astray, weights=length(areas)))

@@ -87,6 +87,6 @@ def _without_crumbs(mesh: Mesh, kept: list[int] | None) -> Mesh:
 
 def _charted(task: Task, mesh: Mesh) -> ControlMesh:
     task.tell("Round one: unfolding", 0.45, cKDTree(mesh.vertices).query(task.probe.cpu().numpy())[0])
-    return build_atlas(
-        mesh.vertices, mesh.faces, mesh.spacing, whole=task.settings.charts == 1, seam=task.settings.seam
-    )
+    is_paper = task.settings.recipe == "paper"
+    whole = is_paper or task.settings.charts == 1
+    return build_atlas(mesh.vertices, mesh.faces, mesh.spacing, whole=whole, seam=task.settings.seam, few_cuts=is_paper)

@@ -33,7 +33,8 @@ _MOST_FOLDED = 0.01
 _TIGHTEST = 0.4
 _MOST_BEND = 3.3 * np.pi
 _SLITS = 2
-_SLITS_FOR_ONE_CHART, _SLITS_WITHOUT_FOLDS = 10, (7, 4, 2, 0)
+_SLITS_FOR_ONE_CHART, _SLITS_WITHOUT_FOLDS = 10, (0, 1, 2, 4, 6)
+_FLAT_ENOUGH = 0.14
 _DEVELOPABLE = 0.003
 # In spacings.
 _CLEARANCE = 3.0
@@ -123,9 +124,11 @@ def build_atlas(
     whole: bool,
     seam: float,
     creases: np.ndarray | None = None,
+    few_cuts: bool = False,
 ) -> ControlMesh:
     """With `whole`, each component becomes one chart at any cost. `seam` turns the cut of a tube, in degrees.
 
+    `few_cuts` accepts more stretch for shorter cuts in such a chart, which a continuous encoder must bridge.
     Given `creases`, even none, the charts are for a `LinearAtlas`, which needs no room between them. Creases are
     seams, or fold lines where a component unfolds as sheet metal does.
     """
@@ -148,7 +151,7 @@ def build_atlas(
         elif opened is not None:
             charts.append(_Chart(opened, opened.flat))
         elif whole or len(members) == 1:
-            charts.append(_Chart(*_forced_into_one_chart(sheet, room)))
+            charts.append(_Chart(*_forced_into_one_chart(sheet, room, few_cuts)))
         else:
             side = halves(sheet.vertices, sheet.topology)
             for half in (members[side], members[~side]):
@@ -231,19 +234,23 @@ def _as_one_chart(sheet: _Sheet, room: _Room) -> _Sheet | None:
     return sheet if sheet.is_good(room) else None
 
 
-def _forced_into_one_chart(sheet: _Sheet, room: _Room) -> tuple[_Sheet, np.ndarray]:
+def _forced_into_one_chart(sheet: _Sheet, room: _Room, few_cuts: bool) -> tuple[_Sheet, np.ndarray]:
     tries = [sheet.opened(cut_to_disc(sheet.vertices, sheet.topology))]
-    for _ in range(_SLITS_FOR_ONE_CHART):
+    for _ in range(max(_SLITS_WITHOUT_FOLDS) if few_cuts else _SLITS_FOR_ONE_CHART):
         tries.append(tries[-1].slit())
-    best = min((each for each in tries if each.is_injective(room)), key=lambda each: each.stretch, default=None)
-    if best is not None:
+    if not few_cuts and (rigid := [each for each in tries if each.is_injective(room)]):
+        best = min(rigid, key=lambda each: each.stretch)
         return best, best.flat
-    # Fewer slits stretch more, but their lips are less likely to meet.
+    chosen, least = None, np.inf
     for each in (tries[slits] for slits in _SLITS_WITHOUT_FOLDS):
         flat = each.flattener.without_folds()
-        if each.flattener.scales(flat).min() > 0 and not each.flattener.collides(flat, *room):
-            return each, flat
-    return tries[-1], tries[-1].flattener.in_disc()
+        scales = each.flattener.scales(flat)
+        stretch = mean_stretch(scales, each.flattener.areas) if scales.min() > 0 else np.inf
+        if stretch < least and not each.flattener.collides(flat, *room):
+            chosen, least = (each, flat), stretch
+        if least < _FLAT_ENOUGH:
+            break
+    return chosen or (tries[-1], tries[-1].flattener.in_disc())
 
 
 def _assemble(vertices: np.ndarray, charts: list[_Chart], spacing: float, gutter: float) -> ControlMesh:
