@@ -11,13 +11,24 @@ from scipy.spatial import cKDTree
 
 from gamla_core.meshes.editing import flip_edges
 from gamla_core.meshes.locate import Locator
-from gamla_core.meshes.measures import along_segments, dot, edge_lengths, face_areas, length, tangent_frames, unit
+from gamla_core.meshes.measures import (
+    along_segments,
+    dihedral_angles,
+    dot,
+    edge_lengths,
+    face_areas,
+    length,
+    tangent_frames,
+    unit,
+)
 from gamla_core.meshes.solids import united
 from gamla_core.meshes.topology import Topology, compact, component_labels, reverse_faces
 
 # Well above the rounding of 32-bit coordinates, and of the six digits that text files often have.
 _WELD = 2e-5
 _FLAT = 2e-6
+# A face lies back on its neighbour if it turns by this much, and comes no farther from it than this.
+_FOLDED, _FOLD_THICKNESS = np.radians(165), 1e-3
 _ROUNDS = 12
 _COINCIDENT = 1e-4
 # A crack is a pair of open edges this close. With this many times the root of its area, a mesh was never joined up.
@@ -179,14 +190,20 @@ def _crack_length(vertices: np.ndarray, topology: Topology) -> float:
 
 
 def _without_caps(vertices: np.ndarray, faces: np.ndarray) -> np.ndarray:
-    """A triangle with its corners in line has no normal. Flipping its longest edge shares out its neighbour instead."""
+    """A triangle with its corners in line has no normal, and one whose apex has crossed that line has a wrong one.
+
+    Flipping its longest edge shares out its neighbour instead.
+    """
     for _ in range(_ROUNDS):
-        lengths = length(vertices[np.roll(faces, -1, axis=1)] - vertices[faces])
-        caps = np.flatnonzero(2 * face_areas(vertices, faces) < _FLAT * lengths.max(axis=1))
-        if not len(caps):
-            break
-        topology, longest = Topology(faces), 3 * caps + lengths[caps].argmax(axis=1)
-        flipped = flip_edges(faces, topology.joins[np.isin(topology.joins, longest).any(axis=1)], topology.edges)
+        topology, lengths = Topology(faces), length(vertices[np.roll(faces, -1, axis=1)] - vertices[faces])
+        bends, longest = np.zeros(faces.size), 3 * np.arange(len(faces)) + lengths.argmax(axis=1)
+        bends[topology.joins] = dihedral_angles(vertices, topology)[:, None]
+        heights = 2 * face_areas(vertices, faces) / (lengths.max(axis=1) + 1e-300)
+        # The side of a true blade runs on smoothly into some neighbour, or has thickness.
+        is_folded = (bends[longest] > _FOLDED) & (heights * np.sin(bends[longest]) < _FOLD_THICKNESS)
+        is_folded &= bends.reshape(-1, 3).min(axis=1) > np.pi - _FOLDED
+        caps = longest[is_folded | (heights < _FLAT)]
+        flipped = flip_edges(faces, topology.joins[np.isin(topology.joins, caps).any(axis=1)], topology.edges)
         if np.array_equal(flipped, faces):
             break
         faces = flipped

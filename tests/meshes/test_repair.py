@@ -83,3 +83,19 @@ def test_faces_with_gaps_between_them_are_beyond_repair():
     corners = icosphere(2).triangles
     with pytest.raises(BeyondRepairError, match="cracks"):
         repaired(soup(corners + 0.003 * (corners.mean(axis=1, keepdims=True) - corners)))
+
+
+def test_a_sliver_that_lies_back_on_its_neighbour_is_flipped_away():
+    cube = box().subdivide()
+    vertices = np.array(cube.vertices)
+    (top,) = np.flatnonzero((vertices == [0, 0, 0.5]).all(axis=1))
+    # The top's middle vertex crosses an edge that cuts off a corner, so one face is turned over.
+    vertices[top, :2] = [0.26, -0.26]
+    folded = trimesh.Trimesh(vertices, cube.faces, process=False)
+    assert folded.area == pytest.approx(6.01)
+    assert repaired(folded)[0].area == pytest.approx(6)
+
+
+def test_a_thin_blade_keeps_its_edge():
+    blade = trimesh.convex.convex_hull([[x, y, z] for x in (0, 1) for y, z in ((0, 0), (0.01, 0), (0.01, 5e-4))])
+    assert repaired(blade)[0].volume == pytest.approx(0.01 * 5e-4 / 2)
