@@ -91,6 +91,8 @@ class Brep:
             f"{bodies} with {counted(self.n_faces, 'face')}: {listing(kinds, most=len(KINDS))}.",
             f"The faces lie {rms} from the fitted surface (RMS), and {deviation} at most.",
         ]
+        if holes := len(self._builder.mesh.topology.loops):
+            notes.append(f"The fitted surface has {counted(holes, 'open border')}: only a closed piece is a solid.")
         if missed := np.average([face.missed for face in self._faces], weights=[face.area for face in self._faces]):
             notes.append(f"The tolerance of {tolerance} was not reached on {100 * missed:.2g}% of the area.")
         return tuple(notes)

@@ -96,7 +96,10 @@ class Builder:
             self._raise(np.concatenate(blamed), _State.HELD)
 
     def divide(self, failed: set[int]) -> None:
-        """Replace these parts by smaller ones: the more often they have failed, the smaller, down to triangles."""
+        """Replace these parts by smaller ones: the more often they have failed, the smaller, down to triangles.
+
+        A primitive that fails twice becomes free-form, since a reader has to work out how a primitive is trimmed.
+        """
         labels, pairs = self.labels, self.mesh.topology.joined_faces
         # A triangle can be no smaller, so the fault lies with its neighbours.
         stuck = [number for number in failed if self._is_triangle(self.parts[number])]
@@ -107,6 +110,9 @@ class Builder:
             if len(part.members) <= 4 ** (part.failures + 1):
                 self._raise(self.mesh.faces[part.members], _State.PINNED)
                 kept += [self._triangle(face, part.failures + 1) for face in part.members]
+                continue
+            if part.primitive and part.failures:
+                kept += self._parts(part.members, None, part.failures)
                 continue
             for _ in range(part.failures + 1):
                 pieces = [half for piece in pieces for half in halved(self.mesh, piece)]

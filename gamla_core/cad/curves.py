@@ -74,10 +74,15 @@ def line_or_circle(points: np.ndarray, excess: Excess) -> tuple[Line | Circle, n
     return (Circle(centre, axis, unit(start - centre), radius), feet) if excess(feet).max() <= 1 else None
 
 
-def spline_through(parameters: np.ndarray, points: np.ndarray, excess: Excess, least: float = 0.0) -> BSpline:
-    """A least-squares cubic with the ends of `points`. Spans in excess are halved, down to the `least`."""
+def spline_through(
+    parameters: np.ndarray, points: np.ndarray, excess: Excess, least: float = 0.0, knots: np.ndarray | None = None
+) -> BSpline:
+    """A least-squares cubic with the ends of `points`. Spans in excess are halved, down to the `least`.
+
+    It starts with one span, or with `knots` that are among the `parameters`.
+    """
     weights = np.r_[_END_WEIGHT, np.ones(len(points) - 2), _END_WEIGHT]
-    breaks = np.array([0, len(points) - 1])
+    breaks = np.flatnonzero(np.isin(parameters, parameters[[0, -1]] if knots is None else knots))
     while True:
         spline = make_lsq_spline(parameters, points, parameters[np.r_[0, 0, 0, breaks, -1, -1, -1]], w=weights)
         spline.c[[0, -1]] = points[[0, -1]]

@@ -19,11 +19,13 @@ from gamla_core.geometry.primitives.source import SourceMesh
 from gamla_core.meshes.measures import length, tangential, unit
 
 _FEWEST_SAMPLES = 400
-# In steps between samples: the first span between knots, the least, and the least beside an edge, whose samples are
-# closer; and the reach of the smoothing.
-_FIRST_SPAN, _LEAST_SPAN, _LEAST_SPAN_AT_AN_EDGE, _SMOOTHING = 10.0, 1.1, 0.55, 0.25
+# In steps between samples: the first and the least span between knots, and the reach of the smoothing.
+_FIRST_SPAN, _LEAST_SPAN, _SMOOTHING = 10.0, 1.1, 0.25
+# In steps between an edge's samples. Readers mesh a face no finer than its widest gap, so gaps are closed further.
+_LEAST_SPAN_AT_A_GAP = 2.2
 _MOST_CONTROL_POINTS = 40_000
 _EDGE_WEIGHT, _TANGENT_WEIGHT = 30.0, 2.0
+# Across a smooth edge, as a share of the chart's.
 _LEAST_SPEED = 0.6
 # What a span may miss by: the surface and an edge in tolerances, and a tangent plane in radians.
 _MISS, _GAP, _KINK = 0.6, 0.1, np.radians(2)
@@ -44,6 +46,7 @@ def fit_patch(target: Target, mesh: SourceMesh, chart: Chart, edges: list[Edge],
     inner, points = _samples(target, mesh, chart, step)
     outer, edge_points = np.concatenate(outlines), np.concatenate([edge.points for edge in edges])
     planes = _TangentPlanes.of(edges, outlines, step)
+    spacings = np.concatenate([np.gradient(edge.parameters) for edge in edges])
     low, high = chart.coordinates.min(axis=0), chart.coordinates.max(axis=0)
     margin = np.minimum(2 * step, (high - low) / 4)
     breaks = [
@@ -68,17 +71,16 @@ def fit_patch(target: Target, mesh: SourceMesh, chart: Chart, edges: list[Edge],
         apart = length(surface(outer) - edge_points) > _GAP * target.tolerance
         misses = [
             (inside, inside.distances > _MISS * target.tolerance, _LEAST_SPAN * step),
-            (along, kinked, _LEAST_SPAN * step),
-            (along, apart, _LEAST_SPAN_AT_AN_EDGE * step),
+            (along, kinked, _LEAST_SPAN * target.step),
+            (along, apart, _LEAST_SPAN_AT_A_GAP * np.maximum(spacings[apart], step / 4)),
         ]
         finer = [_refined(own, axis, misses) for axis, own in enumerate(breaks)]
         is_final = sum(map(len, finer)) == sum(map(len, breaks)) or len(finer[0]) * len(finer[1]) > _MOST_CONTROL_POINTS
         if is_final and not is_first:
             break
         breaks = breaks if is_final else finer
-    allowed = _GAP * target.tolerance / 3
     trims = [
-        spline_through(edge.parameters, own, lambda curve, own=own: length(curve - own) / allowed)  # type: ignore[misc]
+        _trim(edge, own, _GAP * target.tolerance / 3)
         for edge, own in zip(edges, np.split(outer, np.cumsum([len(own) for own in outlines])[:-1]), strict=True)
     ]
     on_trims = np.concatenate([trim(edge.parameters) for trim, edge in zip(trims, edges, strict=True)])
@@ -112,6 +114,11 @@ class _TangentPlanes(NamedTuple):
         square = tangential(slopes, self.tangents)
         widths = np.maximum(length(square), 2 * _LEAST_SPEED * length(self.across))
         return slopes - square + widths[:, None] * np.cross(self.normals, self.tangents)
+
+
+def _trim(edge: Edge, feet: np.ndarray, allowed: float) -> BSpline:
+    assert isinstance(edge.curve, BSpline)
+    return spline_through(edge.parameters, feet, lambda curve: length(curve - feet) / allowed, knots=edge.curve.t)
 
 
 def _samples(target: Target, mesh: SourceMesh, chart: Chart, step: float) -> tuple[np.ndarray, np.ndarray]:

@@ -112,15 +112,17 @@ def test_a_closed_free_form_shape_is_a_solid_without_kinks(tmp_path):
     assert min((first * second).sum(axis=1).min() for first, second in normals.values()) > np.cos(np.radians(2))
 
 
-def test_a_face_that_keeps_failing_ends_as_triangles(tmp_path, monkeypatch):
+@pytest.mark.parametrize("failing", [{"cone"}, {"cone", "B-spline"}])
+def test_a_face_that_keeps_failing_ends_as_splines_or_triangles(tmp_path, monkeypatch, failing):
     def rejected(kernel, path, faces, *rest):
-        return {number for number, face in enumerate(faces) if face.kind == "cone"} or real(kernel, path, faces, *rest)
+        return {number for number, face in enumerate(faces) if face.kind in failing} or real(kernel, path, faces, *rest)
 
     real = checking._rejected
     monkeypatch.setattr(checking, "_rejected", rejected)
     gc.write(tmp_path / "plate.step", brep := fitted_rounded_plate().brep(unit="mm"))
     read = read_back(tmp_path / "plate.step")
-    assert read.solids == 1 and "cone" not in brep.kinds and brep.kinds["cylinder"] == 5
+    assert read.solids == 1 and brep.kinds["cylinder"] == 5
+    assert set(brep.kinds) == {"plane", "cylinder", "B-spline"} - failing
     assert read.volume == pytest.approx(ROUNDED_PLATE_VOLUME, rel=1e-3)
 
 

@@ -111,14 +111,15 @@ class _Search(Partition):
     def _try_growing(self, primitive: Primitive, members: np.ndarray, band: float) -> bool:
         mesh = self.mesh
         claim = Claim.on(mesh, members, primitive, band)
-        for _ in range(_GROWTH_ROUNDS):
+        for grown in range(1, _GROWTH_ROUNDS + 1):
             before, members = len(members), self._reach(claim, members)
             if len(members) < before / 2:
                 return False
             claim = replace(claim, primitive=refitted(claim.primitive, mesh, members))
-            if len(members) <= before:
+            fills_band = np.median(residuals(claim.primitive, mesh, members)) > _LARGEST_MEDIAN * band
+            if len(members) <= before or (fills_band and grown >= _GROWTH_ROUNDS / 2):
                 break
-        if np.median(residuals(claim.primitive, mesh, members)) > _LARGEST_MEDIAN * band:
+        if fills_band:
             return False
         simpler = fits(self, [members], 2 * band, KINDS[: KINDS.index(type(primitive))])
         rivals = (Claim.on(mesh, members, refitted(each, mesh, members), 2 * band) for _, each in simpler)
