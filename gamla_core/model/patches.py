@@ -22,13 +22,15 @@ from gamla_core.numerics.blocks import in_blocks
 from gamla_core.numerics.neighbours import NeighbourIndex, nearby_together
 
 _PATCH_BLOCK = 8_192
+# In widths from the first Gaussian unit; all are below 1e-60 there.
+_FADED = 20.0
 
 
 @dataclass(frozen=True)
 class Kernel:
     """The constants that define R. They are stored with each model, so new fits may change them.
 
-    nodes, unit_width: the places and the width of the Gaussian units along u and v, in patch radii.
+    nodes, unit_width: the evenly spaced places and the width of the Gaussian units along u and v, in patch radii.
     blended: how many patches act at a point.
     blend_width, sheet_width, sheet_limit: s and t in patch spacings, and the bound on q.
     """
@@ -40,10 +42,15 @@ class Kernel:
     sheet_width: float
     sheet_limit: float
 
-    def units(self, along: Tensor) -> tuple[Tensor, Tensor]:
-        """The Gaussian units of one axis, (nodes, ...), and each one's offset in widths."""
+    @property
+    def stride(self) -> float:
+        """From one node to the next, in widths."""
+        return (self.nodes[1] - self.nodes[0]) / self.unit_width
+
+    def units(self, along: Tensor) -> Tensor:
+        """The Gaussian units of one axis, (nodes, ...)."""
         offsets = along / self.unit_width - (like(along, self.nodes) / self.unit_width).reshape(-1, *[1] * along.ndim)
-        return xp.exp(multiply_add(like(along, 0.0), offsets, offsets, -0.5)), offsets
+        return xp.exp(multiply_add(like(along, 0.0), offsets, offsets, -0.5))
 
 
 KERNEL = Kernel((-0.75, -0.375, 0.0, 0.375, 0.75), 0.5625, 5, 0.38, 0.2, 6.0)
@@ -51,7 +58,7 @@ KERNEL = Kernel((-0.75, -0.375, 0.0, 0.375, 0.75), 0.5625, 5, 0.38, 0.2, 6.0)
 
 def height_features(u: Tensor, v: Tensor) -> Tensor:
     """(..., 6 + nodes^2): what a new patch's coefficients multiply."""
-    units = KERNEL.units(u)[0][:, None] * KERNEL.units(v)[0]
+    units = KERNEL.units(u)[:, None] * KERNEL.units(v)
     return xp.concat([xp.stack([xp.ones_like(u), u, v, u * u, u * v, v * v]), units.flatten(0, 1)]).movedim(0, -1)
 
 
@@ -74,7 +81,9 @@ class Patches(Equation):
 
     @cached_property
     def _table(self) -> Tensor:
-        parts = self.centres, self.axes, self.radii, self.reaches, self.coefficients
+        steps = self.kernel.stride * like(self.radii, list(range(len(self.kernel.nodes))))
+        grid = self.coefficients[:, 6:] * xp.exp(-(steps[:, None] ** 2 + steps**2) / 2).reshape(-1)
+        parts = self.centres, self.axes, self.radii, self.reaches, self.coefficients[:, :6], grid
         return transposed(xp.concat([part.reshape(len(part), -1) for part in parts], 1))
 
     def __call__(self, points: Tensor) -> Tensor:
@@ -131,18 +140,32 @@ class Patches(Equation):
 
     def _near_distances(self, offsets: Tensor, table: Tensor) -> tuple[Tensor, Tensor, Tensor]:
         """Each patch's f, its unit normal and h, at `offsets` (3, ...) from the centres in `table`."""
-        count, width = len(self.kernel.nodes), self.kernel.unit_width
+        count, width, stride = len(self.kernel.nodes), self.kernel.unit_width, self.kernel.stride
         axes, radii = table[3:12].reshape(3, 3, *table.shape[1:]), table[12]
         (c, cu, cv, cuu, cuv, cvv), grid = table[14:20], table[20:].reshape(count, count, *table.shape[1:])
-        u, v, h = contract(axes.swapaxes(0, 1), offsets)
-        u, v = u / radii, v / radii
-        (units_u, offsets_u), (units_v, offsets_v) = self.kernel.units(u), self.kernel.units(v)
-        by_u = contract(grid.swapaxes(0, 1), units_v) * units_u
-        by_v = contract(grid, units_u) * units_v
-        rise_u, rise_v = cu + contract((cuu, cuv), (u, v)), multiply_add(cv, cvv, v)
-        height = by_u.sum(0) + c + contract((u, v), (rise_u, rise_v))
-        slope_u = multiply_add(rise_u, cuu, u) - contract(by_u, offsets_u) / width
-        slope_v = rise_v + contract((cvv, cuv), (v, u)) - contract(by_v, offsets_v) / width
+        local = contract(axes.swapaxes(0, 1), offsets)
+        places, h = local[:2] / radii, local[2]
+        # Unit j is the first one times a constant, which is in the table, and the j-th power of exp(stride * offset).
+        # So the grid is a polynomial, as in fast Gaussian gridding (Greengard and Lee, 2004).
+        u, v = places
+        a, b = apart = ((places - self.kernel.nodes[0]) / width).clip(-_FADED, _FADED)
+        (r, s), first = xp.exp(stride * apart), xp.exp(-0.5 * contract(apart, apart))
+        rows, rows_by_s = _horner(grid.swapaxes(0, 1), s)
+        (total, by_r), by_s = _horner(rows, r), _horner(rows_by_s, r)[0]
+        units, scale = first * total, first * (stride / width)
+        rise_u, rise_v = multiply_add(multiply_add(cu, cuu, u), cuv, v), multiply_add(cv, cvv, v)
+        height = multiply_add(multiply_add(units + c, u, rise_u), v, rise_v)
+        slope_u = multiply_add(multiply_add(multiply_add(rise_u, cuu, u), a, units, -1 / width), scale, r * by_r)
+        rise_v = multiply_add(multiply_add(rise_v, cvv, v), cuv, u)
+        slope_v = multiply_add(multiply_add(rise_v, b, units, -1 / width), scale, s * by_s)
         shrink = (1 + contract((slope_u, slope_v), (slope_u, slope_v))) ** -0.5
-        normals = axes[2] - contract(axes[:2], (slope_u, slope_v))
+        normals = multiply_add(multiply_add(axes[2], axes[0], slope_u, -1), axes[1], slope_v, -1)
         return multiply_add(h, height, radii, -1) * shrink, normals * shrink, h
+
+
+def _horner(coefficients: Tensor, x: Tensor) -> tuple[Tensor, Tensor]:
+    """A polynomial and its derivative. Its coefficients lie along the first axis, lowest power first."""
+    value, slope = multiply_add(coefficients[-2], coefficients[-1], x), coefficients[-1]
+    for power in range(len(coefficients) - 3, -1, -1):
+        value, slope = multiply_add(coefficients[power], value, x), multiply_add(value, slope, x)
+    return value, slope
