@@ -23,6 +23,7 @@ from gamla_core.meshes.editing import split_long_edges
 from gamla_core.meshes.measures import dot, edge_lengths, length
 from gamla_core.meshes.topology import Topology, joins_along, link_matrix, mean_by, sum_by
 from gamla_core.model.manifold import Manifold
+from gamla_core.numerics.blocks import cores
 
 if TYPE_CHECKING:
     from gamla_core.fitted import FittedModel
@@ -74,7 +75,7 @@ class Reference:
             tree, places = cKDTree(np.c_[self.samples, facing]), np.c_[feet, normals * length(facing[0])]
         for start in range(0, len(feet), _ROWS_A_STEP):
             rows = slice(start, start + _ROWS_A_STEP)
-            near = tree.query(places[rows], workers=-1)[1]
+            near = tree.query(places[rows], workers=cores())[1]
             offsets, hessians = feet[rows] - self.samples[near], self.hessians[near]
             bend = np.einsum("nij,nj->ni", hessians, offsets)
             values = self.values[near] + dot(self.gradients[near] + bend / 2, offsets)

@@ -10,6 +10,7 @@ from scipy.spatial import cKDTree
 
 from gamla_core.meshes.measures import dot, length, tangent_frames, unit
 from gamla_core.meshes.topology import component_labels, mean_by
+from gamla_core.numerics.blocks import cores
 
 _MOST_CELLS = 200_000
 _NEIGHBOURS = 12
@@ -66,7 +67,7 @@ class Cells:
 
     @cached_property
     def _nearest(self) -> tuple[np.ndarray, np.ndarray]:
-        return self.tree.query(self.feet, list(range(1, min(_NEIGHBOURS, len(self.feet)) + 1)), workers=-1)
+        return self.tree.query(self.feet, list(range(1, min(_NEIGHBOURS, len(self.feet)) + 1)), workers=cores())
 
     @property
     def reach(self) -> float:
@@ -89,7 +90,9 @@ class Cells:
         """Peak to valley of local medians. Each is taken at the scale where it stands out most from the noise."""
         extremes, counts = [(-self.smooth.min(), self.smooth.max())], [_NEIGHBOURS]
         while (count := 3 * counts[-1]) <= min(len(self.values) / 10, _MOST_AVERAGED):
-            medians = np.median(self.values[self.tree.query(self.feet[:: count // 6], count, workers=-1)[1]], axis=1)
+            medians = np.median(
+                self.values[self.tree.query(self.feet[:: count // 6], count, workers=cores())[1]], axis=1
+            )
             extremes.append((-medians.min(), medians.max()))
             counts.append(count)
         surest = (extremes - _SURPRISE * 1.25 * self.noise / np.sqrt(counts)[:, None]).argmax(axis=0)

@@ -5,7 +5,6 @@ from dataclasses import replace
 from functools import partial
 
 import numpy as np
-import torch
 from scipy import sparse
 from scipy.spatial import cKDTree
 
@@ -17,6 +16,7 @@ from gamla_core.meshes.texels import Texels, Unwrapped, looked_up
 from gamla_core.meshes.texture_packing import packed
 from gamla_core.meshes.topology import Topology, laplacian, mean_by
 from gamla_core.model.scan import Scan
+from gamla_core.numerics.blocks import cores
 from gamla_core.numerics.sparse_solvers import factorize
 from gamla_core.shape import Shape, Texture
 
@@ -101,7 +101,7 @@ def _sampler(scan: Scan, spacing: float) -> Callable[[np.ndarray], tuple[np.ndar
     search = partial(tree.query, k=_NEIGHBOURS, distance_upper_bound=_REACH * max(gap, spacing))
 
     def among_points(places: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        distances, neighbours = search(places, workers=torch.get_num_threads())
+        distances, neighbours = search(places, workers=cores())
         weights = 1 / (distances**2 + (gap / 2) ** 2) + 1e-30
         weights /= weights.sum(axis=1, keepdims=True)
         return np.einsum("tk,tkn->tn", weights, colors.take(neighbours, 0, mode="clip")), distances[:, 0] < np.inf

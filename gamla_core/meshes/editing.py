@@ -7,7 +7,7 @@ from collections.abc import Iterable
 import numpy as np
 
 from gamla_core.meshes.measures import angle_gaps, area_vectors, centres, corner_angles, dot, edge_lengths, unit
-from gamla_core.meshes.topology import Topology, among, edge_keys
+from gamla_core.meshes.topology import Topology, among, edge_keys, grown, touching
 
 
 def joined(parts: Iterable[tuple[np.ndarray, np.ndarray]]) -> tuple[np.ndarray, np.ndarray]:
@@ -66,18 +66,24 @@ def flip_to_delaunay(
     vertices: np.ndarray, faces: np.ndarray, passes: int = 6, taken: np.ndarray | None = None
 ) -> np.ndarray:
     """Swap the diagonals that make needlessly thin triangles, except across creases or onto `taken` edges."""
+    faces, unsettled = faces.copy(), np.ones(len(vertices), dtype=bool)
     for _ in range(passes):
-        topology = Topology(faces)
-        joins = topology.joins[~topology.inconsistent]
-        apexes = topology.next_corner(joins, 2)
-        excess = corner_angles(vertices, faces).take(apexes.T).sum(axis=0) - np.pi
+        # A flip bears only on the faces at its corners; the edges of a ring more are the ones that it could double.
+        near = np.flatnonzero(touching(grown(unsettled, faces, 1), faces))
+        topology = Topology(faces[near])
+        joins = topology.joins.compress(~topology.inconsistent, axis=0)
+        joins = joins.compress(touching(unsettled, topology.faces)[joins.T // 3].all(axis=0), axis=0)
+        excess = corner_angles(vertices, topology.faces).take(topology.next_corner(joins, 2).T).sum(axis=0) - np.pi
         joins = joins[np.argsort(-excess)[: np.count_nonzero(excess > 0.05)]]
-        before = dot(*(unit(area_vectors(vertices, faces[side // 3])) for side in joins.T))
-        after = dot(*(unit(area_vectors(vertices, new)) for new in flipped_faces(faces, joins)))
-        edges = topology.edges if taken is None else np.r_[topology.edges, taken]
-        faces = flip_edges(faces, joins[after > np.minimum(before, 0.7)], edges)
-        if np.array_equal(faces, topology.faces):
+        before = dot(*(unit(area_vectors(vertices, topology.faces[side // 3])) for side in joins.T))
+        after = dot(*(unit(area_vectors(vertices, new)) for new in flipped_faces(topology.faces, joins)))
+        joins = joins[after > np.minimum(before, 0.7)]
+        faces[near] = flip_edges(
+            topology.faces, joins, topology.edges if taken is None else np.r_[topology.edges, taken]
+        )
+        if np.array_equal(faces[near], topology.faces):
             break
+        unsettled = np.bincount(topology.faces[joins // 3].ravel(), minlength=len(vertices)) > 0
     return faces
 
 
@@ -113,11 +119,13 @@ def close_gaps(
 
     A notch stays open if it is wider than the angle `widest`, or than the `reach` of its vertex.
     """
-    edges = Topology(faces).edges
     on_loop = np.zeros(len(vertices), dtype=bool)
     on_loop[np.concatenate([np.empty(0, dtype=int), *loops])] = True
+    faces, own = faces[touching(on_loop, faces)], np.flatnonzero(on_loop).tolist()
+    edges = Topology(faces).edges
     taken = {frozenset(edge) for edge in edges[on_loop[edges].all(axis=1)].tolist()}
-    places, gaps, added = vertices.tolist(), angle_gaps(vertices, faces).tolist(), []
+    places = dict(zip(own, vertices[own].tolist(), strict=True))
+    gaps, added = angle_gaps(vertices, faces).tolist(), []
     for loop in loops:
         added += _close_loop(loop.tolist(), places, gaps, taken, reach, widest)
     return np.array(added, dtype=np.int64).reshape(-1, 3)
@@ -125,7 +133,7 @@ def close_gaps(
 
 def _close_loop(
     loop: list[int],
-    places: list[list[float]],
+    places: dict[int, list[float]],
     gaps: list[float],
     taken: set[frozenset[int]],
     reach: np.ndarray,

@@ -7,10 +7,13 @@ from typing import Any, NamedTuple
 import numpy as np
 from scipy.spatial import cKDTree
 
-from gamla_core.meshes.measures import along_segments, dot, length
+from gamla_core.meshes.measures import along_segments, dot, edge_lengths, face_areas, length
 
 _CANDIDATES = 8
 _LOCATED_TOGETHER = 8_192
+# The longest sides squared, over the area. Below this, cutting slivers costs more than it saves.
+_SLIVERS = 80
+_STRIP_ASPECT, _MOST_STRIPS = 4, 10_000
 
 
 class Location(NamedTuple):
@@ -68,9 +71,36 @@ def triangle_search(vertices: np.ndarray, cells: np.ndarray) -> Callable[[np.nda
     def in_space(points: np.ndarray) -> np.ndarray:
         return np.c_[points, np.zeros((len(points), 3 - points.shape[1]))]
 
-    vertices, cells, tree = in_space(vertices), np.ascontiguousarray(cells, np.int64), igl.AABB()
+    (vertices, cells, owners), tree = _in_strips(in_space(vertices), np.ascontiguousarray(cells, np.int64)), igl.AABB()
     tree.init(vertices, cells)
-    return _searching(tree, lambda tree, points: tree.squared_distance(vertices, cells, in_space(points))[1])
+    return _searching(tree, lambda tree, points: owners[tree.squared_distance(vertices, cells, in_space(points))[1]])
+
+
+def _in_strips(vertices: np.ndarray, cells: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Vertices and triangles that cover the same surface, and the cell that each triangle came from.
+
+    Where a design is mostly long slivers their boxes overlap by the hundred, so they are cut across, as in early split
+    clipping (Ernst and Greiner, 2007).
+    """
+    lengths = np.column_stack([edge_lengths(vertices, cells[:, [side, side - 2]]) for side in range(3)])
+    longest, areas = lengths.max(axis=1), face_areas(vertices, cells)
+    if longest @ longest <= _SLIVERS * areas.sum():
+        return vertices, cells, np.arange(len(cells))
+    steps = np.maximum(_STRIP_ASPECT * 2 * areas / np.maximum(longest, 1e-300), longest.sum() / _MOST_STRIPS)
+    corners, is_cut = vertices[cells], longest > 3 * steps
+    owners = np.flatnonzero(is_cut)
+    start, end, apex = (corners[owners, (lengths[owners].argmax(axis=1) + turn) % 3] for turn in range(3))
+    # The altitude parts a sliver into two needles, each from a tip to that altitude.
+    foot = start + along_segments(apex, start, end)[:, None] * (end - start)
+    tips, feet, apexes, owners = np.r_[start, end], np.r_[foot, foot], np.r_[apex, apex], np.r_[owners, owners]
+    counts = np.ceil(length(feet - tips) / steps[owners]).astype(int)
+    needle = np.repeat(np.arange(len(tips)), counts)
+    strip = np.arange(len(needle)) - (np.cumsum(counts) - counts)[needle]
+    shares = (np.stack([strip, strip + 1]) / counts[needle])[..., None]
+    (a, b), (d, c) = (tips[needle] + shares * (far - tips)[needle] for far in (feet, apexes))
+    pieces = np.r_[corners[~is_cut], np.stack([a, b, c], axis=1), np.stack([a, c, d], axis=1)[strip > 0]]
+    owners = np.r_[np.flatnonzero(~is_cut), owners[needle], owners[needle][strip > 0]]
+    return pieces.reshape(-1, 3), np.arange(3 * len(pieces)).reshape(-1, 3), owners
 
 
 def winding_search(vertices: np.ndarray, faces: np.ndarray) -> Callable[[np.ndarray], np.ndarray]:

@@ -40,7 +40,9 @@ def among(edges: np.ndarray, others: np.ndarray) -> np.ndarray:
 
 
 def component_labels(pairs: np.ndarray, size: int) -> np.ndarray:
-    links = sparse.coo_array((np.ones(len(pairs), dtype=bool), (pairs[:, 0], pairs[:, 1])), shape=(size, size))
+    # Built from sorted rows, the matrix is spared SciPy's search for duplicates.
+    starts = np.r_[0, np.cumsum(np.bincount(pairs[:, 0], minlength=size))]
+    links = sparse.csr_array((np.ones(len(pairs)), pairs[:, 1][stable_order(pairs[:, 0])], starts), shape=(size, size))
     return connected_components(links, directed=False)[1].astype(np.int64)
 
 
@@ -110,6 +112,24 @@ def neighbour_mean(pairs: np.ndarray, size: int, own_weight: float = 0.0) -> spa
     """The operator that averages over each vertex's neighbours; a lone vertex keeps its value."""
     links = link_matrix(pairs, size) + sparse.eye_array(size) * (own_weight + 1e-12)
     return (sparse.diags_array(1 / links.sum(axis=1)) @ links).tocsr()
+
+
+class Assembly:
+    """Adds up a (k, k) block for each cell into a sparse matrix, as finite elements do. The pattern is found once."""
+
+    def __init__(self, cells: np.ndarray, size: int) -> None:
+        diagonal = np.arange(size) * (size + 1)
+        keys = np.r_[(cells[:, :, None] + size * cells[:, None]).ravel(), diagonal]
+        self._order = stable_order(keys)
+        self._firsts = np.flatnonzero(np.diff(keys[self._order], prepend=-1))
+        columns, rows = np.divmod(keys[self._order[self._firsts]], size)
+        self._pattern = rows.astype(np.int32), np.searchsorted(columns, np.arange(size + 1)).astype(np.int32)
+        self._size = size
+
+    def __call__(self, blocks: np.ndarray, diagonal: np.ndarray | float = 0.0) -> sparse.csc_array:
+        entries = np.concatenate([blocks.ravel(), np.broadcast_to(diagonal, self._size)])
+        sums = np.add.reduceat(entries[self._order], self._firsts)
+        return sparse.csc_array((sums, *self._pattern), shape=(self._size, self._size))
 
 
 @dataclass(frozen=True, eq=False)
@@ -186,7 +206,7 @@ class Topology:
     def loops(self) -> list[np.ndarray]:
         """Vertices round each boundary, in order. No two boundaries may touch."""
         onward: dict[int, list[int]] = {}
-        for start, end in [*self.boundary.tolist(), *self.boundary[:, ::-1].tolist()]:
+        for start, end in zip(*np.r_[self.boundary, self.boundary[:, ::-1]].T.tolist(), strict=True):
             onward.setdefault(start, []).append(end)
         loops = []
         while onward:
@@ -215,13 +235,16 @@ class Topology:
 
     def fans(self, cut: np.ndarray | None = None) -> np.ndarray:
         """(F, k) labels of the corners that stay one vertex when the joins in the mask `cut` are opened."""
-        kept = slice(None) if cut is None else ~cut
-        (first, second), same = self.joins[kept].T, self.inconsistent[kept]
+        joins, same = self.joins, self.inconsistent
+        if cut is not None:
+            joins, same = joins.compress(~cut, axis=0), same[~cut]
+        first, second = np.ascontiguousarray(joins.T)
         after = self.next_corner(second)
-        pairs = np.r_[
-            np.c_[first, np.where(same, second, after)], np.c_[self.next_corner(first), np.where(same, after, second)]
-        ]
-        return component_labels(pairs, self.faces.size).reshape(self.faces.shape)
+        ends = (
+            np.r_[first, self.next_corner(first)],
+            np.r_[np.where(same, second, after), np.where(same, after, second)],
+        )
+        return component_labels(np.stack(ends).T, self.faces.size).reshape(self.faces.shape)
 
     def split(self, cut: np.ndarray | None = None) -> tuple[np.ndarray, np.ndarray]:
         """Open the joins in `cut`: the old vertex behind each new one, and the new faces."""

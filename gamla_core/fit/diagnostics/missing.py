@@ -13,6 +13,7 @@ from gamla_core.geometry import projection
 from gamla_core.meshes.measures import dot, unit, vertex_normals
 from gamla_core.meshes.topology import component_labels
 from gamla_core.model.manifold import Manifold
+from gamla_core.numerics.blocks import cores
 
 _FEWEST_POINTS, _MOST_CLUSTERED = 10, 20_000
 _HOLE_NEIGHBOURS = 16
@@ -76,7 +77,7 @@ def _covered_holes(manifold: Manifold, points: np.ndarray) -> np.ndarray:
     mesh, tree = manifold.mesh, cKDTree(points, balanced_tree=False)
 
     def emptiness(places: np.ndarray) -> np.ndarray:
-        nearest, farthest = np.moveaxis(tree.query(places, [1, _HOLE_NEIGHBOURS], workers=2)[0], -1, 0)
+        nearest, farthest = np.moveaxis(tree.query(places, [1, _HOLE_NEIGHBOURS], workers=cores())[0], -1, 0)
         return nearest / farthest
 
     inner = mesh.vertices[mesh.cells[~mesh.on_boundary[mesh.cells].any(axis=1)]]

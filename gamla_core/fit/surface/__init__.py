@@ -1,8 +1,9 @@
 """A surface in space: a cloud, its control mesh, flat charts, the equation R, and last the decoder."""
 
+from functools import partial
+
 import numpy as np
 from scipy.spatial import cKDTree
-from threadpoolctl import threadpool_limits
 
 from gamla_core.fit.surface.atlas import build_atlas
 from gamla_core.fit.surface.cloud import Cloud, build_cloud, is_noisy
@@ -22,13 +23,12 @@ from gamla_core.meshes.topology import compact
 from gamla_core.model.control_mesh import ControlMesh
 from gamla_core.model.curved_mesh import CurvedMesh
 from gamla_core.model.manifold import Manifold
+from gamla_core.numerics.blocks import together
 from gamla_core.pointcloud.given_normals import ThinWalls
 from gamla_core.pointcloud.noise_estimation import Scales
 from gamla_core.pointcloud.sharpness import may_have_creases
 
 
-# The host's solves are small, and the threads of its BLAS only get in the way of torch's.
-@threadpool_limits.wrap(limits=1, user_api="blas")
 def fit_surface(task: Task, scales: Scales, walls: ThinWalls | None) -> Manifold:
     """The task's seen rows hold no outliers."""
     if walls is not None:
@@ -54,12 +54,22 @@ def fit_smooth_surface(task: Task, scales: Scales) -> Manifold:
 
 
 def _smooth(task: Task, mesh: Mesh, cloud: Cloud, scales: Scales) -> Manifold:
-    device, is_correlated, control_mesh = task.seen.points.device, is_noisy(scales), _charted(task, mesh)
+    device, is_correlated = task.seen.points.device, is_noisy(scales)
+    task.tell("Round one: unfolding", 0.45, cKDTree(mesh.vertices).query(task.probe.cpu().numpy())[0])
+    chart, equation = partial(_charted, task, mesh), None
+    if is_correlated or not mesh.orientable:
+        control_mesh = chart()
+    else:
+        control_mesh, equation = together(chart, partial(fit_equation, mesh, cloud, device, False))
     if is_correlated:
         task.tell("Round one: smoothing along the charts", 0.6)
         cloud, control_mesh = apply_trend(control_mesh, task.seen.points, cloud, scales)
     task.tell("Round two: the equation", 0.75)
-    equation = fit_equation(Mesh(control_mesh.vertices, control_mesh.cells, mesh.spacing), cloud, device, is_correlated)
+    # Patches are numbered as the vertices are, and a tube's chart may have left a few of those out.
+    if equation is None or len(control_mesh.vertices) != len(mesh.vertices):
+        equation = fit_equation(
+            Mesh(control_mesh.vertices, control_mesh.cells, mesh.spacing), cloud, device, is_correlated
+        )
     task.tell("Fitting the decoder to the equation", 0.85, equation(task.probe).cpu().numpy())
     atlas = fit_decoder(control_mesh, equation, device)
     return Manifold("surface", task.frame, 2, atlas, equation, atlas.control_mesh, device=device)
@@ -86,7 +96,6 @@ def _without_crumbs(mesh: Mesh, kept: list[int] | None) -> Mesh:
 
 
 def _charted(task: Task, mesh: Mesh) -> ControlMesh:
-    task.tell("Round one: unfolding", 0.45, cKDTree(mesh.vertices).query(task.probe.cpu().numpy())[0])
     is_paper = task.settings.recipe == "paper"
     whole = is_paper or task.settings.charts == 1
     return build_atlas(mesh.vertices, mesh.faces, mesh.spacing, whole=whole, seam=task.settings.seam, few_cuts=is_paper)

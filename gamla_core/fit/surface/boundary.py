@@ -6,14 +6,23 @@ from scipy.spatial import cKDTree
 from gamla_core.fit.surface.cloud import Cloud
 from gamla_core.meshes.editing import close_gaps
 from gamla_core.meshes.holes import hole_vertices
-from gamla_core.meshes.measures import area_vectors, boundary_conormals, corner_angles, dot, length, tangential, unit
-from gamla_core.meshes.topology import Topology, component_labels, neighbour_mean, vertex_manifold_faces
+from gamla_core.meshes.measures import (
+    area_vectors,
+    boundary_conormals,
+    centres,
+    corner_angles,
+    dot,
+    length,
+    tangential,
+    unit,
+)
+from gamla_core.meshes.topology import Topology, component_labels, neighbour_mean, touching, vertex_manifold_faces
+from gamla_core.numerics.blocks import cores
 
 # In units of the gap between points. Chance leaves a disc of radius r empty once in exp(pi r^2) places.
 _HOLE_RADIUS = 2.4
 _BARE_RADIUS = 1.4
 _FLATTEST_BOUNDARY_CORNER = np.radians(125)
-_PROBES = np.array([[1 / 3, 1 / 3, 1 / 3], [0.5, 0.5, 0], [0, 0.5, 0.5], [0.5, 0, 0.5]])
 _BOUNDARY_NEIGHBOURS = 32
 _REGION_RINGS = 8
 _NARROWEST_HOLE = 0.8
@@ -21,19 +30,22 @@ _NARROWEST_HOLE = 0.8
 
 def carve(vertices: np.ndarray, faces: np.ndarray, gaps: np.ndarray, cloud: Cloud) -> np.ndarray:
     """The faces that lie on data: an empty region goes if it reaches a boundary, or is too wide for chance."""
-    probes = _PROBES @ vertices[faces]
-    distances, nearest = cloud.tree.query(probes, workers=2)
-    # A chord across a ridge is far from the data in height only.
-    sideways = length(tangential(probes - cloud.points[nearest], cloud.normals[nearest]))
-    emptiness = np.maximum(sideways, 0.5 * distances).max(axis=1)
     topology = Topology(faces)
-    bare = distances.max(axis=1) > _bare_radii(topology, gaps)[faces].max(axis=1)
-    certain = emptiness > _HOLE_RADIUS * gaps[faces].max(axis=1)
+    probes = np.r_[centres(vertices, faces), centres(vertices, topology.edges)]
+    distances, nearest = cloud.tree.query(probes, workers=cores())
+    # A chord across a ridge is far from the data in height only.
+    sideways = length(tangential(probes - cloud.points.take(nearest, axis=0), cloud.normals.take(nearest, axis=0)))
+    own = np.r_[np.arange(len(faces))[None], len(faces) + topology.side_edge.reshape(-1, 3).T]
+    emptiness = np.maximum(sideways, 0.5 * distances).take(own).max(axis=0)
+    bare = distances.take(own).max(axis=0) > _bare_radii(topology, gaps).take(faces.T).max(axis=0)
+    certain = emptiness > _HOLE_RADIUS * gaps.take(faces.T).max(axis=0)
     certain[topology.open_sides // 3] = True
-    region = component_labels(topology.joined_faces[bare[topology.joined_faces].all(axis=1)], len(faces))
+    region = component_labels(topology.joined_faces[~touching(~bare, topology.joined_faces)], len(faces))
     faces = faces[~(bare & (np.bincount(region, certain) > 0)[region])]
     for _ in range(3):
-        faces = _without_slivers(vertices, faces[vertex_manifold_faces(faces)])
+        whole = faces[vertex_manifold_faces(faces)]
+        if len(faces := _without_slivers(vertices, whole)) == len(whole):
+            return faces
     return faces[vertex_manifold_faces(faces)]
 
 
@@ -48,13 +60,15 @@ def _bare_radii(topology: Topology, gaps: np.ndarray) -> np.ndarray:
 def _without_slivers(vertices: np.ndarray, faces: np.ndarray) -> np.ndarray:
     topology = Topology(faces)
     apexes = topology.next_corner(topology.open_sides, 2)
-    flat = corner_angles(vertices, faces).ravel()[apexes] > _FLATTEST_BOUNDARY_CORNER
+    flat = corner_angles(vertices, faces[apexes // 3])[np.arange(len(apexes)), apexes % 3] > _FLATTEST_BOUNDARY_CORNER
     return np.delete(faces, apexes[flat & ~topology.on_boundary[faces.ravel()[apexes]]] // 3, axis=0)
 
 
 def without_cracks(vertices: np.ndarray, faces: np.ndarray, reach: np.ndarray) -> np.ndarray:
     """Close the openings that would have no width left once their boundaries had reached the data."""
     topology = Topology(faces)
+    if not topology.loops:
+        return faces
     in_hole, cracks = hole_vertices(vertices, topology), []
     for loop in topology.loops:
         points = vertices[loop] - vertices[loop].mean(axis=0)
@@ -80,7 +94,8 @@ def extend_boundary(
     boundary = np.flatnonzero(topology.on_boundary)
     if not len(boundary):
         return vertices
-    face_normals, outward = unit(area_vectors(vertices, faces)), boundary_conormals(vertices, topology)[boundary]
+    outward, faces = boundary_conormals(vertices, topology)[boundary], faces[touching(topology.on_boundary, faces)]
+    face_normals = unit(area_vectors(vertices, faces))
     near = cloud.tree.query(vertices[boundary], min(_BOUNDARY_NEIGHBOURS, len(cloud.points)))[1].reshape(
         len(boundary), -1
     )

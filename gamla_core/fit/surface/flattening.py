@@ -18,7 +18,7 @@ from gamla_core.meshes.measures import (
     tangent_frames,
     unit,
 )
-from gamla_core.meshes.topology import Topology, laplacian
+from gamla_core.meshes.topology import Assembly, Topology, laplacian
 from gamla_core.numerics.sparse_solvers import factorize
 
 # Shear costs this many times what a change of size does, which keeps grid cells square.
@@ -46,18 +46,31 @@ class Flattener:
         return np.maximum(face_areas(self.vertices, self.topology.faces), 1e-14)
 
     @cached_property
-    def _shear(self) -> sparse.csr_array:
-        """The derivative of w by the conjugate of each face's own complex coordinate."""
+    def _slopes(self) -> np.ndarray:
+        """(F, 3) the derivative of each corner's weight by the conjugate of the face's own complex coordinate."""
         corners = laid_flat(self.vertices, self.topology.faces)
-        entries = 1j * (np.roll(corners, 1, axis=1) - np.roll(corners, -1, axis=1)) / (4 * self.areas[:, None])
-        starts = np.arange(0, entries.size + 1, 3)
-        return sparse.csr_array(
-            (entries.ravel(), self.topology.faces.ravel(), starts), shape=(len(entries), len(self.vertices))
-        )
+        return 1j * (np.roll(corners, 1, axis=1) - np.roll(corners, -1, axis=1)) / (4 * self.areas[:, None])
+
+    @cached_property
+    def _shear(self) -> sparse.csr_array:
+        return self._by_face(self._slopes)
 
     @cached_property
     def _turn(self) -> sparse.csr_array:
-        return self._shear.conj()
+        return self._by_face(self._slopes.conj())
+
+    def _by_face(self, entries: np.ndarray) -> sparse.csr_array:
+        arrays = entries.ravel(), self.topology.faces.ravel(), np.arange(0, entries.size + 1, 3)
+        return sparse.csr_array(arrays, shape=(len(entries), len(self.vertices)))
+
+    @cached_property
+    def _assembly(self) -> Assembly:
+        return Assembly(self.topology.faces, len(self.vertices))
+
+    @cached_property
+    def _shear_blocks(self) -> np.ndarray:
+        """(F, 3, 3) each face's part of the energy of shear. Its conjugate is that of turning and scaling."""
+        return (self._slopes.conj() * self.areas[:, None])[:, :, None] * self._slopes[:, None]
 
     def scales(self, w: np.ndarray) -> np.ndarray:
         """(F, 2) largest and smallest scale of each face; the second is negative where it is folded."""
@@ -69,14 +82,14 @@ class Flattener:
         if (w := self._in_own_plane()) is not None:
             return w
         w, stiffness = self._conformal(), np.full(len(self.areas), _SHEAR_WEIGHT)
-        pull = (self._turn.conj().T * self.areas).tocsr()
-        anchored = pull @ self._turn + sparse.eye_array(len(w)) * 1e-10
+        pull, blocks = self._by_face(self._slopes * self.areas[:, None]).T, self._shear_blocks
         for _ in range(_UNFOLD_ROUNDS):
-            solve = factorize(anchored + self._shear_energy(stiffness))
+            solve = factorize(self._assembly(blocks.conj() + blocks * stiffness[:, None, None], 1e-10))
+            turns = self._turn @ w
             for _ in range(_RIGID_STEPS):
-                turns, before = self._turn @ w, w
-                w = solve(pull @ (turns / (np.abs(turns) + 1e-300)))
-                if np.abs(self._turn @ (w - before)).mean() < _CONVERGED:
+                w = solve(pull @ (turns * (1 / (np.abs(turns) + 1e-300))))
+                turns, before = self._turn @ w, turns
+                if np.abs(turns - before).mean() < _CONVERGED:
                     break
             largest, smallest = self.scales(w).T
             if not 0 < (smallest <= 0).mean() < _FEW_FOLDS:
@@ -96,7 +109,7 @@ class Flattener:
             is_free[faces[is_squashed]] = True
             touched = np.bincount(faces[is_squashed].ravel(), minlength=len(w)) > 0
             is_free[faces[touched[faces].any(axis=1)]] = True
-            energy = self._shear_energy(stiffness).tocsr()[is_free]
+            energy = self._assembly(self._shear_blocks * stiffness[:, None, None]).tocsr()[is_free]
             w[is_free] -= factorize(energy[:, is_free] + sparse.eye_array(is_free.sum()) * 1e-3)(energy @ w)
         return w
 
@@ -106,9 +119,6 @@ class Flattener:
         first, second = tangent_frames(normal)
         return self.vertices @ (first + 1j * second) if (unit(vectors) @ normal).min() > _PLANAR else None
 
-    def _shear_energy(self, weights: np.ndarray | float) -> sparse.csr_array:
-        return (self._shear.conj().T * (self.areas * weights)) @ self._shear
-
     def _conformal(self) -> np.ndarray:
         """The least-squares conformal map, LSCM (Lévy and others, 2002), pinned at two far-apart boundary points."""
         boundary = self.topology.boundary[:, 0]
@@ -116,7 +126,7 @@ class Flattener:
         second = boundary[length(self.vertices[boundary] - self.vertices[first]).argmax()]
         pins = np.zeros(len(self.vertices))
         pins[[first, second]] = 1
-        solve = factorize(self._shear_energy(1.0) + sparse.diags_array(pins))
+        solve = factorize(self._assembly(self._shear_blocks, pins))
         pins[first] = -1
         return solve(pins.astype(complex))
 

@@ -6,6 +6,7 @@ from scipy.spatial import cKDTree
 from gamla_core.fit.surface.cloud import Cloud
 from gamla_core.meshes.measures import dot, tangential, unit
 from gamla_core.meshes.topology import mean_by
+from gamla_core.numerics.blocks import cores
 from gamla_core.pointcloud.thinning import poisson_disc
 
 # Thinning at this share of the spacing leaves about one point a lattice cell.
@@ -31,11 +32,16 @@ def choose_landmarks(cloud: Cloud, spacing: float) -> tuple[np.ndarray, np.ndarr
     points, normals = cloud.points, cloud.normals
     nearest = poisson_disc(cloud.tree, _EXCLUSION * spacing)
     landmarks = points[nearest]
+    # Searches are quicker when each point lies near the one before.
+    in_order = points.take(cloud.tree.indices, axis=0)
     for _ in range(_RELAXATIONS):
-        owner = cKDTree(landmarks, balanced_tree=False).query(points, workers=2)[1]
-        pull = tangential(points - landmarks[owner], normals[nearest][owner])
-        moved = landmarks + mean_by(owner, pull, len(landmarks))
-        nearest = cloud.tree.query(moved)[1]
+        owner = cKDTree(landmarks, balanced_tree=False).query(in_order, workers=cores())[1]
+        moved = landmarks + tangential(
+            mean_by(owner, in_order - landmarks.take(owner, axis=0), len(landmarks)), normals[nearest]
+        )
+        nearest = cloud.tree.query(moved, workers=cores())[1]
         landmarks = points[nearest] + tangential(moved - points[nearest], normals[nearest])
-    apart = poisson_disc(cKDTree(landmarks), 0.2 * spacing)
+    tree = cKDTree(landmarks)
+    # In the tree's order, neighbours are close in memory for every later stage.
+    apart = tree.indices[np.isin(tree.indices, poisson_disc(tree, 0.2 * spacing))]
     return landmarks[apart], nearest[apart]

@@ -12,6 +12,7 @@ from gamla_core.fit.surface.landmarks import same_sheet
 from gamla_core.meshes.editing import close_gaps, flip_to_delaunay
 from gamla_core.meshes.measures import area_vectors, dot, length, tangent_frames, unit
 from gamla_core.meshes.topology import Topology, reverse_faces, vertex_manifold_faces
+from gamla_core.numerics.blocks import cores, side_by_side
 
 _NEIGHBOURS = 16
 _WIDEST_CIRCLE = 1.8
@@ -24,12 +25,14 @@ _FEWEST_TWISTED_JOINS = 3
 
 def triangulate(landmarks: np.ndarray, normals: np.ndarray, reach: np.ndarray) -> np.ndarray:
     """(F, 3), wound alike wherever that is possible. `reach` is the usual edge length at each landmark."""
-    near = cKDTree(landmarks).query(landmarks, min(_NEIGHBOURS + 1, len(landmarks)), workers=2)[1][:, 1:]
-    proposed = []
-    for own in np.array_split(np.arange(len(landmarks)), len(landmarks) // 512 + 1):
-        offsets = landmarks[near[own]] - landmarks[own, None]
-        usable = same_sheet(offsets, normals[own, None], normals[near[own]])
-        proposed.append(stars(own, near[own], offsets, usable, normals[own], reach[own]))
+    near = cKDTree(landmarks).query(landmarks, min(_NEIGHBOURS + 1, len(landmarks)), workers=cores())[1][:, 1:]
+
+    def propose(own: np.ndarray) -> np.ndarray:
+        offsets = landmarks.take(near[own], axis=0) - landmarks[own, None]
+        usable = same_sheet(offsets, normals[own, None], normals.take(near[own], axis=0))
+        return stars(own, near[own], offsets, usable, normals[own], reach[own])
+
+    proposed = side_by_side(propose, np.array_split(np.arange(len(landmarks)), len(landmarks) // 512 + 1))
     faces = agreed(np.sort(np.concatenate(proposed), axis=1))
     faces = with_gaps_closed(landmarks, _wind(landmarks, normals, faces), reach) if len(faces) else faces
     return flip_to_delaunay(landmarks, faces) if len(faces) else faces

@@ -17,6 +17,7 @@ from gamla_core.fit.surface.triangulation import agreed, stars, with_gaps_closed
 from gamla_core.meshes.editing import flip_edges
 from gamla_core.meshes.measures import dot, tangential, unit
 from gamla_core.meshes.topology import Topology, independent_set
+from gamla_core.numerics.blocks import cores
 from gamla_core.pointcloud.given_normals import ThinWalls, thin_walls
 from gamla_core.pointcloud.samples import Samples
 
@@ -83,7 +84,7 @@ def _landmarks(points: np.ndarray, normals: np.ndarray, lengths: _Lengths) -> tu
 
 def _agreed_triangles(landmarks: np.ndarray, normals: np.ndarray, reach: np.ndarray, lengths: _Lengths) -> np.ndarray:
     neighbours, screens = (
-        cKDTree(each).query(each, min(_NEIGHBOURS, len(each)), workers=2)[1][:, 1:]
+        cKDTree(each).query(each, min(_NEIGHBOURS, len(each)), workers=cores())[1][:, 1:]
         for each in (lengths.lifted(landmarks, normals), landmarks)
     )
     proposed = []

@@ -14,6 +14,7 @@ from scipy.spatial import cKDTree
 
 from gamla_core.meshes.measures import dot, length, tangent_frames
 from gamla_core.meshes.topology import neighbour_mean, sum_by
+from gamla_core.numerics.blocks import cores
 
 # In homogeneous coordinates a quadric has 10 terms, and their products are 35.
 _TERMS, _QUARTICS = (list(combinations_with_replacement(range(4), degree)) for degree in (2, 4))
@@ -91,7 +92,7 @@ def nearby_sites(evidence: Evidence, sites: np.ndarray, normals: np.ndarray) -> 
     points = evidence.points
     if evidence.normals is not None:
         points, sites = np.c_[points, _TURN * evidence.normals], np.c_[sites, _TURN * normals]
-    return cKDTree(sites).query(points, min(_CANDIDATES, len(sites)), workers=2)[1]
+    return cKDTree(sites).query(points, min(_CANDIDATES, len(sites)), workers=cores())[1]
 
 
 def assign(evidence: Evidence, sheets: Sheets, sites: np.ndarray, near: np.ndarray) -> np.ndarray:
