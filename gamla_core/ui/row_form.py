@@ -67,8 +67,8 @@ def _filters(entry: DataEntry) -> tuple[dict[str, dict[Any, str]], dict[str, tup
 
     data = _unfiltered(entry)
     listed, ranges = {}, {}
-    for name in [*(() if data.image_shape else data.column_names), *data.attributes]:
-        values = data.column(name)
+    own = {} if data.image_shape else dict(zip(data.column_names, data.points.T, strict=True))
+    for name, values in {**own, **data.attributes}.items():
         if is_numeric(values):
             ranges[name] = float(np.fmin.reduce(values)), float(np.fmax.reduce(values))
         if name in data.attributes and len(pd.unique(values[:1000])) <= _MOST_VALUES_LISTED:
