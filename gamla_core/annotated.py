@@ -1,6 +1,7 @@
 """AnnData and sparse matrices as rows. An AnnData is known by its attributes, so anndata is never imported here."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from dataclasses import replace
 from typing import TYPE_CHECKING, Any, Protocol, runtime_checkable
 
 import numpy as np
@@ -49,51 +50,50 @@ def find_part(data: AnnData, wanted: str | None) -> str:
 
 
 def dataset(
-    data: AnnData, part: str | None = None, columns: Sequence[str | int] | None = None, rows: int | None = None
+    data: AnnData,
+    part: str | None = None,
+    columns: Sequence[str | int] | None = None,
+    choose_rows: Callable[[Dataset], Dataset] = lambda cells: cells,
 ) -> Dataset:
     """One matrix of an AnnData as the points, with `obs` as attributes and its index as the IDs.
 
     The columns count as coordinates, since standardizing genes or components would blow up the noisiest of them.
-    columns: of the matrix or of `obs`, by name, or by number from 1. Only these are made dense.
-    rows: how many to take from the top, if not all.
+    columns: of the matrix or of `obs`, by name, or by number from 1.
+    choose_rows: picks from rows that have only their attributes. Nothing but the chosen values is made dense.
     """
     part = find_part(data, part)
     if (matrix := parts(data)[part]).shape[1] > MOST_COLUMNS:
         raise InputError(f"{part} has {matrix.shape[1]:,} columns, and the limit is {MOST_COLUMNS:,}.")
-    names = column_names(data, part)
-    if matrix.shape != (len(data.obs), len(names)):
+    places = {name: place for place, name in enumerate(column_names(data, part))}
+    if matrix.shape != (len(data.obs), len(places)):
         raise InputError(f"{part} does not have a row for each cell and a column for each name, so it is damaged.")
-    obs = data.obs.iloc[:rows]
-    headings = distinct([*names, obs.index.name or "cell", *map(str, obs.columns)])[len(names) :]
-    stored = [obs.index.to_series(), *(column for _, column in obs.items())]
-    attributes = dict(zip(headings, map(_values, stored), strict=True))
-    places = {name: place for place, name in enumerate(names)}
-    chosen = _chosen(columns, places, attributes, part) if columns else names
+    cells = choose_rows(_annotations(data.obs, list(places)))
+    attributes = dict(cells.attributes)
+    chosen = _chosen(columns, places, attributes, part) if columns else list(places)
     others = [path for path in parts(data) if path != part]
     try:
-        points = dense(matrix, [places[name] for name in chosen if name in places] if columns else None, len(obs))
+        points = dense(matrix, [places[name] for name in chosen if name in places] if columns else None, cells.taken)
     except TooLargeError as error:
         if embeddings := [path for path in others if path.startswith("obsm/")]:
             question = f"{error} This data also has {listing(embeddings)}."
-            raise AmbiguousError(question, "part", [*embeddings, *(p for p in others if p not in embeddings)]) from None
+            raise AmbiguousError(question, "part", list(dict.fromkeys(embeddings + others))) from None
         raise
     if from_obs := [name for name in chosen if name not in places]:
         at = [chosen.index(name) - earlier for earlier, name in enumerate(from_obs)]
         points = np.insert(points, at, np.column_stack([attributes.pop(name) for name in from_obs]), axis=1)
-    groups = (
-        heading
-        for heading, column in zip(headings, stored, strict=True)
-        if column.dtype == "category" and 1 < column.nunique() <= MOST_LABELS and heading in attributes
+    notes = (f"Read {part}; the data also has {listing(others)}.",) * bool(others and len(from_obs) < len(chosen))
+    return replace(
+        cells, points=points, names=tuple(chosen), attributes=attributes, notes=notes + cells.notes, part=part
     )
-    return Dataset(
-        points,
-        tuple(chosen),
-        attributes,
-        notes=(f"Read {part}; the data also has {listing(others)}.",) * bool(others and len(from_obs) < len(chosen)),
-        id_column=headings[0],
-        label_column=next(groups, None),
-        part=part,
-    )
+
+
+def _annotations(obs: "pd.DataFrame", genes: list[str]) -> Dataset:
+    """Rows without points, whose first few-valued category is their label. No heading is also a gene's name."""
+    headings = distinct([*genes, obs.index.name or "cell", *map(str, obs.columns)])[len(genes) :]
+    stored = dict(zip(headings, [obs.index.to_series(), *(column for _, column in obs.items())], strict=True))
+    labels = (name for name, of in stored.items() if of.dtype == "category" and 1 < of.nunique() <= MOST_LABELS)
+    attributes = {name: _values(column) for name, column in stored.items()}
+    return Dataset(np.empty((len(obs), 0)), (), attributes, id_column=headings[0], label_column=next(labels, None))
 
 
 def column_names(data: AnnData, part: str) -> list[str]:
@@ -108,11 +108,11 @@ class TooLargeError(InputError):
     """A matrix that is stored sparse, or on disk, would not fit as rows."""
 
 
-def dense(matrix: Any, columns: Sequence[int] | None = None, rows: int | None = None) -> np.ndarray:
-    """Float64 from an array, a DataFrame, a sparse matrix or one that is still in its file; of its first `rows`."""
+def dense(matrix: Any, columns: Sequence[int] | None = None, rows: np.ndarray | None = None) -> np.ndarray:
+    """Float64 from an array, a DataFrame, a sparse matrix or one that is still in its file. `rows` ascend."""
     from scipy import sparse
 
-    height = matrix.shape[0] if rows is None else rows
+    height = matrix.shape[0] if rows is None else len(rows)
     width = matrix.shape[1] if columns is None else len(columns)
     if height * width > MOST_DENSE_VALUES and not isinstance(matrix, np.ndarray):
         raise TooLargeError(
@@ -126,14 +126,16 @@ def dense(matrix: Any, columns: Sequence[int] | None = None, rows: int | None = 
     if hasattr(matrix, "group") or getattr(matrix, "format", "csr") != "csr":  # a backed AnnData's, or not by rows
         matrix = _checked(matrix.to_memory() if hasattr(matrix, "to_memory") else matrix).tocsr()
     step = _BLOCK_VALUES // matrix.shape[1] + 1
-    for start in range(0, height, step):
-        block = matrix[start : min(start + step, height)]
-        block = _checked(block) if sparse.issparse(block) else np.asarray(block)
+    rows = np.arange(height) if rows is None else rows
+    for start in np.unique(rows // step) * step:
+        among = slice(*np.searchsorted(rows, [start, start + step]))
+        block = matrix[start : rows[among][-1] + 1]
+        block = (_checked(block) if sparse.issparse(block) else np.asarray(block))[rows[among] - start]
         block = block if columns is None else block[:, columns]
         try:
             if block.dtype.kind == "c":
                 raise TypeError("Complex data not supported")
-            points[start : start + step] = block if isinstance(block, np.ndarray) else block.toarray()
+            points[among] = block if isinstance(block, np.ndarray) else block.toarray()
         except (TypeError, ValueError) as error:
             raise InputError(f"The matrix must hold numbers ({error}).") from error
     return points

@@ -74,11 +74,16 @@ def read(
     if unit and unit.casefold() not in UNIT_WORDS:
         raise InputError(f"The unit is {listing(UNITS, 'or')}, not '{unit}'.")
     wanted = columns.split(",") if isinstance(columns, str) else columns
+    rules = dict(keep or {})
+
+    def by_annotations(cells: Dataset) -> Dataset:
+        return cells.keep({name: rules.pop(name) for name in list(rules) if name in cells.attributes})
+
     if isinstance(path, annotated.AnnData):
-        data = _with_roles(annotated.dataset(path, part, wanted), id_column, label_column, kind)
+        data = _with_roles(annotated.dataset(path, part, wanted, by_annotations), id_column, label_column, kind)
     elif is_h5ad(path := Path(path)):
         with _naming(path), _anndata(path) as stored:
-            data = _with_roles(annotated.dataset(stored, part, wanted), id_column, label_column, kind)
+            data = _with_roles(annotated.dataset(stored, part, wanted, by_annotations), id_column, label_column, kind)
         data = replace(data, source=path.name, origin=path.resolve())
     else:
         with _naming(path):
@@ -88,7 +93,7 @@ def read(
             data = replace(choosing.dataset(table, wanted, id_column, label_column, kind), source=path.name)
     if unit:
         data = replace(data, unit=UNIT_WORDS[unit.casefold()])
-    return isolating.isolate(data.keep(keep or {}).crop(crop or {}), isolate or ())
+    return isolating.isolate(data.keep(rules).crop(crop or {}), isolate or ())
 
 
 def preview(
@@ -100,7 +105,7 @@ def preview(
     with _naming(path := Path(path)):
         if is_h5ad(path):
             with _anndata(path) as stored:
-                return annotated.dataset(stored, part, rows=rows).to_frame()
+                return annotated.dataset(stored, part, None, lambda cells: cells.take(cells.rows[:rows])).to_frame()
         table = _table(path, Hints(decimal, part))
     return pd.DataFrame({name: values[:rows] for name, values in table.columns.items()})
 

@@ -88,9 +88,11 @@ def test_columns_come_from_the_matrix_or_from_obs(source):
 
 def test_a_matrix_too_large_for_rows_asks_for_another(source, monkeypatch):
     monkeypatch.setattr(annotated, "MOST_DENSE_VALUES", 1_300)
+    monkeypatch.setattr(annotated, "_BLOCK_VALUES", 500)
     with pytest.raises(io.AmbiguousError, match="300 × 5 matrix.*--part obsm/X_pca"):
         gc.read(source, part="counts")
     assert gc.read(source, part="counts", columns=["b", "ID"]).points.shape == (300, 2)
+    assert np.array_equal(gc.read(source, part="counts", keep={"group": ["treated"]}).points, COUNTS[1::2])
     assert io.parts(source) == ("X", "raw", "layers/by_gene", "layers/counts", "obsm/X_pca", "obsm/spatial")
 
 
