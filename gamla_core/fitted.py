@@ -2,7 +2,7 @@
 
 import os
 import warnings
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
@@ -16,9 +16,11 @@ from gamla_core.anomalies import attribution, scoring, summary
 from gamla_core.dataset import Dataset
 from gamla_core.display import FitReport
 from gamla_core.errors import InputError
+from gamla_core.export.compact import CompactFormula
 from gamla_core.export.formula import Written, formula, written
 from gamla_core.export.standalone import numpy_module
 from gamla_core.export.taylor import Taylor, taylor
+from gamla_core.fit.compact import fit_compact
 from gamla_core.fit.preparation import training_rows
 from gamla_core.fit.settings import Settings
 from gamla_core.geometry import curves, differential, paths, projection, views
@@ -308,6 +310,16 @@ class FittedModel:
     def formula(self) -> list[Any]:
         """R as n - m SymPy expressions in x1..xn, for models of up to a few hundred terms."""
         return formula(self._fitted())
+
+    @shows_progress
+    @one_blas_thread()
+    def compact_formula(
+        self, hidden: Sequence[int] = (16, 8), *, random_state: int = 0, on_step: OnStep = ignore_step
+    ) -> CompactFormula:
+        """A surface's R as one small tanh network with these `hidden` layer sizes, with its error and its exports."""
+        with gpu_memory_errors():
+            network, probes = fit_compact(self._fitted(), hidden, random_state, on_step)
+        return CompactFormula(self.manifold_, network, probes)
 
     def written_equation(self) -> Written:
         """R's general form as LaTeX, a paragraph on it, and its coefficients if they are few."""

@@ -1,20 +1,18 @@
 """The Fit page."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from typing import Any
 
-import numpy as np
 import streamlit as st
 
-from gamla_core import figures, ui, wording
+from gamla_core import ui, wording
 from gamla_core.errors import InputError, counted
-from gamla_core.ui import chart_view, dimension_test, fitting, piece_list, uploads
+from gamla_core.ui import chart_view, dimension_test, fitting, piece_list, training_view, uploads
 from gamla_core.ui.current import warn_if_outdated
 from gamla_core.ui.described import is_surface
 from gamla_core.ui.shelf import shelf
 from gamla_core.workspace import store
 from gamla_core.workspace.agreement import rows_off
-from gamla_core.workspace.jobs import Job
 
 VERDICTS = {
     "good": (st.success, "The fit is good.", ":material/check_circle:"),
@@ -32,10 +30,12 @@ def advanced_settings(entry: store.DataEntry) -> dict[str, Any]:
 
     left, right = st.columns(2, gap="medium")
     with right:
-        hint = "The paper's recipe is its own small tanh autoencoder: slower and less exact, but short enough to print."
+        hint = "The paper's recipe is its own tanh autoencoder: slower and less exact, but one network for the whole."
         ask(ui.controls.choice, "Recipe", "recipe", ["auto", "paper"], help=hint)
         if settings["recipe"] == "paper":
-            ask(ui.controls.words, "Layer sizes", "layers", placeholder="Such as 3, 6, 6, 2, 6, 6, 3")
+            ask(
+                ui.controls.words, "Layer sizes", "layers", placeholder="From the shape; or such as 3, 6, 6, 2, 6, 6, 3"
+            )
         ask(ui.controls.number, "Seed", "seed", 0, 0, 2**31 - 1)
     with left:
         most = max(data.points.shape[1] - 1, 1)
@@ -67,13 +67,6 @@ def advanced_settings(entry: store.DataEntry) -> dict[str, Any]:
         "seed": settings["seed"] or None,
         "device": "cpu" if settings["device"] else None,
     }
-
-
-def error_curve(errors: Sequence[Sequence[float]], key: str, unit: str | None) -> None:
-    figure = figures.plot("progress", wording.titled("error", unit), log_y=True)
-    fractions, values = np.reshape(errors, (-1, 2)).T
-    figure.add_scatter(x=fractions, y=values, mode="lines+markers", name="", hovertemplate="%{y:.3g}")
-    ui.viewer.show(figure.update_xaxes(range=[0, 1.02], tickformat=".0%"), key=key, height=260)
 
 
 def show_report(fitted: store.ModelEntry) -> None:
@@ -112,11 +105,6 @@ def import_model(entry: store.DataEntry) -> None:
     st.rerun()
 
 
-def while_running(job: Job) -> None:
-    if job.errors:
-        error_curve(job.errors, "fit_progress", entry.dataset.unit)
-
-
 entry = ui.require_data()
 fitted, running = ui.current_model(), ui.is_running(fitting.KIND, entry.id)
 with st.container(horizontal=True, vertical_alignment="center"):
@@ -134,7 +122,7 @@ with st.container(horizontal=True, vertical_alignment="center"):
     rows = f"{counted(len(entry.dataset), 'row')} of {entry.dataset.kind}"
     st.caption(f"{rows}, {treatment} · {ui.text(fitting.summary(settings))}")
 
-ui.job_panel(fitting.KIND, entry.id, while_running)
+ui.job_panel(fitting.KIND, entry.id, lambda job: training_view.while_running(job, entry.dataset.unit))
 # One container, so that what lies below stays open when a fit ends.
 with st.container(), ui.friendly():
     if fitted and not running:
@@ -145,7 +133,7 @@ with st.container(), ui.friendly():
         errors = fitted.facts.get("errors")
         if errors and (curve := st.expander("Error while fitting", key="fit_curve", on_change="rerun")).open:
             with curve:
-                error_curve(errors, "fit_errors", entry.dataset.unit)
+                ui.viewer.show(training_view.error_curve(errors, entry.dataset.unit), key="fit_errors", height=260)
 if (test := st.expander("Dimension test", key="fit_dimension_test", on_change="rerun")).open:
     with test:
         dimension_test.show(entry, scaled)

@@ -1,27 +1,12 @@
 """The Equation page."""
 
-from collections.abc import Callable
-from contextlib import suppress
-from functools import partial
-from pathlib import Path
-
 import numpy as np
 import streamlit as st
 
 from gamla_core import figures, ui
-from gamla_core.deliverables.equations import sympy_source
-from gamla_core.errors import NotApplicableError
+from gamla_core.ui import formula_view
 from gamla_core.ui.described import described, facing_row, is_surface, space_scene, surface
 from gamla_core.ui.point_input import point_input
-from gamla_core.workspace import store
-
-
-@ui.remember("Writing the formula")
-def formula_source(fitted: store.ModelEntry) -> str:
-    """Empty if the model is too large for a formula."""
-    with suppress(NotApplicableError):
-        return sympy_source(fitted.model)
-    return ""
 
 
 def first_point() -> np.ndarray:
@@ -63,29 +48,16 @@ def show_expansion() -> None:
     ui.viewer.show(scene, bars, key=key, height=360, titles=titles, widths=[2, 3], pick=True)
 
 
-def write_text(make: Callable[[], str], path: Path) -> None:
-    path.write_text(make(), encoding="utf-8")
-
-
 fitted = ui.require_model()
 model = fitted.model
-written = model.written_equation()
-with st.container(border=True):
-    st.latex(written.latex)
-    st.markdown(ui.text(f"{written.summary} {written.legend}"))
-    if (table := written.coefficients) is not None:
-        exact = st.column_config.NumberColumn(format="%.7g")
-        st.dataframe(table, column_config=dict.fromkeys(table.select_dtypes("float"), exact), placeholder="")
-with st.container(horizontal=True):
-    hint = "G, the decoder and R in one file that needs only NumPy, with its valid region and measured error."
-    ui.download_file("NumPy module", "manifold.py", partial(write_text, model.to_numpy), help=hint)
-    if source := formula_source(fitted):
-        ui.download_file("SymPy formula", "formula.py", partial(write_text, lambda: source))
-    ui.download_file("LaTeX", "equation.tex", partial(write_text, written.tex_source))
-    if table is not None:
-        ui.download("Coefficients", "coefficients.csv", written.coefficient_rows)
+formula_view.show_model(fitted)
 if fitted.flipped:
     ui.notes(["The outside is flipped, so the other pages show the negative of this R. Both give the same surface."])
+
+if is_surface(fitted):
+    st.subheader("Compact formula", anchor=False)
+    with st.container(), ui.friendly():
+        formula_view.show_compact(fitted)
 
 st.subheader("Taylor expansion", anchor=False)
 if is_surface(fitted):

@@ -1,14 +1,14 @@
 """The equation R, its level sets and its creases."""
 
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 
 import gamla_core as gc
 from gamla_core.atomic import replacing
 from gamla_core.cli.console import check_output, open_model, progress, say, write
-from gamla_core.cli.options import ModelFile, number_option, numbers, output_option
+from gamla_core.cli.options import ModelFile, Seed, number_option, numbers, output_option
 from gamla_core.numerics import limits
 
 commands = typer.Typer()
@@ -52,7 +52,12 @@ def creases(model: ModelFile, output: Annotated[Path, output_option("OBJ or PLY.
 @commands.command()
 def equation(
     model: ModelFile,
-    output: Annotated[Path | None, output_option("Write a stand-alone NumPy module (.py).")] = None,
+    output: Annotated[Path | None, output_option("Write a stand-alone NumPy module (.py), or LaTeX (.tex).")] = None,
+    compact: Annotated[
+        str | None,
+        typer.Option(metavar="SIZES", help="Train a small network with these hidden layers, such as 16,8, to be R."),
+    ] = None,
+    seed: Seed = 0,
     sympy: Annotated[bool, typer.Option("--sympy", help="Write R for SymPy instead; for small models.")] = False,
     at: Annotated[
         str | None, typer.Option(metavar="X,Y,Z", help="Print the Taylor expansion about this point.")
@@ -68,18 +73,35 @@ def equation(
 
     if output or sympy:
         output = output or Path("formula.py")
-        check_output(output, [".py"])
+        check_output(output, [".py"] if sympy else [".py", ".tex"])
     fitted = open_model(model)
-    written = fitted.written_equation()
-    say(written.latex, "", written.summary, written.legend)
+    chosen: Any = fitted
+    if compact is not None:
+        with progress() as on_step:
+            hidden = numbers(compact, int, "a list of layer sizes, such as 16,8") or []
+            chosen = fitted.compact_formula(hidden, random_state=seed, on_step=on_step)
+    written = chosen.written_equation()
+    say(
+        written.latex,
+        "",
+        written.summary,
+        written.legend,
+    )
+    if written.too_long and not output:
+        say(written.too_long)
     if written.coefficients is not None:
-        typer.echo(f"\n{written.coefficients.to_string()}")
+        typer.echo(f"\n{written.coefficients.to_string(float_format=f'{{:.{written.digits}g}}'.format, na_rep='')}")
+    if compact is not None:
+        typer.echo(f"\n{chosen.errors.to_string(float_format='{:.3g}'.format)}")
+        say("", *chosen.notes)
     if at is not None:
         expansion = fitted.taylor(numbers(at, float, "a point, such as 0,0.5,1"), order, solve_for and solve_for - 1)
         terms = expansion.table(threshold).query("kept").drop(columns="kept")
         typer.echo(f"\n{expansion.latex(threshold)}\n\n{terms.to_string(index=False, float_format='{:.10g}'.format)}")
         say(expansion.accuracy(threshold))
     if output:
+        is_latex = output.suffix.lower() == ".tex"
+        source = sympy_source(chosen) if sympy else written.tex_source() if is_latex else chosen.to_numpy()
         with replacing(output) as draft:
-            draft.write_text(sympy_source(fitted) if sympy else fitted.to_numpy(), encoding="utf-8")
+            draft.write_text(source, encoding="utf-8")
         say("", f"Wrote {output}.")

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from gamla_core.errors import InputError
+from gamla_core.export.compact import CompactFormula
 from gamla_core.fitted import FittedModel
 from gamla_core.meshes.editing import joined
 from gamla_core.numerics import limits
@@ -35,7 +36,7 @@ def level_sets(
     )
 
 
-def sympy_source(model: "FittedModel") -> str:
+def sympy_source(model: FittedModel | CompactFormula) -> str:
     """A Python file that rebuilds `Gamla.formula` as the list `R`."""
     expressions = "".join(f"    {expression},\n" for expression in model.formula())
     names = ", ".join(f"x{axis + 1}" for axis in range(model.n_features_in_))

@@ -121,10 +121,11 @@ class Schedule:
     depth: float
 
     @classmethod
-    def of(cls, sizes: Sequence[int]) -> Self:
+    def of(cls, sizes: Sequence[int], patience: float = 1.0) -> Self:
+        """`patience` multiplies the steps."""
         weights = sum(fan_in * fan_out for fan_in, fan_out in pairwise(sizes))
         # Larger networks go on gaining for longer; wider layers add up more changes, so each must be smaller.
-        steps = min(1_200 + weights / 6, max(_EFFORT / weights, _FEWEST_STEPS), _MOST_STEPS)
+        steps = min(patience * (1_200 + weights / 6), max(_EFFORT / weights, _FEWEST_STEPS), _MOST_STEPS)
         rate = np.clip(_RATE / max(sizes) ** 0.5, 1e-3, 3e-2)
         # R would go flat if the rows beside the manifold lay within the error that the network must make.
         depth = np.clip(0.55 / weights**0.25, 0.06, 0.25)

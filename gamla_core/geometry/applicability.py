@@ -14,6 +14,7 @@ _ON_SURFACES = {
     "alignment": "Aligning",
     "section": "A section",
     "quantities": "An area or a volume",
+    "compact formula": "A compact formula",
     "normals": "A normal",
     "curvature": "Curvature",
     "pieces": "A list of pieces",

@@ -50,11 +50,10 @@ class Autoencoder(Chart):
 
 
 @dataclass(frozen=True, eq=False)
-class AddedNodes(Equation):
-    """R is `network`, the encoder's added bottleneck nodes. `decoder` takes the whole bottleneck (z, R)."""
+class NetworkEquation(Equation):
+    """R is the output of `network`."""
 
     network: Network
-    decoder: Network
 
     def __call__(self, points: Tensor) -> Tensor:
         return self.network(points)
@@ -62,6 +61,13 @@ class AddedNodes(Equation):
     def linearize(self, points: Tensor) -> tuple[Tensor, Tensor]:
         values, slopes = self.network.jet(points)
         return values, slopes.mT
+
+
+@dataclass(frozen=True, eq=False)
+class AddedNodes(NetworkEquation):
+    """`network` ends in the encoder's added bottleneck nodes. `decoder` takes the whole bottleneck (z, R)."""
+
+    decoder: Network
 
     def beside(self, coordinates: Tensor, feet: Tensor, offsets: Tensor) -> Tensor:
         on, off = (self.decoder(xp.concat([coordinates, each], 1)) for each in (xp.zeros_like(offsets), offsets))

@@ -78,6 +78,7 @@ DEPTH = Limit(_WHOLE, 1, 50)
 WIDTH = Limit(_WHOLE, 1, 16_384)
 LOOP_CORNERS = Limit(_WHOLE, 3, 10_000)
 ISOLATING_STEPS = Limit(_WHOLE, 0, 200)
+COMPACT_WIDTH = Limit(_WHOLE, 1, 128)
 JOBS = Limit(_WHOLE, -256, 256)
 PORT = Limit(_WHOLE, 1, 65_535)
 
@@ -85,6 +86,7 @@ LONGEST_LIST = 1_000
 MOST_VALUES = 200_000_000
 MOST_WEIGHTS = 100_000_000
 MOST_UNITS = 200_000
+MOST_COMPACT_LAYERS = 4
 # An extension this many times the surface's own size says nothing about the data.
 MOST_EXTENSION = 2
 

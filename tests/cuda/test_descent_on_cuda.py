@@ -10,7 +10,7 @@ from gamla_core.model.perceptron import Network
 pytestmark = pytest.mark.cuda
 
 
-def trained(device, steps=100):
+def trained(device, soap, steps=100):
     """The same start and the same batches on either device."""
     generator = torch.Generator().manual_seed(0)
     start = new_network((2, 16, 1), "tanh", 3, generator)
@@ -27,17 +27,24 @@ def trained(device, steps=100):
         return (network(points) - points.prod(1, keepdim=True)).square().mean((1, 2))
 
     before = loss(batches[0])
-    train(network.parameters, draw, loss, steps=steps, rate=0.02)
+    train(network.parameters, draw, loss, steps=steps, rate=0.02, soap=soap)
     return network(batches[0]), loss(batches[0]) / before
 
 
-def test_the_graph_takes_the_cpus_steps_and_never_waits_for_the_host():
+@pytest.mark.parametrize("soap", [False, True])
+def test_the_graph_learns_as_the_cpu_does_and_never_waits_for_the_host(soap):
     try:
-        outputs, gains = trained("cuda")
+        outputs, gains = trained("cuda", soap)
     finally:
         torch.cuda.set_sync_debug_mode("default")
     assert gains.max() < 0.5
-    assert torch.allclose(outputs.cpu(), trained("cpu")[0], atol=1e-3)
+    # Rounding turns the eigenvectors of nearly equal eigenvalues, so SOAP's paths part.
+    assert torch.allclose(outputs.cpu(), trained("cpu", soap)[0], atol=0.1 if soap else 1e-3)
+
+
+def test_a_compact_formula_trains_on_the_gpu():
+    compact = gc.Gamla(device="cuda").fit(samples.make("sphere", 2_000)).compact_formula()
+    assert compact.errors["rms"].iloc[0] < 2e-3 and compact.notes
 
 
 @pytest.mark.parametrize(

@@ -29,6 +29,7 @@ CALLS = {
     "seam": lambda value: gc.Gamla(seam=value).fit(ROWS),
     "false_alarm_rate": lambda value: gc.Gamla(false_alarm_rate=value).fit(ROWS),
     "layers": lambda value: gc.Gamla(recipe="paper", layers=(4, value, 2, value, 4)).fit(ROWS),
+    "hidden": lambda value: ball().compact_formula([value]),
     "quads": lambda value: ball().quad_mesh(value),
     "edge_length": lambda value: ball().quad_mesh(edge_length=value),
     "rotation": lambda value: ball().grid_lines(rotation=value),
