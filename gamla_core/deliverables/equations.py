@@ -12,6 +12,12 @@ from gamla_core.numerics import limits
 from gamla_core.progress import OnStep, Step, ignore_step
 from gamla_core.shape import Shape
 
+_SYMPY_IMPORTS = """from functools import partial
+
+from sympy import symbols, tanh
+
+tanh = partial(tanh, evaluate=False)  # SymPy would spend long on trying to simplify nested terms."""
+
 
 def level_sets(
     model: "FittedModel", levels: Sequence[float], extend: float = 0.0, on_step: OnStep = ignore_step
@@ -40,5 +46,5 @@ def sympy_source(model: FittedModel | CompactFormula) -> str:
     """A Python file that rebuilds `Gamla.formula` as the list `R`."""
     expressions = "".join(f"    {expression},\n" for expression in model.formula())
     names = ", ".join(f"x{axis + 1}" for axis in range(model.n_features_in_))
-    head = f"{model.written_equation().legend!r}\n\nfrom sympy import symbols, tanh\n\n"
+    head = f"{model.written_equation().legend!r}\n\n{_SYMPY_IMPORTS}\n"
     return f'{head}{names} = symbols("{names}")\nR = [\n{expressions}]\n'

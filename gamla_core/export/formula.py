@@ -74,11 +74,15 @@ def formula(manifold: Manifold, network: Network | None = None) -> list[Any]:
         raise NotApplicableError(reason)
     assert network is not None
     network = in_user_frame(manifold, network)
-    values = sympy.Matrix([sympy.symbols(f"x1:{manifold.ambient_dim + 1}")])
+    values = list(sympy.symbols(f"x1:{manifold.ambient_dim + 1}"))
+    # SymPy's matrices, and tanh's own evaluation, ask of each nested term whether it is zero, which takes minutes.
     for layer, (weight, bias) in enumerate(zip(network.weights, network.biases, strict=True)):
-        values = values.applyfunc(lambda value: sympy.tanh(value, evaluate=False)) if layer else values
-        values = values * sympy.Matrix(weight.tolist()) + sympy.Matrix(bias.tolist())
-    return list(values)
+        values = [sympy.tanh(value, evaluate=False) for value in values] if layer else values
+        values = [
+            sympy.Add(*map(sympy.Mul, factors, values), shift)
+            for factors, shift in zip(weight.T.tolist(), bias[0].tolist(), strict=True)
+        ]
+    return values
 
 
 def written(manifold: Manifold, network: Network | None = None) -> Written:

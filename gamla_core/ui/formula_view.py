@@ -48,11 +48,11 @@ def show_compact(fitted: ModelEntry) -> None:
         titles = {name: wording.titled(title, unit) for name, title in names.items()}
         st.dataframe(errors.rename(columns=titles | {"distance from": "Distance from"}))
         notes(compact.notes)
-        _show(compact, "{}, compact", {"layers": hidden}, "R alone, in a short file that needs only NumPy.")
     with right:
         scene = space_scene(fitted)
         scene.mesh(shape, figures.Coloring(compact.distance(shape.vertices), wording.titled("distance", unit)))
-        viewer.show(scene, key=f"compact/{fitted.id}", height=420, titles=["Distance to the compact R = 0"])
+        viewer.show(scene, key=f"compact/{fitted.id}", height=300, titles=["Distance to the compact R = 0"])
+    _show(compact, "{}, compact", {"layers": hidden}, "R alone, in a short file that needs only NumPy.")
 
 
 @remember("Training the compact network")

@@ -59,6 +59,14 @@ def test_numpy_sympy_and_latex_give_the_same_values():
     assert np.tanh(points @ a.T + c.T) @ omega + float(written.latex.split()[-1]) == pytest.approx(wanted, abs=1e-5)
 
 
+def test_a_nested_formula_is_the_network():
+    with brief_training(2):
+        nested = far_ball().compact_formula([8, 8, 8])
+    exec(sympy_source(nested), module := {})
+    values = sympy.lambdify(sympy.symbols("x1:4"), module["R"][0])(*TRUTH.T)
+    assert values == pytest.approx(nested.equation(TRUTH)[:, 0], abs=1e-5)
+
+
 def test_a_formula_that_is_too_long_says_why():
     with brief_training(2):
         deep = far_ball().compact_formula([16, 8, 8])
