@@ -6,7 +6,6 @@ from gamla_core.dataset import COLOR_NAMES, Dataset, is_numeric
 from gamla_core.figures.coloring import CATEGORY_COLORS, Coloring
 
 FILE_COLORS = "colours in the file"
-_MOST_VALUES = 5_000_000
 
 
 def color_choices(data: Dataset) -> list[str]:
@@ -29,7 +28,7 @@ def color_by(data: Dataset, name: str) -> Coloring:
 
 def principal_view(data: Dataset, rows: np.ndarray, count: int) -> tuple[np.ndarray, np.ndarray]:
     """A centre and (n, count) axes along which to draw wide data, from some of its `rows`."""
-    seen = data.points[rows[:: len(rows) * data.points.shape[1] // _MOST_VALUES + 1]]
+    seen = data.points[rows]
     centre, spread = np.nanmean(seen, axis=0), np.nanstd(seen, axis=0)
     scale = np.where(spread > 0, spread, 1) if data.kind == "measurements" else 1
     return centre, (np.linalg.svd(np.nan_to_num((seen - centre) / scale), full_matrices=False).Vh[:count] / scale).T
