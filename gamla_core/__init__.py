@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from gamla_core.dataset import Dataset as Dataset
+    from gamla_core.errors import BadFitWarning as BadFitWarning
     from gamla_core.errors import GamlaError as GamlaError
     from gamla_core.errors import InputError as InputError
     from gamla_core.shape import Shape as Shape
@@ -12,6 +13,7 @@ if TYPE_CHECKING:
 # Names load on first use, so that `gamla --help` does not wait for torch.
 _HOMES = {
     "Dataset": "dataset",
+    "BadFitWarning": "errors",
     "GamlaError": "errors",
     "InputError": "errors",
     "Shape": "shape",

@@ -13,6 +13,7 @@ from gamla_core.geometry.flags import crease_distances, is_sharp, outlier_distan
 from gamla_core.geometry.pieces import piece_numbers
 from gamla_core.meshes.measures import stretches
 from gamla_core.model.control_mesh import ControlMesh
+from gamla_core.model.graph_atlas import GraphAtlas
 from gamla_core.model.manifold import Manifold
 from gamla_core.pointcloud.local_noise import local_noise
 
@@ -43,6 +44,8 @@ def describe(manifold: Manifold, points: Tensor, false_alarm_rate: float) -> Col
     elif nearby and baseline.inliers:
         columns["beyond"] = np.maximum(nearby.gap - nearby.usual_gap, 0) * scale
         columns["supported"] = scoring.relative_gaps(nearby) <= baseline.inliers.widest
+    if manifold.atlas:
+        columns |= _on_atlas(manifold, manifold.atlas, coordinates, feet)
     flagged = scores > scoring.threshold(baseline, false_alarm_rate)
     columns |= {"score": scores, "p_value": scoring.p_values(baseline, scores), "anomaly": flagged}
     if has_causes(manifold):
@@ -67,6 +70,20 @@ def _on_control_mesh(
         "supported": location.distance < scoring.OFF_THE_CHART * control_mesh.spacing,
         "rim": location.blend(control_mesh.on_boundary * 1.0, control_mesh.cells) > 0,
     }
+
+
+def _on_atlas(manifold: Manifold, atlas: GraphAtlas, coordinates: Tensor, feet: Tensor) -> Columns:
+    landmarks = atlas.landmarks_at(coordinates)[1].cpu().numpy()
+    columns = {"piece": atlas.pieces[landmarks]} if atlas.pieces.any() else {}
+    columns["chart"] = atlas.charts[landmarks]
+    columns["stretch"] = stretches(differential.chart_scales(manifold, coordinates))
+    if manifold.dim == 2:
+        gaussian = differential.gaussian_curvatures(manifold, coordinates)
+        columns["gaussian"] = gaussian.cpu().numpy() / manifold.frame.scale**2
+    if manifold.ambient_dim == manifold.dim + 1:
+        normals = manifold.equation.normals(feet).cpu().numpy()
+        columns |= {f"n{axis}": values for axis, values in enumerate(normals.T, 1)}
+    return columns
 
 
 def _on_curve(manifold: Manifold, coordinates: Tensor) -> Columns:

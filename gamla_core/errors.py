@@ -51,6 +51,10 @@ class NotApplicableError(GamlaError, ValueError):
     """The question makes no sense for this model, as curvature for a set of images."""
 
 
+class BadFitWarning(UserWarning):
+    """A fit's verdict is "bad". The text has its findings."""
+
+
 def unexpected(error: Exception) -> GamlaError:
     """A sentence for an error that was not written for users."""
     if isinstance(error, MemoryError):

@@ -1,6 +1,7 @@
 """`Gamla`: the library's front door, and a scikit-learn estimator. `FittedModel` has its questions."""
 
 import os
+import warnings
 from collections.abc import Sequence
 from dataclasses import replace
 from typing import TYPE_CHECKING, Literal, Self
@@ -13,6 +14,7 @@ from sklearn.utils import Tags
 from sklearn.utils._set_output import _get_output_config
 from sklearn.utils.validation import check_is_fitted
 
+from gamla_core.errors import BadFitWarning
 from gamla_core.fit.pipeline import fit_manifold
 from gamla_core.fit.settings import Settings, guide_points
 from gamla_core.fitted import FittedModel
@@ -101,10 +103,12 @@ class Gamla(OutlierMixin, TransformerMixin, BaseEstimator, FittedModel):
         """
         data = as_dataset(X, layer, obsm)
         self.manifold_ = replace(fit_manifold(data, Settings(**self.get_params()), on_step), part=data.part)
+        if self.report_.verdict == "bad":
+            warnings.warn(" ".join(["The fit is bad.", *self.report_.findings]), BadFitWarning, stacklevel=4)
         return self
 
     def transform(self, X: Rows) -> np.ndarray:
-        """G(x), (N, m): chart coordinates, at true scale for curves and surfaces."""
+        """G(x), (N, m): chart coordinates, at true scale for curves, surfaces and atlases."""
         coordinates = super().transform(X)
         # `set_output` keeps the index of a DataFrame that goes in or comes out, but does not know AnnData's.
         if _get_output_config("transform", self)["dense"] == "pandas":

@@ -25,7 +25,7 @@ from gamla_core.fit.preparation import training_rows
 from gamla_core.fit.settings import Settings
 from gamla_core.geometry import curves, differential, paths, projection, views
 from gamla_core.geometry.alignment import Alignment, align
-from gamla_core.geometry.applicability import require
+from gamla_core.geometry.applicability import check, require
 from gamla_core.geometry.differential import Curvature
 from gamla_core.geometry.levels import level_set
 from gamla_core.geometry.pieces import pieces
@@ -117,7 +117,7 @@ class FittedModel:
         return -scoring.threshold(scoring.baseline_of(self._fitted()), self._rate)
 
     def transform(self, X: Rows) -> np.ndarray:
-        """G(x), (N, m): chart coordinates, at true scale for curves and surfaces."""
+        """G(x), (N, m): chart coordinates, at true scale for curves, surfaces and atlases."""
         return self._each(X, projection.encode) * self.manifold_.frame.scale
 
     def inverse_transform(self, Z: ArrayLike, offset: ArrayLike | None = None) -> np.ndarray:
@@ -148,19 +148,30 @@ class FittedModel:
         """(N, n) unit normals at the foot points; they point the way that R grows, or out of a space curve's bend."""
         if self._fitted().kind == "curve":
             return self._each(X, curves.packed_bending)[:, 1 + self.n_features_in_ :]
-        require(self.manifold_, "normals")
-        return self._each(X, lambda model, points: projection.closest_points(model, points).normals)
+        check(self.manifold_, "normals")
+        return self._each(X, differential.unit_normals)
+
+    def tangents(self, X: Rows) -> np.ndarray:
+        """(N, m, n): orthonormal directions along the manifold at the foot points. The first is that of z1."""
+        return self._each(X, differential.unit_tangents)
 
     def curvature(self, X: Rows) -> Curvature:
         """At the foot points, in 1/length. The mean curvature of a sphere is positive. A curve has `k1` only."""
         if self._fitted().kind == "curve":
             packed = self._each(X, curves.packed_bending)
             k1, tangents = packed[:, 0] / self.manifold_.frame.scale, packed[:, None, 1 : 1 + self.n_features_in_]
-            return Curvature(k1, np.full_like(k1, np.nan), tangents)
-        require(self.manifold_, "curvature")
+            return Curvature(k1, np.full_like(k1, np.nan), tangents, np.full_like(k1, np.nan))
+        check(self.manifold_, "curvature")
+        if self.manifold_.kind != "surface":
+            gaussian = self._each(
+                X, lambda model, rows: differential.gaussian_curvatures(model, model.chart.encode(rows))
+            )
+            k1, k2 = np.full((2, len(gaussian)), np.nan)
+            directions = np.broadcast_to(np.nan, (len(gaussian), 2, self.n_features_in_))
+            return Curvature(k1, k2, directions, gaussian / self.manifold_.frame.scale**2)
         packed = self._each(X, differential.packed_curvatures)
         k1, k2 = packed[:, :2].T / self.manifold_.frame.scale
-        return Curvature(k1, k2, packed[:, 2:].reshape(-1, 2, 3))
+        return Curvature(k1, k2, packed[:, 2:].reshape(-1, 2, 3), k1 * k2)
 
     def describe(self, X: Rows) -> pd.DataFrame:
         """One row of results for each row: coordinates, distance, flags, normal, curvatures, score and cause."""

@@ -159,5 +159,5 @@ seen, model = described(fitted), fitted.model
 if model.manifold_.kind == "curve":
     show_curve()
 else:
-    require_view(fitted, "curvature")
+    require_view(fitted, "surface")
     show_surface()

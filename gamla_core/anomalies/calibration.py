@@ -10,9 +10,9 @@ from gamla_core.anomalies import scoring
 from gamla_core.anomalies.expectation import MOST_COMPARED
 from gamla_core.geometry import projection
 from gamla_core.geometry.flags import outlier_distance
-from gamla_core.model.autoencoder import Autoencoder
 from gamla_core.model.baseline import Baseline, Inliers
 from gamla_core.model.manifold import Manifold
+from gamla_core.model.protocols import Chart
 
 _QUANTILES = 200_000
 _MOST_QUANTILES = 1_000
@@ -42,7 +42,6 @@ def calibrated(manifold: Manifold, held: Tensor, sample: Tensor) -> Manifold:
         return replace(
             manifold, baseline=Baseline(scores, _ranges(control_mesh.coordinates), feet=known, residuals=placed)
         )
-    assert isinstance(manifold.chart, Autoencoder)
     inliers = _inliers(manifold.chart, sample)
     remoteness = scoring.remoteness(inliers, held, residuals, inliers.near(feet.cpu().numpy()))
     inliers = replace(
@@ -63,7 +62,7 @@ def _usual_extreme(manifold: Manifold, sample: Tensor) -> float | None:
     return max(float(np.quantile(scoring.extremes(sample), _USUAL_RESIDUALS)), _LEAST_EXTREME / manifold.frame.scale)
 
 
-def _inliers(chart: Autoencoder, sample: Tensor) -> Inliers:
+def _inliers(chart: Chart, sample: Tensor) -> Inliers:
     count = min(len(sample), _MOST_QUANTILES, _QUANTILES // sample.shape[1] + 20)
     places = torch.linspace(0, len(sample) - 1, count, device=sample.device).round().long()
     inliers = Inliers(

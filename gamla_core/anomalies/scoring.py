@@ -61,9 +61,10 @@ def supports(manifold: Manifold, coordinates: np.ndarray) -> np.ndarray:
         return control_mesh.in_chart(coordinates).distance < OFF_THE_CHART * control_mesh.spacing
     inliers = baseline_of(manifold).inliers
     assert inliers is not None
-    return (
-        relative_gaps(inliers.near(manifold.chart.decode(manifold.tensor(coordinates)).cpu().numpy())) <= inliers.widest
-    )
+    places = manifold.tensor(coordinates)
+    is_near = relative_gaps(inliers.near(manifold.chart.decode(places).cpu().numpy())) <= inliers.widest
+    # Past a seam, a chart's decoder goes on over the rows of the next.
+    return is_near & manifold.atlas.holds(places) if manifold.atlas else is_near
 
 
 def p_values(baseline: Baseline, scores: np.ndarray) -> np.ndarray:

@@ -1,5 +1,6 @@
 """Fit a model, and take things from it."""
 
+import warnings
 from pathlib import Path
 from typing import Annotated, Literal
 
@@ -62,7 +63,8 @@ def fit(
     sizes = tuple(numbers(layers, int, "a list of layer sizes, such as 3,6,2,6,3")) if layers else None
     wanted = "'largest' or a list of pieces, such as 0,2"
     kept = keep_pieces if keep_pieces == "largest" else numbers(keep_pieces, int, wanted)
-    with progress("Reading") as on_step:
+    # The verdict is printed below.
+    with progress("Reading") as on_step, warnings.catch_warnings(action="ignore", category=gc.BadFitWarning):
         data = gc.read(file, **reading)
         if standardize and data.kind == "coordinates":
             raise InputError("Standardizing would distort coordinates. If these are not, add --kind measurements.")

@@ -6,6 +6,8 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from gamla_core.fit.graph.layout import square_axes
+from gamla_core.fit.graph.metric import graph_chart
 from gamla_core.fit.task import Task
 from gamla_core.fit.training import mean_length, new_network, train
 from gamla_core.model.autoencoder import Autoencoder
@@ -27,8 +29,7 @@ _JITTER = 0.35
 _POLISHING_STEPS = 3
 _SAMPLED = 2_000
 _MOST_VALIDATING = 64
-_UNFOLDED = 1_000
-GUIDED_UNTIL = 0.3
+_LEAD = 1.0
 
 
 def fit_autoencoder(task: Task, dim: int, spread: Spread) -> Manifold:
@@ -50,22 +51,23 @@ def train_autoencoder(task: Task, dim: int, spread: Spread, most_steps: int = _M
     width = max(int(np.clip(8 * size, *_WIDTHS)), 4 * dim)
     encoder = new_network((size, width, width, dim), "silu", 1, generator)
     decoder = new_network((dim, width, width, size), "silu", 1, generator)
-    guide = _unfolded(rows[:_UNFOLDED], dim) if spread.evident == dim <= 3 else None
+    guide = _guide(rows[: 3 * _SAMPLED], dim)
     jitter = _JITTER * spread.nearest * gain / size**0.5
 
     def draw(done: float) -> tuple[Tensor, ...]:
-        guided = guide is not None and done < GUIDED_UNTIL
-        picked = torch.randint(min(len(rows), _UNFOLDED) if guided else len(rows), (_BATCH,), **like)
+        picked = torch.randint(len(rows), (_BATCH,), **like)
+        if guide is not None:
+            picked[: _BATCH // 2] %= len(guide)
         batch = rows[picked]
         noisy = batch + jitter * torch.randn(batch.shape, **like)
         if guide is None:
             return noisy, batch
-        return noisy, batch, guide[picked % len(guide)], rows.new_full((), float(guided))
+        return noisy, batch, guide[picked[: _BATCH // 2]]
 
     def loss(noisy: Tensor, batch: Tensor, *guidance: Tensor) -> Tensor:
         coordinates = encoder(noisy)
         errors = mean_length(decoder(coordinates) - batch)
-        return errors + guidance[1] * mean_length(coordinates - guidance[0]) if guidance else errors
+        return errors + _LEAD * mean_length(coordinates[:, : _BATCH // 2] - guidance[0]) if guidance else errors
 
     def trained(steps: int) -> Autoencoder:
         identity = torch.eye(size).to(basis)
@@ -87,6 +89,9 @@ def train_autoencoder(task: Task, dim: int, spread: Spread, most_steps: int = _M
     )
     chart = trained(_POLISHING_STEPS)
     matrix, centre = true_scale(chart, points[:_SAMPLED])
+    if guide is not None:
+        level = (chart.encoder(points[:_SAMPLED] @ basis.T) - centre) @ matrix
+        matrix = matrix @ matrix.new_tensor(square_axes(level.cpu().numpy(), rows[:_SAMPLED].cpu().numpy()))
     chart = replace(
         chart,
         encoder=chart.encoder.followed_by(matrix, -centre @ matrix),
@@ -117,17 +122,10 @@ def true_scale(chart: Autoencoder, points: Tensor) -> tuple[Tensor, Tensor]:
     return matrix @ torch.linalg.eigh(level.T @ level).eigenvectors.flip(1), centre
 
 
-def _unfolded(rows: Tensor, dim: int) -> Tensor | None:
-    """Isomap's coordinates (Tenenbaum and others, 2000), if the rows hang together. A random start tears a roll."""
-    from scipy.sparse.csgraph import connected_components
-    from sklearn.manifold import Isomap
-    from sklearn.neighbors import kneighbors_graph
-
-    points, neighbours = rows.cpu().double().numpy(), 4 + 2 * dim
-    if len(points) < 20 * neighbours or connected_components(kneighbors_graph(points, neighbours))[0] > 1:
-        return None
-    isomap = Isomap(n_neighbors=neighbours, n_components=dim, eigen_solver="dense")
-    return torch.from_numpy(isomap.fit_transform(points)).to(rows)
+def _guide(rows: Tensor, dim: int) -> Tensor | None:
+    """The graph's chart of the rows, if they have one. Left to itself, a network tears a roll and mixes factors."""
+    places = graph_chart(rows.cpu().double().numpy(), dim)
+    return None if places is None else rows.new_tensor(places * _GAIN / np.sqrt(np.square(places).mean()))
 
 
 def _resolved(chart: Autoencoder, points: Tensor) -> Autoencoder:

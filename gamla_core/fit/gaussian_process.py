@@ -11,24 +11,31 @@ from functools import cache, cached_property, reduce
 import numpy as np
 import torch
 from scipy import sparse
-from scipy.linalg import cho_factor, cho_solve
+from scipy.linalg import cholesky, khatri_rao
+from scipy.linalg.lapack import dtrtri
 from torch import Tensor
 
 from gamla_core.fit.splines import blank_spline, design_matrix
 from gamla_core.model.spline import Spline
 from gamla_core.numerics.linear import orthonormal
+from gamla_core.pointcloud.noise_estimation import robust_noise
 
 _FLEXIBLE = 3
 _PENALTY = 3.0
 _CHOSEN_ON = 50_000
 _LENGTH_RATIO = 2**0.5
 _OUTLYING = 3.5
+_LEAST_NOISE = 1e-4
+_DENSE = 0.05
 
 
 def fit_trend(
-    points: Tensor, coordinates: Tensor, noise: float, *, per_cell: float = 10, most_cells: int = 400
+    points: Tensor, coordinates: Tensor, noise: float, *, per_cell: float = 10, most_cells: int = 400, retries: int = 0
 ) -> tuple[Spline, Tensor, float]:
-    """A spline for one chart, the coordinates of the points' feet on it, and the degrees of freedom that it used."""
+    """A spline for one chart, the coordinates of the points' feet on it, and the degrees of freedom that it used.
+
+    With `retries`, the noise is only a guess, and so many more rounds measure it from the residuals.
+    """
     extents = (coordinates.max(0).values - coordinates.min(0).values).cpu().numpy() + noise
     cells = min(most_cells, len(points) / per_cell)
     step = max((extents.prod() / cells) ** (1 / len(extents)), extents.max() / cells)
@@ -36,14 +43,17 @@ def fit_trend(
     trend = Spline(blank.weights.to(points), blank.origin.to(points), step)
     lengths = tuple(round(np.log(size / 2) / np.log(_LENGTH_RATIO)) for size in trend.weights.shape[:-1])
     trust = np.ones(len(points))
-    # The first round only improves the coordinates, for which some of the points are enough.
-    for rows in (slice(_CHOSEN_ON), slice(None)):
+    # Early rounds only improve the coordinates, for which some of the points are enough.
+    for rows in [slice(_CHOSEN_ON)] * (1 + retries) + [slice(None)]:
         problem = _Problem(trend, coordinates[rows], points[rows], trust[rows], noise)
         lengths = problem.best_lengths(lengths)
         weights, freedom = problem.solve(lengths)
         trend = replace(trend, weights=torch.from_numpy(weights).view_as(trend.weights).to(points))
         coordinates = trend.invert(points, coordinates, steps=2 if rows.stop else 1)
         residuals = (points - trend(coordinates)).norm(dim=1).cpu().numpy()
+        if retries:
+            spare = max(1 - freedom / len(points), 0.1)
+            noise = max(robust_noise(residuals, points.shape[1] - len(extents)) / spare**0.5, _LEAST_NOISE)
         trust = 1 / (1 + (residuals / (_OUTLYING * max(1.5 * np.median(residuals), noise))) ** 8)
     return trend, coordinates, freedom
 
@@ -82,19 +92,21 @@ class _Problem:
             self._design = design_matrix(spline, coordinates[rows])
             weighted = (self._design.T * trust[rows]).tocsr()
             self._gram, self._right = self._gram + weighted @ self._design, self._right + weighted @ targets[rows]
+        if self._gram.nnz > _DENSE * self._grid.numel() ** 2:
+            self._gram = self._gram.toarray()
         self._targets, self._trust = targets[rows], trust[rows]
         self._coordinates, self._share = coordinates[rows], len(self._targets) / len(points)
         self._amplitude = float(targets.var(axis=0).sum()) + noise**2
 
     def solve(self, lengths: tuple[int, ...]) -> tuple[np.ndarray, float]:
         """Weights, and the degrees of freedom that they used."""
-        variances, axes = (reduce(np.kron, part) for part in zip(*map(_prior_axes, self._grid, lengths), strict=True))
-        variances = variances * self._amplitude / self._noise**2
-        active = variances * self._gram.diagonal().max() > 1e-3
-        basis = axes[:, active] * np.sqrt(variances[active])
-        factor = cho_factor(basis.T @ (self._gram @ basis) + np.eye(basis.shape[1]), check_finite=False)
-        inverse = cho_solve(factor, np.eye(basis.shape[1]), check_finite=False)
-        return basis @ cho_solve(factor, basis.T @ self._right) + self._flat, len(inverse) - np.trace(inverse)
+        spectra, axes = zip(*map(_prior_axes, self._grid, lengths), strict=True)
+        variances = reduce(np.kron, spectra) * self._amplitude / self._noise**2
+        active = np.flatnonzero(variances * self._gram.diagonal().max() > 1e-3)
+        modes = (each[:, which] for each, which in zip(axes, np.unravel_index(active, self._grid), strict=True))
+        basis = reduce(khatri_rao, modes) * np.sqrt(variances[active])
+        root = dtrtri(cholesky(basis.T @ (self._gram @ basis) + np.eye(len(active)), check_finite=False))[0]
+        return basis @ (root @ (root.T @ (basis.T @ self._right))) + self._flat, len(root) - np.square(root).sum()
 
     @cached_property
     def _tangents(self) -> np.ndarray:

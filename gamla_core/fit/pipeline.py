@@ -15,7 +15,8 @@ from gamla_core.fit.conditioning import Conditioned, RawScan, condition
 from gamla_core.fit.curve import fit_curve, forms_curve
 from gamla_core.fit.diagnostics.findings import Finding, with_findings
 from gamla_core.fit.diagnostics.surface import diagnose_mesh, diagnose_surface
-from gamla_core.fit.diagnostics.table import diagnose_autoencoder, with_extreme_values
+from gamla_core.fit.diagnostics.table import diagnose_table, with_extreme_values
+from gamla_core.fit.graph import fit_atlas
 from gamla_core.fit.mesh import fit_mesh, repaired
 from gamla_core.fit.paper import fit_paper, teachers_task
 from gamla_core.fit.preparation import WIDE, hold_out, prepare
@@ -172,14 +173,14 @@ def _fit_other(task: Task, dim: int, is_shape: bool, spread: Spread | None) -> M
         raise InputError(
             "smoothness is for surfaces in space, and these points form none: leave it out, or give dim=2."
         )
-    if task.settings.recipe == "paper":
-        own = teachers_task(task)
-        manifold = fit_paper(task, (fit_curve(own) if is_shape else None) or fit_autoencoder(own, dim, spread))
-    elif is_shape and (curve := fit_curve(task)) is not None:
+    is_paper = task.settings.recipe == "paper"
+    own = teachers_task(task) if is_paper else task
+    curve = fit_curve(own) if is_shape else None
+    if curve and not is_paper:
         return curve
-    else:
-        manifold = fit_autoencoder(task, dim, spread)
-    return replace(manifold, report=diagnose_autoencoder(task, manifold, spread))
+    manifold = curve or fit_atlas(own) or fit_autoencoder(own, dim, spread)
+    manifold = fit_paper(task, manifold) if is_paper else manifold
+    return replace(manifold, report=diagnose_table(task, manifold, spread))
 
 
 def _fit_mesh(task: Task, mesh: Dataset) -> Manifold:

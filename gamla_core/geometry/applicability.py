@@ -15,8 +15,6 @@ _ON_SURFACES = {
     "section": "A section",
     "quantities": "An area or a volume",
     "compact formula": "A compact formula",
-    "normals": "A normal",
-    "curvature": "Curvature",
     "pieces": "A list of pieces",
     "surface": "This view",
 }
@@ -27,16 +25,27 @@ def why_not(manifold: Manifold, view: str) -> str | None:
     has = f"this model has dimension {manifold.dim} in {manifold.ambient_dim}"
     if view == "curve":
         return None if manifold.kind == "curve" else f"This view needs a curve; {has}{_unless_solved(manifold, 1)}."
+    if view == "normals":
+        has_one = manifold.kind == "curve" or manifold.ambient_dim == manifold.dim + 1
+        return None if has_one else f"A normal needs a curve, or one dimension fewer than there are columns; {has}."
+    if view == "curvature":
+        return (
+            None if manifold.kind == "curve" or manifold.dim == 2 else f"Curvature needs a curve or a surface; {has}."
+        )
     if manifold.kind == "surface":
         return None
     unsolved = _unless_solved(manifold, 2) if manifold.ambient_dim == 3 else ""
     return f"{_ON_SURFACES[view]} needs a surface in three dimensions; {has}{unsolved}."
 
 
-def require(manifold: Manifold, view: str) -> ControlMesh:
-    """The model's control mesh, if `view` applies."""
+def check(manifold: Manifold, view: str) -> None:
     if reason := why_not(manifold, view):
         raise NotApplicableError(reason)
+
+
+def require(manifold: Manifold, view: str) -> ControlMesh:
+    """The model's control mesh, if `view` applies."""
+    check(manifold, view)
     assert manifold.control_mesh is not None
     return manifold.control_mesh
 

@@ -7,25 +7,27 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from gamla_core.geometry.projection import ClosestPoints, closest_points
+from gamla_core.geometry.projection import ClosestPoints, closest_points, nearest, place
 from gamla_core.model.manifold import Manifold
 from gamla_core.model.protocols import Equation
 from gamla_core.numerics.blocks import in_blocks
+from gamla_core.numerics.linear import orthonormal
 
-_BLOCK = 4_096
+_BLOCK, _NUMBERS_AT_ONCE = 4_096, 500_000
+_STEP = 1e-4
 
 
 @dataclass(frozen=True, eq=False)
 class Curvature:
-    """Principal curvatures k1 >= k2 in 1/length, positive on a sphere, and their unit `directions` (N, 2, 3)."""
+    """Principal curvatures k1 >= k2 in 1/length, positive on a sphere, and their unit `directions` (N, 2, 3).
+
+    A surface in more columns bends in several directions at once. It has only `gaussian`, and the rest are NaN.
+    """
 
     k1: np.ndarray
     k2: np.ndarray
     directions: np.ndarray
-
-    @property
-    def gaussian(self) -> np.ndarray:
-        return self.k1 * self.k2
+    gaussian: np.ndarray
 
     @property
     def mean(self) -> np.ndarray:
@@ -62,11 +64,47 @@ def principal_curvatures(equation: Equation, at: ClosestPoints) -> tuple[Tensor,
 
 
 def chart_scales(manifold: Manifold, coordinates: Tensor) -> np.ndarray:
-    """(N, 2): the most and the least chart length that a unit step on a surface takes."""
+    """(N, m): the chart lengths that unit steps on the manifold take along its principal directions, longest first."""
+
+    def squares(block: Tensor) -> tuple[Tensor]:
+        tangents = manifold.chart.jet(block)[1]
+        return (torch.linalg.eigvalsh(tangents @ tangents.mT),)
+
+    return in_blocks(squares, coordinates, size=_rows_at_once(manifold))[0].clamp(min=1e-24).rsqrt().cpu().numpy()
+
+
+def unit_tangents(manifold: Manifold, points: Tensor) -> Tensor:
+    """(N, m, n) orthonormal, at the foot points: the first along z1, and each next as near its own as it can be."""
+    if manifold.kind != "surface":
+        return orthonormal(manifold.chart.jet(manifold.chart.encode(points))[1])
+    coordinates, (_, normals) = place(manifold, points)
+    # R knows finer detail than the decoder does.
     tangents = manifold.chart.jet(coordinates)[1]
-    a, b, _, c = (tangents @ tangents.mT).flatten(1).cpu().numpy().T
-    middle, spread = (a + c) / 2, np.hypot((a - c) / 2, b)
-    return np.maximum(np.c_[middle - spread, middle + spread], 1e-24) ** -0.5
+    return orthonormal(tangents - tangents @ normals[..., None] * normals[:, None])
+
+
+def unit_normals(manifold: Manifold, points: Tensor) -> Tensor:
+    """(N, n) at the foot points, in codimension one."""
+    feet, normals = nearest(manifold, points)
+    return manifold.equation.normals(feet) if normals is None else normals
+
+
+def gaussian_curvatures(manifold: Manifold, coordinates: Tensor) -> Tensor:
+    """(N,) of a surface in any number of columns, by Gauss's equation from the decoder's second fundamental form."""
+
+    def of_block(block: Tensor) -> tuple[Tensor]:
+        tangents = manifold.chart.jet(block)[1]
+        plane, steps = orthonormal(tangents), _STEP * torch.eye(2).to(block)
+        bends = [(manifold.chart.jet(block + step)[1] - tangents) / _STEP for step in steps]
+        first, second = (bend - bend @ plane.mT @ plane for bend in bends)
+        products = (first[:, 0] * second[:, 1] - first[:, 1] * second[:, 0]).sum(1)
+        return (products / torch.linalg.det(tangents @ tangents.mT),)
+
+    return in_blocks(of_block, coordinates, size=_rows_at_once(manifold))[0]
+
+
+def _rows_at_once(manifold: Manifold) -> int:
+    return _NUMBERS_AT_ONCE // (manifold.dim * manifold.ambient_dim) + 1
 
 
 def packed_curvatures(manifold: Manifold, points: Tensor) -> Tensor:

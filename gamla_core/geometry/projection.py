@@ -84,7 +84,7 @@ def place(manifold: Manifold, points: Tensor) -> tuple[Tensor, ClosestPoints]:
 def distance(manifold: Manifold, points: Tensor, feet: Tensor, normals: Tensor | None) -> Tensor:
     """From points to their `feet`; signed like R where the manifold has two sides. A surface gives its `normals`."""
     distances = norm(points - feet)
-    if manifold.ambient_dim - manifold.dim != 1 or (manifold.control_mesh and not manifold.control_mesh.orientable):
+    if not manifold.has_sides:
         return distances
     return distances.copysign(
         manifold.equation(points)[:, 0] if normals is None else (normals * (points - feet)).sum(1)

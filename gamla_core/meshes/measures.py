@@ -119,9 +119,11 @@ def laid_flat(vertices: np.ndarray, faces: np.ndarray) -> np.ndarray:
 
 
 def stretches(scales: np.ndarray) -> np.ndarray:
-    """Mean |log| of the change in length over all directions, from the two principal `scales` (..., 2)."""
-    share = np.cos((np.arange(4) + 0.5) * np.pi / 8) ** 2
-    squares = np.square(scales) @ np.stack([share, 1 - share])
+    """Mean |log| of the change in length over all directions, from the principal `scales` (..., m)."""
+    # The squared components of unit vectors: evenly turned in the plane, and else drawn at random.
+    share, dim = np.cos((np.arange(4) + 0.5) * np.pi / 8) ** 2, scales.shape[-1]
+    shares = np.c_[share, 1 - share] if dim == 2 else np.random.default_rng(0).dirichlet(np.full(dim, 0.5), 64)
+    squares = np.square(scales) @ shares.T
     return np.abs(np.log(np.maximum(squares, 1e-12))).mean(axis=-1) / 2
 
 

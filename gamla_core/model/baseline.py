@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from torch import Tensor
 
-from gamla_core.model.autoencoder import Autoencoder
+from gamla_core.model.protocols import Chart
 
 _CLOSEST = 5
 _AROUND = 20
@@ -34,7 +34,7 @@ class Inliers:
         is None where single values do not count.
     """
 
-    chart: Autoencoder
+    chart: Chart
     coordinates: Tensor
     gaps: np.ndarray
     quantiles: Tensor

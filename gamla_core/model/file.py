@@ -19,6 +19,7 @@ from gamla_core.model.baseline import Baseline, Inliers
 from gamla_core.model.control_mesh import ControlMesh
 from gamla_core.model.curve import CurveChart
 from gamla_core.model.curved_mesh import CurvedMesh
+from gamla_core.model.graph_atlas import GraphAtlas
 from gamla_core.model.linear_atlas import LinearAtlas
 from gamla_core.model.manifold import Frame, Manifold
 from gamla_core.model.mesh_distance import MeshDistance
@@ -46,6 +47,7 @@ _STORED: dict[str, type] = {
     "linear atlas": LinearAtlas,
     "mesh distance": MeshDistance,
     "curved mesh": CurvedMesh,
+    "graph atlas": GraphAtlas,
     "curve chart": CurveChart,
     "network": Network,
     "autoencoder": Autoencoder,

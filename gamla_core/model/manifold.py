@@ -12,12 +12,14 @@ from torch import Tensor
 
 from gamla_core.model.baseline import Baseline
 from gamla_core.model.control_mesh import ControlMesh
+from gamla_core.model.graph_atlas import GraphAtlas
 from gamla_core.model.protocols import Chart, Equation
 from gamla_core.model.report import Report
 from gamla_core.model.scan import Scan
 
-Kind = Literal["surface", "curve", "descended"]
-"""A surface's points lie on R = 0. A curve's, and an autoencoder's ("descended"), are decoded from coordinates."""
+Kind = Literal["surface", "curve", "atlas", "descended"]
+"""A surface's points lie on R = 0. Those of a curve, of an atlas in many columns, and of an autoencoder ("descended")
+are decoded from coordinates."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -70,6 +72,16 @@ class Manifold:
     def is_shape(self) -> bool:
         """Whether the columns are coordinates of a curve or surface, rather than measurements or pixels."""
         return self.control_mesh is not None and self.ambient_dim <= 3 and bool((self.frame.spread == 1).all())
+
+    @property
+    def atlas(self) -> GraphAtlas | None:
+        return self.chart if isinstance(self.chart, GraphAtlas) else None
+
+    @property
+    def has_sides(self) -> bool:
+        """Whether R has one component, whose sign means the same everywhere."""
+        parts = self.control_mesh or self.atlas
+        return self.ambient_dim - self.dim == 1 and (parts is None or parts.orientable)
 
     @property
     def ambient_dim(self) -> int:

@@ -26,6 +26,7 @@ class Report:
     closed, length: a curve's closed pieces, and its whole length.
     creases: the whole length of a surface's sharp edges.
     area, volume: a surface's; it has a volume only if it is closed.
+    overlaid, torn: in many columns, the shares of rows that the chart puts beside far ones, and parts from near ones.
     dim_estimated: whether the dimension was taken from the data.
     """
 
@@ -59,5 +60,7 @@ class Report:
     creases: float | None = None
     area: float | None = None
     volume: float | None = None
+    overlaid: float | None = None
+    torn: float | None = None
     dim_estimated: bool = False
     codes: tuple[str, ...] = ()

@@ -17,6 +17,7 @@ from gamla_core.numerics.linear import gauss_newton_step
 _CUBIC = np.array([[1, -3, 3, -1], [4, 0, -6, 3], [1, 3, 3, -3], [0, 0, 0, 1]]) / 6
 _DERIVE = np.diag([1.0, 2.0, 3.0], -1)
 _SPLINE_BLOCK = 8_192
+_WEIGHTS_AT_ONCE = 1_000_000
 _INVERTED_TOGETHER = 32_768
 # In cells.
 _INVERTED = 3e-4
@@ -60,7 +61,8 @@ class Spline:
 
     def derivatives(self, coordinates: Tensor, orders: tuple[tuple[int, ...], ...]) -> Tensor:
         """(N, len(orders), n): one derivative for each tuple of orders along the axes."""
-        return in_blocks(partial(self._derivatives, orders=orders), coordinates, size=_SPLINE_BLOCK)[0]
+        size = min(_SPLINE_BLOCK, _WEIGHTS_AT_ONCE // (len(self._stencil) * len(self._table)) + 1)
+        return in_blocks(partial(self._derivatives, orders=orders), coordinates, size=size)[0]
 
     def _derivatives(self, coordinates: Tensor, orders: tuple[tuple[int, ...], ...]) -> tuple[Tensor]:
         units, along = self.units(coordinates, max(map(max, orders)))
@@ -79,8 +81,13 @@ class Spline:
 
     def jet(self, coordinates: Tensor) -> tuple[Tensor, Tensor]:
         """Points (N, n) and tangents (N, m, n)."""
-        both = self.derivatives(coordinates, ((0,), (1,)) if len(self.origin) == 1 else ((0, 0), (1, 0), (0, 1)))
+        both = self.value_and_slopes(coordinates)
         return both[:, 0], both[:, 1:]
+
+    def value_and_slopes(self, coordinates: Tensor) -> Tensor:
+        """(N, 1 + m, n)."""
+        orders = np.eye(len(self.origin) + 1, len(self.origin), -1, dtype=int)
+        return self.derivatives(coordinates, tuple(map(tuple, orders.tolist())))
 
     def invert(self, points: Tensor, start: Tensor, steps: int = 10) -> Tensor:
         """Coordinates of the foot points, by at most so many Gauss-Newton steps from a `start` near them."""
@@ -111,7 +118,7 @@ class SplineAtlas(Chart):
     def _planes(self) -> Tensor:
         """(3 * 3, V): the decoder's point and tangents at each vertex."""
         places = like(self.decoder.origin, self.control_mesh.vertex_coordinates)
-        return transposed(self.decoder.derivatives(places, ((0, 0), (1, 0), (0, 1))).reshape(len(places), -1))
+        return transposed(self.decoder.value_and_slopes(places).reshape(len(places), -1))
 
     def encode(self, points: Tensor) -> Tensor:
         return self.encode_feet(points, self.control_mesh.nearest_vertices(points)[1])

@@ -12,7 +12,8 @@ from gamla_core.numerics.blocks import in_blocks
 from gamla_core.numerics.ordering import morton_order
 
 _BLOCK = 32_768
-_PAIRS_AT_ONCE = 2**28
+_PAIRS_AT_ONCE = {"cuda": 2**28, "cpu": 2**20}
+_WIDEST_TREE = 16
 # A GPU compares this many pairs in about the time that a tree on the host takes for one neighbour.
 _PAIRS_PER_TREE_STEP = 2_000
 # Below this many answers, starting threads costs more than it saves.
@@ -35,7 +36,7 @@ def nearby_together(work: Callable[[Tensor], tuple[Tensor, ...]], points: Tensor
 
 
 class NeighbourIndex:
-    """A k-d tree on the host, or plain comparison on a GPU where that is quicker."""
+    """A k-d tree on the host, or plain comparison where that is quicker: on a GPU, and in many columns."""
 
     def __init__(self, points: Tensor) -> None:
         self.points = points
@@ -47,7 +48,8 @@ class NeighbourIndex:
     def query(self, queries: Tensor, k: int) -> tuple[Tensor, Tensor]:
         """Distances and indices, each (Q, k), nearest first; k is cut to the number of points."""
         k = min(k, len(self.points))
-        if self.points.is_cuda and len(queries) and len(self.points) < _PAIRS_PER_TREE_STEP * (k + 8):
+        is_few = self.points.is_cuda and len(self.points) < _PAIRS_PER_TREE_STEP * (k + 8)
+        if len(queries) and (is_few or self.points.shape[1] > _WIDEST_TREE):
             return self._compare(queries, k)
         workers = torch.get_num_threads() if len(queries) * k >= _THREADED_FROM else 1
         rows = queries.detach().cpu().numpy()
@@ -67,6 +69,6 @@ class NeighbourIndex:
 
     def _compare(self, queries: Tensor, k: int) -> tuple[Tensor, Tensor]:
         points = self.points.double()
-        blocks = queries.detach().double().split(max(1, _PAIRS_AT_ONCE // len(points)))
+        blocks = queries.detach().double().split(max(1, _PAIRS_AT_ONCE[points.device.type] // len(points)))
         nearest = [torch.cdist(block, points).topk(k, largest=False) for block in blocks]
         return torch.cat([f.values for f in nearest]).to(queries), torch.cat([f.indices for f in nearest])

@@ -13,6 +13,7 @@ _POWER_STEPS = 3
 _LOOKED_AT = 64
 _PROBES = 400
 _NEIGHBOURS = 16
+_LEVEL, _SMALL, _FEWEST_LEVEL = 1.2, 0.2, 4
 
 
 @dataclass(frozen=True)
@@ -56,6 +57,17 @@ def principal_axes(rows: Tensor, count: int) -> tuple[Tensor, Tensor]:
     components = rows @ span
     variances, axes = torch.linalg.eigh(components.T @ components / len(rows))
     return (span @ axes.flip(1)[:, :count]).T.contiguous(), variances.flip(0)[:count].clamp(min=0).sqrt()
+
+
+def signal_rank(deviations: Tensor, count: int, size: int) -> int:
+    """How many of the leading principal `deviations` of `count` rows in `size` columns stand out of white noise.
+
+    The rest are small, and as level as the law of Marchenko and Pastur (1967) allows, given the last of them.
+    """
+    variances = deviations.square()
+    edge = (1 + (size / count) ** 0.5) ** 2 / (1 - min(len(variances) / count, 0.25) ** 0.5) ** 2
+    level = int(((variances <= _LEVEL * edge * variances[-1]) & (variances < _SMALL * variances[0])).sum())
+    return len(variances) - (level if level >= _FEWEST_LEVEL else 0)
 
 
 def local_spread(rows: Tensor, seed: int) -> Spread:

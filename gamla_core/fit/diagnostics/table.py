@@ -1,4 +1,4 @@
-"""Diagnostics of an autoencoder, fitted to a table or a set of images."""
+"""Diagnostics of an atlas or an autoencoder, fitted to a table or a set of images."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
@@ -6,6 +6,7 @@ from dataclasses import replace
 import numpy as np
 
 from gamla_core.dataset import listing
+from gamla_core.fit.diagnostics.chart import NEGLIGIBLE, judge_chart
 from gamla_core.fit.diagnostics.findings import Finding, with_findings
 from gamla_core.fit.diagnostics.held_out import held_out_report, residual_lengths, with_explained_variance
 from gamla_core.fit.preparation import usual_ranges
@@ -16,23 +17,27 @@ from gamla_core.pointcloud.dimension import Spread
 
 _FEW_ROWS = 50
 _ROWS_A_DIMENSION = 10
-# In the model's frame, a residual this small is no fault, whatever the others are.
-_NEGLIGIBLE = 0.02
 
 
-def diagnose_autoencoder(task: Task, manifold: Manifold, spread: Spread) -> Report:
+def diagnose_table(task: Task, manifold: Manifold, spread: Spread) -> Report:
     task.tell("Checking the fit", 0.93)
     residuals = residual_lengths(manifold, task.held.points)
-    report = held_out_report(task, manifold, residuals, max(5 * np.median(residuals), _NEGLIGIBLE))
+    report = held_out_report(task, manifold, residuals, max(5 * np.median(residuals), NEGLIGIBLE))
     report = with_explained_variance(report, task, manifold.dim)
-    return with_findings(report, _findings(report, task, manifold.dim, spread))
+    if atlas := manifold.atlas:
+        sided = atlas.orientable if manifold.ambient_dim == manifold.dim + 1 else None
+        report = replace(report, charts=len(atlas.decoders), pieces=int(atlas.pieces.max()) + 1, sided=sided)
+        # The landmarks lie flat in this dimension, which is better evidence than a few probes give.
+        spread = replace(spread, gap=manifold.dim, growth=manifold.dim)
+    report, findings = judge_chart(report, task, manifold)
+    return with_findings(report, [*_findings(report, task, manifold.dim, spread), *findings])
 
 
 def _findings(report: Report, task: Task, dim: int, spread: Spread) -> Iterator[Finding]:
     assert report.explained is not None
     size, rate = len(task.frame.centre), task.settings.false_alarm_rate
     kept = f"The model keeps only {max(report.explained, 0):.0%} of the held-out rows' variance"
-    if spread.fills(size) and report.p95 / task.frame.scale > _NEGLIGIBLE:
+    if spread.fills(size) and report.p95 / task.frame.scale > NEGLIGIBLE:
         yield Finding(
             "fills_space",
             "bad",
