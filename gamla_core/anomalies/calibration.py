@@ -24,10 +24,15 @@ _LEAST_EXTREME = 5.0
 _ROUNDING = 1e-6
 
 
-def calibrated(manifold: Manifold, held: Tensor, sample: Tensor) -> Manifold:
-    """The manifold with its baseline. `sample` is drawn from all the rows, repeats included."""
+def calibrated(manifold: Manifold, held: Tensor, sample: Tensor, residuals: np.ndarray | None = None) -> Manifold:
+    """The manifold with its baseline, unless it has one. `sample` is drawn from all the rows, repeats included.
+
+    residuals: cross-validated ones, if the fit did see the `held` rows.
+    """
+    if manifold.baseline is not None:
+        return manifold
     feet, control_mesh = projection.project(manifold, held), manifold.control_mesh
-    residuals = (held - feet).norm(dim=1).cpu().numpy()
+    residuals = (held - feet).norm(dim=1).cpu().numpy() if residuals is None else residuals
     if control_mesh is not None:
         assert manifold.report is not None
         # Outliers were left out of the fit, and are not normal either.

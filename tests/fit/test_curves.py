@@ -1,5 +1,6 @@
 import numpy as np
 import pytest
+from scipy.stats import spearmanr
 from table_models import circle, fitted_circle, fitted_helix, helix, rms
 
 import gamla_core as gc
@@ -75,3 +76,32 @@ def test_pictures_of_a_turning_shape_are_ordered_by_angle():
     turns = model.transform(data)[:, 0] / model.report_.length, data.attributes["angle"] / 360
     assert model.report_.closed == 1
     assert max(abs(np.exp(2j * np.pi * (turns[0] + sign * turns[1])).mean()) for sign in (1, -1)) > 0.9999
+
+
+def spiral(shares, turns=4):
+    return (0.15 + shares)[:, None] * np.c_[np.cos(2 * np.pi * turns * shares), np.sin(2 * np.pi * turns * shares)]
+
+
+def test_an_unevenly_sampled_spiral_is_followed_over_gaps_wider_than_its_turns_are_apart():
+    rng = np.random.default_rng(2)
+    shares = rng.random(500) ** 1.5
+    shares = shares[np.abs(shares - 0.7) > 0.012]
+    model = gc.Gamla().fit(spiral(shares) + rng.normal(0, 0.002, (len(shares), 2)))
+    assert abs(spearmanr(model.transform(spiral(shares))[:, 0], shares).statistic) > 0.9999
+    assert (model.report_.pieces, model.report_.codes[0]) == (1, "unsure_order")
+
+
+@pytest.mark.parametrize(("degrees", "closed"), [(np.arange(0, 315, 7), 0), (np.arange(0, 360, 8), 1)])
+def test_a_sparse_c_stays_open_and_an_o_closes(degrees, closed):
+    report = gc.Gamla().fit(np.c_[np.cos(np.radians(degrees)), np.sin(np.radians(degrees))]).report_
+    assert (report.closed, report.verdict) == (closed, "good")
+    assert report.length == pytest.approx(2 * np.pi if closed else np.radians(308), rel=0.03)
+
+
+def test_two_rings_in_many_noisy_columns_stay_apart():
+    rng = np.random.default_rng(3)
+    clean = np.r_[circle(700, 1.0), circle(500, 0.7, seed=1)] @ np.linalg.qr(rng.normal(size=(60, 2)))[0].T
+    model = gc.Gamla().fit(clean + rng.normal(0, 0.02, clean.shape))
+    assert (model.dim_, model.report_.pieces, model.report_.closed) == (1, 2, 2)
+    assert model.report_.length == pytest.approx(2 * np.pi * 1.7, rel=0.01)
+    assert rms(model.distance(clean)) < 0.1 * 0.02 * 60**0.5

@@ -1,176 +1,184 @@
-"""Put points in order: polylines through a cloud that lies near one or more curves.
+"""Put landmarks in order: the paths and loops through them that take the shortest steps and turn the least.
 
-A minimum spanning tree of evenly spaced landmarks follows the curves (as in Lee, 2000), but also jumps gaps, grows
-spurs in noise, turns at crossings and never closes. So it is cut into chains, whose ends are then joined wherever
-they face each other.
+Each landmark is passed between two others, ends a path, or is left out. That is a 2-matching with the costs of the
+angular-metric travelling salesman, and its linear programme is solved at once for all of them. So a path goes straight
+through a crossing or over a gap, however near another turn is, and never forks.
 """
 
-from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
-from scipy.sparse.csgraph import breadth_first_order, minimum_spanning_tree
+from scipy import sparse
+from scipy.cluster.hierarchy import DisjointSet
+from scipy.optimize import LinearConstraint, milp
+from scipy.sparse.csgraph import depth_first_order
 from scipy.spatial import cKDTree
 from scipy.spatial.distance import cdist
 
-from gamla_core.meshes.measures import dot, length, unit
-from gamla_core.meshes.topology import component_labels, link_matrix, mean_by, sum_by
-from gamla_core.pointcloud.thinning import poisson_disc
+from gamla_core.fit.curve.landmarks import Landmarks
+from gamla_core.meshes.topology import component_labels, link_matrix
 
-_MOST_LANDMARKS = 1_500
-_SEEDS = 5_000
-_MOST_AVERAGED = 200
-_RADIUS_IN_NOISE = 2.5
-_GROWTH = 1.5
-_SMOOTH = 0.1
-_FEWEST_LANDMARKS = 24
-_STEP_NEIGHBOURS = 12
+# Costs are minus the logarithms of heavy-tailed likelihoods, so that one gap or one corner is affordable.
+# Twice the step quarters the bend that noise gives; if a step cost less, two paths would share one line's points.
+_STEP_COST, _TURN_COST, _END_COST, _SKIP_COST = 3.0, 1.5, 8.0, 4.0
+# A bend is one minus the cosine of a turn.
+_LEAST_USUAL_BEND = 0.02
+IN_LINE, _DOUBLING_BACK = 0.3, 1.2
+_EMPTY = 0.5
+_NEAREST, _SEARCHED, _ONWARD, _PASSES_KEPT = 5, 128, 3, 12
 # A gap this many mean steps beyond the widest that chance leaves, log N, is a real one.
 _GAP_MARGIN = 7.0
-_LONGEST_SPUR = 3
-# In landmark radii.
-_ADJACENT = 3.0
-_IN_LINE = 5.5
-_JUNCTION = 3.0
-_FACING = 0.7
+# Sampling is seldom as even as chance, so a somewhat wider one is bridged if it lacks only this share of the rows.
+_MISSING = 0.04
+_NO_GAP_IN_RADII = 5.5
+_NEARLY_ALL = 0.8
+_SHORTEST_LOOP = 8
+_TIP, _MOST_ENDS = 4, 24
 
 
-@dataclass(frozen=True, eq=False)
-class Polyline:
-    """Vertices in order; a closed one does not repeat its first."""
+class Costs:
+    """Of the ways through landmarks that stand for `rows` rows. All follow from distances, in any dimension.
 
-    vertices: np.ndarray
+    nearest: each one's others, nearest first. are_rows: whether nearly every row is a landmark of its own.
+    """
+
+    def __init__(self, landmarks: Landmarks, rows: int) -> None:
+        self.distances = cdist(landmarks.points, landmarks.points)
+        self.nearest = self.distances.argsort(axis=1)[:, 1 : _SEARCHED + 1]
+        self.landmarks, self._chance = landmarks, np.log(rows) + _GAP_MARGIN
+        self.are_rows = len(landmarks.points) > _NEARLY_ALL * rows
+        self._bridged = np.clip(_MISSING * rows, self._chance, 3 * self._chance)
+        self._reach = np.take_along_axis(self.distances, self.nearest, axis=1)
+        self._scales = np.maximum(self._reach[:, :4].mean(axis=1) / 1.5, landmarks.steps)
+        first, second = np.triu_indices(min(3, self.nearest.shape[1]), 1)
+        own = np.arange(len(self.nearest))[:, None]
+        straightest = self.bends(self.nearest[:, first], own, self.nearest[:, second]).min(axis=1)
+        self._usual_bend = max(float(np.median(straightest)), _LEAST_USUAL_BEND)
+
+    def bends(self, before: np.ndarray, at: np.ndarray, after: np.ndarray) -> np.ndarray:
+        back, on, across = self.distances[before, at], self.distances[at, after], self.distances[before, after]
+        return np.clip(1 + (back**2 + on**2 - across**2) / (2 * back * on), 0, 2)
+
+    def steps(self, first: np.ndarray, second: np.ndarray) -> np.ndarray:
+        return _STEP_COST * np.log(self.distances[first, second] / np.sqrt(self._scales[first] * self._scales[second]))
+
+    def turns(self, before: np.ndarray, at: np.ndarray, after: np.ndarray) -> np.ndarray:
+        """Dearer beside empty space, where a path may not double back at all, nor turn much on a leap."""
+        bends, emptiness = self.bends(before, at, after), self.emptiness(before, at) + self.emptiness(at, after)
+        is_leap = self._is_leap(before, at) | self._is_leap(at, after)
+        is_barred = (is_leap & (bends > IN_LINE)) | ((emptiness > _EMPTY) & (bends > _DOUBLING_BACK))
+        return np.where(is_barred, 4 * _END_COST, _TURN_COST * (1 + emptiness / 2) * np.log1p(bends / self._usual_bend))
+
+    def passes(self, before: np.ndarray, at: np.ndarray, after: np.ndarray) -> np.ndarray:
+        """A landmark's whole share: its turn and half of each step. It is an end where `before` is `after`."""
+        halves = self.steps(before, at) / 2, self.steps(at, after) / 2
+        return halves[0] + np.where(before == after, _END_COST, halves[1] + self.turns(before, at, after))
+
+    def may_link(self, first: np.ndarray, second: np.ndarray) -> np.ndarray:
+        """Not across more empty space than chance leaves. At a crossing the other branch has taken the landmarks."""
+        points, radius, steps, _ = self.landmarks
+        widest = np.maximum(self._bridged * np.maximum(steps[first], steps[second]), _NO_GAP_IN_RADII * radius)
+        is_over_data = cKDTree(points).query((points[first] + points[second]) / 2)[0] < 1.5 * radius
+        return self.distances[first, second] < widest * np.where(is_over_data, 3, 1)
+
+    def emptiness(self, first: np.ndarray, second: np.ndarray) -> np.ndarray:
+        """A step's length, as a share of the widest gap that chance leaves."""
+        steps = np.maximum(self.landmarks.steps, self.landmarks.radius)
+        return np.minimum(self.distances[first, second] / (self._chance * np.maximum(steps[first], steps[second])), 1)
+
+    def _is_leap(self, first: np.ndarray, second: np.ndarray) -> np.ndarray:
+        """Whether a step passes over more landmarks than chance explains."""
+        reach = self._reach[:, : int(self._chance)][:, -1]
+        return self.distances[first, second] > np.maximum(reach[first], reach[second])
+
+
+class Chain(NamedTuple):
+    """Indices of landmarks, in order."""
+
+    order: np.ndarray
     closed: bool
 
 
-class _Tree(NamedTuple):
-    """widest: the longest gap at each landmark that chance explains. roughness: 0 where the tree runs straight."""
-
-    landmarks: np.ndarray
-    links: np.ndarray
-    widest: np.ndarray
-    radius: float
-    roughness: float
-
-
-def trace(points: np.ndarray, thickness: float) -> list[Polyline]:
-    """The curves near shuffled `points`, longest first. `thickness` is a guess at the typical distance from them."""
-    points = points[: 8 * _SEEDS]
-    finest = _finest_radius(points[:_SEEDS])
-    # The guess needs many points; with few, separate turns of a curve pass for noise.
-    radius = max(finest, _RADIUS_IN_NOISE * thickness if len(points) > 1_000 else 0)
-    trees = [_tree(points, radius, average=radius > finest)]
-    while trees[-1].roughness > _SMOOTH and len(trees[-1].landmarks) > _FEWEST_LANDMARKS:
-        trees.append(_tree(points, trees[-1].radius * _GROWTH, average=True))
-    landmarks, links, widest, radius, _ = min(trees, key=lambda tree: tree.roughness)
-    links, junctions = _without_junctions(_without_spurs(links, len(landmarks)), landmarks, radius)
-    chains, widest = _chains(links, len(landmarks)), np.maximum(widest, _IN_LINE * radius)
-    if len(junctions):
-        widest = widest + 2 * (_JUNCTION + 2) * radius * (cdist(landmarks, junctions).min(1) < (_JUNCTION + 3) * radius)
-    lines = _joined(chains, landmarks, widest, radius) if chains else []
-    return sorted(lines, key=lambda line: -length(np.diff(line.vertices, axis=0)).sum())
+def trace(costs: Costs) -> list[Chain]:
+    links = _candidate_links(costs)
+    if not len(links):
+        return []
+    chains = _cheapest(links, costs)
+    # Noise at a tip may hide the way on from it, so ends get a second chance to meet.
+    tips = [way[:_TIP] for order, closed in chains if not closed for way in (order, order[::-1])]
+    if not tips or len(tips) > _MOST_ENDS:
+        return chains
+    ends = np.unique(np.concatenate(tips))
+    more = ends[np.column_stack(np.triu_indices(len(ends), 1))]
+    is_across = ~np.any([np.isin(more, tip).all(axis=1) for tip in tips], axis=0)
+    more = more[is_across & costs.may_link(*more.T)]
+    return _cheapest(np.unique(np.r_[links, more], axis=0), costs) if len(more) else chains
 
 
-def _tree(points: np.ndarray, radius: float, average: bool) -> _Tree:
-    landmarks, mean_steps = _landmarks(points, radius, average)
-    widest = np.maximum((np.log(len(points)) + _GAP_MARGIN) * mean_steps, _ADJACENT * radius)
-    distances = cdist(landmarks, landmarks)
-    links = np.column_stack(
-        minimum_spanning_tree(distances * (distances < np.minimum(widest, widest[:, None]))).nonzero()
+def _cheapest(links: np.ndarray, costs: Costs) -> list[Chain]:
+    return _chains(_rounded(links, _shares(links, costs), costs), len(costs.nearest))
+
+
+def _candidate_links(costs: Costs) -> np.ndarray:
+    """(L, 2): from each landmark to its nearest, and to those that best carry on the way from them."""
+    nearest, own = costs.nearest, np.arange(len(costs.nearest))[:, None]
+    others, steps = [nearest[:, :_NEAREST]], costs.steps(own, nearest)
+    for behind in nearest.T[:2, :, None]:
+        others.append(
+            np.take_along_axis(nearest, (steps + costs.turns(behind, own, nearest)).argsort()[:, :_ONWARD], 1)
+        )
+    pairs = np.stack(np.broadcast_arrays(own, np.hstack(others)), axis=2).reshape(-1, 2)
+    links = np.unique(np.sort(pairs), axis=0)
+    return links[costs.may_link(*links.T)]
+
+
+def _shares(links: np.ndarray, costs: Costs) -> np.ndarray:
+    """How far the cheapest choice uses each link, from 0 to 1; only noise leaves values between."""
+    size, count = len(costs.nearest), len(links)
+    # A half-link leaves `sources` for `targets`, and a pass is two of them that leave one landmark.
+    sources, targets = links.T.ravel(), links[:, ::-1].T.ravel()
+    leaving = sparse.csr_array((np.ones(2 * count), (np.arange(2 * count), sources)), shape=(2 * count, size))
+    first, second = sparse.triu(leaving @ leaving.T).nonzero()
+    prices, is_end = costs.passes(targets[first], sources[first], targets[second]), first == second
+    order = np.lexsort((np.where(is_end, np.inf, prices), sources[first]))
+    ranks = np.arange(len(order)) - np.searchsorted(sources[first][order], sources[first][order])
+    kept = order[(ranks < _PASSES_KEPT) | is_end[order]]
+    first, second, choices = first[kept], second[kept], np.arange(len(kept))
+    uses = sparse.csr_array(
+        (np.r_[np.ones(len(kept)), ~is_end[kept]], (np.r_[first, second], np.r_[choices, choices])),
+        shape=(2 * count, len(kept)),
     )
-    steps = unit(landmarks[links[:, 1]] - landmarks[links[:, 0]])
-    # The unit steps away from a landmark cancel on a straight stretch.
-    pulls = sum_by(links.T.ravel(), np.r_[steps, -steps], len(landmarks))
-    degrees = np.bincount(links.ravel(), minlength=len(landmarks))
-    kinks = np.where(degrees == 2, np.minimum(dot(pulls, pulls), 1), 1)
-    return _Tree(landmarks, links, widest, radius, float(kinks.mean()))
+    taken = sparse.csr_array((np.ones(len(kept)), (sources[first], choices)), shape=(size, len(kept)))
+    rules = [LinearConstraint(taken, ub=1), LinearConstraint(uses[:count] - uses[count:], 0, 0)]
+    return uses[:count] @ milp(prices[kept] - _SKIP_COST, constraints=rules).x
 
 
-def _finest_radius(seeds: np.ndarray) -> float:
-    """The radius that leaves about as many landmarks as a dense spanning tree can take."""
-    some = seeds[:_MOST_LANDMARKS]
-    return float(np.median(cKDTree(some).query(some, 4)[0][:, -1])) * len(some) / _MOST_LANDMARKS
+def _rounded(links: np.ndarray, shares: np.ndarray, costs: Costs) -> np.ndarray:
+    """The links that are used most, with no forks and no small loops; then those that join the ends left by that."""
+    size = len(costs.nearest)
+    pieces, beside, chosen = DisjointSet(range(size)), [list[int]() for _ in range(size)], []
+    steps = costs.steps(*links.T)
+    for link in np.lexsort((steps, -shares.round(2))):
+        first, second = links[link]
+        if len(beside[first]) == 2 or len(beside[second]) == 2:
+            continue
+        if pieces.connected(first, second) and pieces.subset_size(first) < min(_SHORTEST_LOOP, size):
+            continue
+        if shares[link] < 0.01:
+            if not (beside[first] and beside[second]):
+                continue
+            turns = costs.turns(np.r_[beside[first], beside[second]], links[link], links[link, ::-1])
+            if steps[link] + turns.sum() > 2 * _END_COST:
+                continue
+        pieces.merge(first, second)
+        beside[first].append(second)
+        beside[second].append(first)
+        chosen.append(link)
+    return links[chosen]
 
 
-def _landmarks(points: np.ndarray, radius: float, average: bool) -> tuple[np.ndarray, np.ndarray]:
-    """A Poisson-disc sample, after mean shift if `average`, and the mean step between the points round each."""
-    seeds = points[:_SEEDS]
-    if average:
-        in_reach = np.median(cKDTree(points).query_ball_point(seeds[:200], 1.5 * radius, return_length=True))
-        some = points[: int(len(points) * min(1, _MOST_AVERAGED / 4 / in_reach))]
-        index = cKDTree(some)
-        for _ in range(3):
-            distances, near = index.query(seeds, min(_MOST_AVERAGED // 2, len(some)))
-            weights = np.exp(-np.square(distances / radius) + np.square(distances[:, :1] / radius))
-            seeds = np.einsum("sk,skn->sn", weights / weights.sum(axis=1, keepdims=True), some[near])
-    index = cKDTree(seeds)
-    chosen = poisson_disc(index, radius)[: 2 * _MOST_LANDMARKS]
-    landmarks = mean_by(cKDTree(seeds[chosen]).query(seeds)[1], seeds, len(chosen))
-    count = min(_STEP_NEIGHBOURS, len(seeds) // 4)
-    mean_steps = 2 * index.query(landmarks, count + 1)[0][:, -1] / count
-    return landmarks, np.maximum(mean_steps, np.median(mean_steps))
-
-
-def _without_spurs(links: np.ndarray, size: int) -> np.ndarray:
-    """Drop the short dead ends that leave a junction."""
-    for longest in range(1, _LONGEST_SPUR + 1):
-        degrees = np.bincount(links.ravel(), minlength=size)
-        is_plain = degrees < 3
-        labels = component_labels(links[is_plain[links].all(axis=1)], size)
-        is_spur = (np.bincount(labels) <= longest) & (np.bincount(labels, degrees == 1) == 1)
-        links = links[~is_spur[labels][links].any(axis=1)]
-    return links
-
-
-def _without_junctions(links: np.ndarray, landmarks: np.ndarray, radius: float) -> tuple[np.ndarray, np.ndarray]:
-    """Cut the tree round each fork, and return the forks too."""
-    junctions = landmarks[np.bincount(links.ravel(), minlength=len(landmarks)) > 2]
-    is_clear = cdist(landmarks, junctions).min(axis=1, initial=np.inf) > _JUNCTION * radius
-    return links[is_clear[links].all(axis=1)], junctions
-
-
-def _chains(links: np.ndarray, size: int) -> list[np.ndarray]:
-    graph, labels = link_matrix(links, size), component_labels(links, size)
-    ends = np.flatnonzero(np.bincount(links.ravel(), minlength=size) == 1)
-    firsts = ends[np.unique(labels[ends], return_index=True)[1]]
-    return [breadth_first_order(graph, first, return_predecessors=False) for first in firsts]
-
-
-def _joined(chains: list[np.ndarray], landmarks: np.ndarray, widest: np.ndarray, radius: float) -> list[Polyline]:
-    """Ends 2i and 2i + 1 are the head and the tail of chain i."""
-    # The very last landmark of a chain often veers off, so ends are judged and joined without it.
-    ways = [way for chain in chains for way in (chain, chain[::-1])]
-    spare = [int(len(way) > 5) for way in ways]
-    tips = np.array([way[skip] for way, skip in zip(ways, spare, strict=True)])
-    behind = np.array([way[min(skip + 2, len(way) - 1)] for way, skip in zip(ways, spare, strict=True)])
-    slack = length(landmarks[tips] - landmarks[[way[0] for way in ways]])
-    outward = unit(landmarks[tips] - landmarks[behind])
-    first, second = np.triu_indices(len(tips), 1)
-    gaps = cdist(landmarks[tips], landmarks[tips])[first, second]
-    is_long_enough = (first // 2 != second // 2) | (np.array([len(chain) for chain in chains])[first // 2] > 5)
-    near = (
-        gaps - slack[first] - slack[second] < np.maximum(widest[tips[first]], widest[tips[second]])
-    ) & is_long_enough
-    first, second, gaps = first[near], second[near], gaps[near]
-    across = unit(landmarks[tips[second]] - landmarks[tips[first]])
-    facing = np.minimum(dot(across, outward[first]), -dot(across, outward[second]))
-    # Where the tree broke a closed outline at one of its corners, the ends are close but need not face each other.
-    steps = np.median(np.concatenate([length(np.diff(landmarks[chain], axis=0)) for chain in chains]))
-    allowed = (facing > _FACING) | (
-        (gaps - slack[first] - slack[second] < max(_ADJACENT * radius, 3 * steps)) & (facing > -0.3)
-    )
-    partners = np.full(len(tips), -1)
-    for pair in np.flatnonzero(allowed)[np.argsort((gaps * (1 + 10 * (1 - facing)))[allowed])]:
-        if partners[first[pair]] < 0 and partners[second[pair]] < 0:
-            partners[first[pair]], partners[second[pair]] = second[pair], first[pair]
-    lines, is_used = [], np.zeros(len(chains), dtype=bool)
-    for start in np.argsort(partners >= 0, kind="stable"):
-        order, end = [], start
-        while end >= 0 and not is_used[end // 2]:
-            is_used[end // 2] = True
-            head, tail = (spare[each] * (partners[each] >= 0) for each in (end, end ^ 1))
-            order.append(ways[end][head : len(ways[end]) - tail])
-            end = partners[end ^ 1]
-        if order:
-            lines.append(Polyline(landmarks[np.concatenate(order)], closed=bool(end >= 0)))
-    return lines
+def _chains(links: np.ndarray, size: int) -> list[Chain]:
+    graph, labels, degrees = link_matrix(links, size), component_labels(links, size), np.bincount(links.ravel())
+    ends_first = np.r_[np.flatnonzero(degrees == 1), np.flatnonzero(degrees == 2)]
+    starts = ends_first[np.unique(labels[ends_first], return_index=True)[1]]
+    return [Chain(depth_first_order(graph, start, return_predecessors=False), degrees[start] == 2) for start in starts]
