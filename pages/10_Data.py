@@ -52,13 +52,8 @@ def picture(entry: store.DataEntry, color: str | None, step: str | None) -> ui.v
     if data.points.shape[1] == 1:
         return figures.histogram(data.points[:, 0], data.column_names[0])
     coloring = figures.SURFACE if color in (None, PLAIN) else figures.color_by(data, color)
-    if data.points.shape[1] > 3:
-        centre, axes = figures.principal_view(data, figures.sample_rows(len(data), 2_000), 2)
-        flat = (data.points - centre) @ axes
-        scene = figures.Scene(flat, ("first principal component", "second principal component"))
-        scene.points(flat, coloring, rows=data.rows)
-        return scene
-    scene, marked = ui.scene_of(data), isolating.highlighted(entry, step) if step else None
+    space = figures.Space(data, 3 if data.kind == "coordinates" else 2)
+    scene, marked = space.scene(), isolating.highlighted(entry, step) if step else None
     if marked is not None and color != FILE_COLORS:
         # A scale's own warm colours could pass for marks.
         coloring = figures.SURFACE
@@ -68,14 +63,14 @@ def picture(entry: store.DataEntry, color: str | None, step: str | None) -> ui.v
         scene.mesh(Shape(data.points, data.faces), coloring)
         scene.figure.update_traces(flatshading=True)
     else:
-        scene.cloud(data.points, coloring, rows=data.rows, marked=marked)
+        scene.cloud(space.places, coloring, rows=data.rows, marked=marked)
     return scene
 
 
 def color_choices(data: Dataset) -> list[str]:
     """Light alone shows a mesh best, unless it has colours or labels of its own."""
     names = [] if data.image_shape else figures.color_choices(data)
-    if data.kind == "coordinates" and data.points.shape[1] == 3:
+    if data.kind == "coordinates" and data.points.shape[1] >= 3 and names:
         is_bare_mesh = data.faces is not None and names[0] in data.column_names
         names.insert(0 if is_bare_mesh else 1, PLAIN)
     return names

@@ -96,6 +96,9 @@ def take_drag(axes: tuple[str, ...]) -> None:
         offset = state.sliders.get(latent.OFFSET, 0.0)
         move_to(latent.dragged_to(fitted, place[None])[0])
         state.sliders[latent.OFFSET] = offset
+    elif place is not None and len(charts) > 1 and model.manifold_.kind == "atlas":
+        z = state.sliders | dict(zip(axes, place, strict=True))
+        move_to(model.inverse_transform([[z[name] for name in seen.z_names]])[0])
     elif place is not None:
         spans = latent.ranges(fitted, kept[chart_key])
         names = [name if name in spans else latent.OFFSET for name in axes]

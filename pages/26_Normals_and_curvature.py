@@ -11,8 +11,8 @@ from gamla_core.dataset import NORMAL_NAMES
 from gamla_core.deliverables import tables
 from gamla_core.figures import Coloring
 from gamla_core.samples.comparison import angle_errors, open3d_normals
-from gamla_core.ui.current import require_view
-from gamla_core.ui.described import describe, described, draw_creases, level_set, space_scene
+from gamla_core.ui.chart_view import chart_scene, space_title
+from gamla_core.ui.described import describe, described, draw_creases, has_space, level_set, space_scene
 from gamla_core.workspace import store
 
 NORMALS, ERROR = "Normal direction", "Normal error, beside Open3D"
@@ -23,6 +23,8 @@ CURVATURES = {
     "Smallest curvature k2": ("k2", "1/{}"),
 }
 LINES = ["None", "Normals", "Principal directions"]
+# The least end of a scale of Gaussian curvature, for a shape of radius 1.
+FLAT = 0.5
 ARROWS = 700
 ARROW_IN_SIZES = 0.025
 NEIGHBOURS = [6, 10, 20, 30, 50, 100, 200]
@@ -143,9 +145,9 @@ def show_curve() -> None:
     )
     along.points(np.c_[seen.z, values], color, rows=seen.rows, bar=False, total=seen.total)
     panels = [along]
-    if points.shape[1] <= 3:
+    if has_space(fitted):
         panels.insert(0, scene := space_scene(fitted, margin=0.06))
-        scene.points(points, color, rows=seen.rows, total=seen.total)
+        scene.points(seen.space.places, color, rows=seen.rows, total=seen.total)
         if points.shape[1] == 2 and ui.controls.toggle("Normals", "normals"):
             feet = model.project(points[figures.sample_rows(len(points), ARROWS // 4)])
             scene.arrows(feet, ARROW_IN_SIZES * scene.size * model.normals(feet))
@@ -154,10 +156,28 @@ def show_curve() -> None:
     offer_rows()
 
 
-fitted = ui.require_model()
+def show_atlas() -> None:
+    """In more than three columns a surface has no one normal, and of its curvatures only the Gaussian."""
+    values = seen.table["gaussian"].to_numpy() if "gaussian" in seen.table else model.curvature(seen.data).gaussian
+    # As in `coloring`: what is flat must look flat, whatever its rounding.
+    reach = max(Coloring(values, kind="signed").range[1], FLAT / model.manifold_.frame.scale**2)
+    color = Coloring(values, seen.titled("Gaussian curvature", "1/{}²"), "signed", (-reach, reach))
+    chart, places = chart_scene(seen, ("z1", "z2"))
+    chart.points(places, color, rows=seen.rows, total=seen.total)
+    panels = {"On the chart": chart}
+    if has_space(fitted):
+        panels = {space_title(fitted): (scene := space_scene(fitted))} | panels
+        scene.cloud(seen.space.places, color, rows=seen.rows, bar=False)
+    ui.viewer.show(*panels.values(), key="atlas_curvature", height=430, titles=list(panels))
+    summarize(values, color.title, color.range)
+    offer_rows()
+
+
+fitted = ui.require_model("curvature")
 seen, model = described(fitted), fitted.model
 if model.manifold_.kind == "curve":
     show_curve()
-else:
-    require_view(fitted, "surface")
+elif model.manifold_.kind == "surface":
     show_surface()
+else:
+    show_atlas()

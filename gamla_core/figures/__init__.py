@@ -11,10 +11,11 @@ from gamla_core.figures.coloring import (
     plain,
     sample_rows,
 )
-from gamla_core.figures.columns import color_by, color_choices, principal_view
+from gamla_core.figures.columns import color_by, color_choices
 from gamla_core.figures.plots import contact_sheet, histogram, pictures_of, pixels, plot
 from gamla_core.figures.quads import draw_quads
 from gamla_core.figures.scene import Scene
+from gamla_core.figures.space import Space
 
 __all__ = [
     "ACCENT",
@@ -25,6 +26,7 @@ __all__ = [
     "SURFACE",
     "Coloring",
     "Scene",
+    "Space",
     "color_by",
     "color_choices",
     "contact_sheet",
@@ -34,6 +36,5 @@ __all__ = [
     "pixels",
     "plain",
     "plot",
-    "principal_view",
     "sample_rows",
 ]

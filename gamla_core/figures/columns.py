@@ -24,11 +24,3 @@ def color_by(data: Dataset, name: str) -> Coloring:
     countable = name == data.label_column or values.dtype.kind in "biu"
     few = countable and is_numeric(values) and len(np.unique(values)) <= len(CATEGORY_COLORS)
     return Coloring(values, name, "category" if few else "auto")
-
-
-def principal_view(data: Dataset, rows: np.ndarray, count: int) -> tuple[np.ndarray, np.ndarray]:
-    """A centre and (n, count) axes along which to draw wide data, from some of its `rows`."""
-    seen = data.points[rows]
-    centre, spread = np.nanmean(seen, axis=0), np.nanstd(seen, axis=0)
-    scale = np.where(spread > 0, spread, 1) if data.kind == "measurements" else 1
-    return centre, (np.linalg.svd(np.nan_to_num((seen - centre) / scale), full_matrices=False).Vh[:count] / scale).T

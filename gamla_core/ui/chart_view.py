@@ -18,6 +18,7 @@ from gamla_core.ui.described import (
     describe,
     described,
     draw_creases,
+    has_space,
     is_surface,
     outline,
     sign,
@@ -27,7 +28,7 @@ from gamla_core.ui.described import (
 from gamla_core.workspace.store import ModelEntry
 
 _FLAGS = {"rim": "rim", "sharp": "rounded edge", "stray": "stray"}
-_MEASURES = ("stretch", "curvature", "crease_distance", "noise", "score")
+_MEASURES = ("stretch", "curvature", "gaussian", "crease_distance", "noise", "score")
 _THUMBNAILS_ACROSS = 16
 
 
@@ -58,8 +59,10 @@ def axis_choices(fitted: ModelEntry) -> list[str]:
 
 
 def usual_look(fitted: ModelEntry) -> Look:
-    stand_ins = bool(described(fitted).rows[0] == NO_ROW)
-    return Look(color_choices(fitted)[0], tuple(axis_choices(fitted)[:2]), solid=stand_ins)
+    seen = described(fitted)
+    is_a_solid = fitted.model.manifold_.kind == "atlas" and seen.dim == 3 and not seen.data.image_shape
+    axes = tuple(axis_choices(fitted)[: 3 if is_a_solid else 2])
+    return Look(color_choices(fitted)[0], axes, solid=bool(seen.rows[0] == NO_ROW))
 
 
 def view_key(fitted: ModelEntry, look: Look) -> str:
@@ -72,18 +75,23 @@ def show(fitted: ModelEntry, look: Look, height: int = 520, select: bool = True)
     key = view_key(fitted, look) if select else "chart"
     loop = np.array(viewer.state(key).loop) if len(viewer.state(key).loop) > 2 else None
     panels = [_chart(fitted, look, loop)]
-    if fitted.model.n_features_in_ in (2, 3):
+    if has_space(fitted):
         panels.insert(0, _space(fitted, look, loop))
-    titles = ["Data", "Atlas" if fitted.model.n_charts_ > 1 else "Chart"][-len(panels) :]
+    titles = [space_title(fitted), "Atlas" if fitted.model.n_charts_ > 1 else "Chart"][-len(panels) :]
     camera = None if len(panels) == 2 else f"{fitted.id}/chart"
     viewer.show(*panels, key=key, height=height, titles=titles, select=select, camera=camera, link=False)
     return None if loop is None else _selected(fitted, look.axes, loop)
 
 
+def space_title(fitted: ModelEntry) -> str:
+    columns = fitted.model.n_features_in_
+    return f"Data, in 3 principal components of {columns:,}" if columns > 3 else "Data"
+
+
 def chart_scene(seen: Described, axes: tuple[str, ...], reach: float = 0.0) -> tuple[Scene, np.ndarray]:
     """An empty scene with these results as its axes, and the rows' places in it. A distance axis spans ±`reach`."""
     places = seen.table[list(axes)].to_numpy()
-    true_aspect = "distance" not in axes and seen.data.kind == "coordinates"
+    true_aspect = "distance" not in axes and seen.is_to_scale
     extent = places[~seen.flag("stray")]
     if reach and "distance" in axes:
         extent = np.r_[extent, np.where(np.array(axes) == "distance", [[-reach], [reach]], extent[:2])]
@@ -100,10 +108,9 @@ def coloring(seen: Described, name: str) -> Coloring:
         return Coloring(values, name, "category")
     if name == "stretch":
         return Coloring(100 * values, "stretch (%)")
-    title = {"score": name, "curvature": seen.titled(name, "1/{}")}.get(name, seen.titled(name))
-    return Coloring(
-        values, title, "signed" if name in ("distance", "curvature") and (values < 0).any() else "magnitude"
-    )
+    titles = {"score": name, "curvature": seen.titled(name, "1/{}"), "gaussian": seen.titled(name, "1/{}²")}
+    is_signed = name in ("distance", "curvature", "gaussian") and (values < 0).any()
+    return Coloring(values, titles.get(name, seen.titled(name)), "signed" if is_signed else "magnitude")
 
 
 @remember("Drawing the grid")
@@ -141,7 +148,7 @@ def _selected(fitted: ModelEntry, axes: tuple[str, ...], loop: np.ndarray) -> Da
 @remember("Drawing")
 def _space(fitted: ModelEntry, look: Look, loop: np.ndarray | None) -> Scene:
     seen, scene = described(fitted), space_scene(fitted)
-    points, colors, outliers = seen.data.points, coloring(seen, look.color), seen.flag("stray")
+    points, colors, outliers = seen.space.places, coloring(seen, look.color), seen.flag("stray")
     kept, chosen = np.flatnonzero(~outliers), np.zeros(len(points), bool)
     if loop is not None:
         chosen = _inside(loop, seen.table[list(look.axes)].to_numpy()) & ~outliers
@@ -174,7 +181,8 @@ def _space(fitted: ModelEntry, look: Look, loop: np.ndarray | None) -> Scene:
         for side in (1,) if fitted.model.report_.rims == 0 else (1, -1):
             scene.segments(lines.vertices + side * lift, lines.faces, figures.INK)
     elif fitted.model.manifold_.kind == "curve":
-        scene.mesh(fitted.model.curve(), figures.HIGHLIGHT, name="fitted curve")
+        curve = fitted.model.curve()
+        scene.mesh(Shape(seen.space(curve.vertices), curve.faces), figures.HIGHLIGHT, name="fitted curve")
     draw_creases(scene, fitted)
     return scene
 
@@ -190,7 +198,7 @@ def _chart(fitted: ModelEntry, look: Look, loop: np.ndarray | None) -> Scene:
             scene.segments(lines.fields["z"], lines.faces, LINE, width=0.7)
         border = outline(fitted)
         scene.segments(border.fields["z"], border.faces, figures.MUTED, width=1.2)
-    if fitted.model.n_features_in_ > 3:
+    if not has_space(fitted):
         seen.label_sample(scene)
     if seen.data.image_shape and look.thumbnails and len(look.axes) == 2:
         _add_thumbnails(scene, seen, places)

@@ -10,8 +10,8 @@ import streamlit as st
 
 from gamla_core import samples
 from gamla_core.dataset import Dataset
-from gamla_core.errors import InputError, NotApplicableError
-from gamla_core.figures import Scene
+from gamla_core.errors import InputError
+from gamla_core.figures import Scene, Space
 from gamla_core.ui import controls, tab
 from gamla_core.ui.navigation import pages
 from gamla_core.ui.widgets import text
@@ -145,16 +145,11 @@ def require_model(view: str | None = None) -> ModelEntry:
     with st.spinner("Opening the model"):
         _ = entry.model
     if view is not None:
-        require_view(entry, view)
+        from gamla_core.geometry.applicability import check
+
+        check(entry.model.manifold_, view)
     warn_if_outdated(entry)
     return entry
-
-
-def require_view(fitted: ModelEntry, view: str) -> None:
-    from gamla_core.geometry.applicability import why_not
-
-    if reason := why_not(fitted.model.manifold_, view):
-        raise NotApplicableError(reason)
 
 
 def link_to(title: str, label: str | None = None) -> None:
@@ -179,7 +174,7 @@ def warn_if_outdated(fitted: ModelEntry) -> None:
 
 def scene_of(data: Dataset, margin: float = 0.03) -> Scene:
     """An empty scene round a data set of two or three columns, with its names and unit."""
-    return Scene(data.points, data.column_names, data.unit, margin=margin, true_aspect=data.kind == "coordinates")
+    return Space(data).scene(margin)
 
 
 @remember("Opening the model", most=32)

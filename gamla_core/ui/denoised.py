@@ -24,25 +24,15 @@ _IN_A_SLICE = 1_500
 _MOST_LIT = 300_000
 
 
-class Space:
-    """Where a data set's rows are drawn: in their own coordinates, or along their first three principal axes."""
+class Space(figures.Space):
+    """With the `rows` that are drawn, before and after."""
 
     def __init__(self, data: Dataset) -> None:
+        super().__init__(data)
         self.is_scan = data.kind == "coordinates" and data.points.shape[1] == 3
         self.color = figures.SURFACE if self.is_scan else figures.ACCENT
-        self.data, self.rows = data, figures.sample_rows(len(data), _MOST_LIT if self.is_scan else 20_000)
-        self.rows = self.rows[np.isfinite(data.points[self.rows]).all(axis=1)]
-        self.names, self.unit, self._axes = data.column_names, data.unit, None
-        if data.points.shape[1] > 3:
-            self._centre, self._axes = figures.principal_view(data, self.rows[:: len(self.rows) // 500 + 1], 3)
-            self.names, self.unit = ("PC 1", "PC 2", "PC 3"), None
-
-    def __call__(self, points: np.ndarray) -> np.ndarray:
-        return points if self._axes is None else (points - self._centre) @ self._axes
-
-    def scene(self) -> Scene:
-        true_aspect = self._axes is not None or self.data.kind == "coordinates"
-        return Scene(self(self.data.points[self.rows]), self.names, self.unit, true_aspect=true_aspect)
+        rows = figures.sample_rows(len(data), _MOST_LIT if self.is_scan else 20_000)
+        self.rows = rows[data.valid[rows]]
 
     def cloud(self, scene: Scene, points: np.ndarray, color: Coloring | str, **look: Any) -> int:
         """`points` has a row for each of the data's; `color` has one for each of `rows`."""

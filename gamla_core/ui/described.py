@@ -15,7 +15,7 @@ from gamla_core.deliverables import tables
 from gamla_core.fit.preparation import training_rows
 from gamla_core.rows import for_model
 from gamla_core.shape import Shape
-from gamla_core.ui.current import remember, scene_of
+from gamla_core.ui.current import remember
 from gamla_core.wording import titled
 from gamla_core.workspace.store import ModelEntry
 
@@ -34,6 +34,7 @@ class Described:
 
     rows: their numbers in the file. They are NO_ROW where the rows would not show the shape, and other points stand
     in: those of a coarse mesh's faces, or the model's own if no row lies near it.
+    is_to_scale: whether the chart's axes share one scale.
     """
 
     whole: Dataset
@@ -41,10 +42,15 @@ class Described:
     data: Dataset
     table: pd.DataFrame
     dim: int
+    is_to_scale: bool
 
     @cached_property
     def z(self) -> np.ndarray:
         return self.table[self.z_names].to_numpy()
+
+    @cached_property
+    def space(self) -> figures.Space:
+        return figures.Space(self.data)
 
     @property
     def z_names(self) -> list[str]:
@@ -82,17 +88,18 @@ class Described:
 def described(fitted: ModelEntry) -> Described:
     model = fitted.model
     whole = for_model(fitted.data.dataset, model.manifold_)
+    chart = model.dim_, whole.kind == "coordinates" or model.manifold_.kind == "atlas"
 
     def standing_in(points: np.ndarray) -> Described:
         data = Dataset(points, whole.names, kind=whole.kind, unit=whole.unit, crs=whole.crs)
-        return Described(whole, np.full(len(data), NO_ROW), data, describe(fitted, points), model.dim_)
+        return Described(whole, np.full(len(data), NO_ROW), data, describe(fitted, points), *chart)
 
     if whole.faces is not None and len(whole) < _COARSE_MESH:
         seen = standing_in(training_rows(whole, np.random.default_rng(0))[:_MOST_ROWS])
     else:
         valid, most = np.flatnonzero(whole.valid), min(_MOST_ROWS, max(1_000, _MOST_VALUES // whole.points.shape[1]))
         data = whole.take(valid[figures.sample_rows(len(valid), most)])
-        seen = Described(whole, data.rows, data, describe(fitted, data.points), model.dim_)
+        seen = Described(whole, data.rows, data, describe(fitted, data.points), *chart)
     if seen.flag("stray").all():
         return standing_in((model.surface() if is_surface(fitted) else model.curve()).vertices)
     return seen
@@ -157,6 +164,13 @@ def level_set(fitted: ModelEntry, level: float, extend: float) -> Shape:
     return facing_out(fitted, fitted.model.level_set(sign(fitted) * level + 0.0, extend))
 
 
+def has_space(fitted: ModelEntry) -> bool:
+    """Whether the rows themselves are worth a view: as they are, or a curve's or surface's by principal components."""
+    model, data = fitted.model, described(fitted).data
+    is_laid_out = model.manifold_.kind in ("curve", "atlas") and model.dim_ <= 2
+    return model.n_features_in_ in (2, 3) or (is_laid_out and not data.image_shape)
+
+
 def space_scene(fitted: ModelEntry, margin: float = 0.03) -> figures.Scene:
-    """An empty scene round the data, which must have two or three columns."""
-    return scene_of(described(fitted).data, margin)
+    """An empty scene round the described rows."""
+    return described(fitted).space.scene(margin)

@@ -9,6 +9,7 @@ from streamlit.delta_generator import DeltaGenerator
 from gamla_core.errors import GamlaError
 from gamla_core.ui import current
 from gamla_core.ui.navigation import Page, pages
+from gamla_core.workspace.store import ModelEntry
 
 
 def show(page: Page, slot: DeltaGenerator) -> None:
@@ -29,8 +30,14 @@ def _at_hand() -> set[str]:
             columns = data.dataset.points.shape[1]
             has.add("data")
             if fitted := current.current_model():
-                # The first picture must not wait for torch, so until that is loaded the columns have to tell.
-                guess = "surface" if columns == 3 else "table"
-                kind = fitted.model.manifold_.kind if "gamla_core.estimator" in sys.modules else guess
-                has |= {"model", *{"surface": ("surface", "shape"), "curve": ("shape",)}.get(kind, ())}
+                has |= {"model", *(view for view in ("surface", "curvature") if _applies(fitted, view, columns))}
     return has
+
+
+def _applies(fitted: ModelEntry, view: str, columns: int) -> bool:
+    # The first picture must not wait for torch, so until that is loaded the columns have to tell.
+    if "torch" not in sys.modules:
+        return columns == 3
+    from gamla_core.geometry.applicability import why_not
+
+    return why_not(fitted.model.manifold_, view) is None

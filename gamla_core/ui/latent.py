@@ -9,9 +9,9 @@ from scipy.spatial import cKDTree
 
 from gamla_core import figures
 from gamla_core.ui import viewer
-from gamla_core.ui.chart_view import chart_scene
+from gamla_core.ui.chart_view import chart_scene, space_title
 from gamla_core.ui.current import remember
-from gamla_core.ui.described import described, is_surface, outline, sign, space_scene, surface
+from gamla_core.ui.described import described, has_space, is_surface, outline, sign, space_scene, surface
 from gamla_core.workspace.store import ModelEntry
 
 PATH, OFFSET = "path", "R"
@@ -95,7 +95,7 @@ def show(
     here = _place(fitted, chart, spans, now[None])
     path = _on_path(fitted, spans, ends) if ends else None
     drawing = _Drawing(fitted, here, path, blend_between(fitted, *ends, 2) if ends else None, values.get(PATH, 0.0))
-    if fitted.model.n_features_in_ <= 3:
+    if has_space(fitted) and (fitted.model.n_features_in_ <= 3 or described(fitted).data.kind == "coordinates"):
         drawing.add_space()
     elif described(fitted).data.image_shape:
         drawing.add_pictures()
@@ -172,15 +172,15 @@ def _place(
 
 
 def _kept_on_chart(fitted: ModelEntry, chart: int, latent: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """The states, and whether each lies on the data. On a surface, one that does not stops at the nearest that does."""
+    """The states, and whether each lies on the data. In an atlas, one that does not stops at the nearest that does."""
     seen, z = described(fitted), latent[:, : fitted.model.dim_]
     on_chart = fitted.model.supports(z)
-    if not is_surface(fitted):
+    if fitted.model.manifold_.kind not in ("surface", "atlas"):
         return latent, on_chart
     rows = chart_rows(fitted, chart)
     on_chart &= np.isin(_index(fitted, None).query(z)[1], rows) | (fitted.model.n_charts_ == 1)
     nearest = seen.z[rows[_index(fitted, chart).query(z)[1]]]
-    return np.c_[np.where(on_chart[:, None], z, nearest), latent[:, 2:]], on_chart
+    return np.c_[np.where(on_chart[:, None], z, nearest), latent[:, z.shape[1] :]], on_chart
 
 
 @remember("Drawing")
@@ -219,26 +219,27 @@ class _Drawing:
             scene.mesh(surface(self.fitted), opacity=0.4)
         else:
             scene.points(
-                seen.data.points, figures.MUTED, rows=seen.rows, size=2, opacity=0.3, limit=4_000, total=seen.total
+                seen.space.places, figures.MUTED, rows=seen.rows, size=2, opacity=0.3, limit=4_000, total=seen.total
             )
         if self.path and self.blend is not None and self.blended is not None:
-            scene.path(self.blend, figures.MUTED, name="straight blend", width=1.5, dash="dash")
-            scene.path(self.path.points, _PATH_COLOR, name="path on the manifold")
-            scene.markers(self.blend, "AB", _PATH_COLOR, size=5)
-            trace = scene.markers(self.blended, color=figures.MUTED, size=4)
-            self.blend_frames.append(viewer.Frames(trace, scene.coordinates(self.blend[:, None])))
+            ends = seen.space(self.blend)
+            scene.path(ends, figures.MUTED, name="straight blend", width=1.5, dash="dash")
+            scene.path(seen.space(self.path.points), _PATH_COLOR, name="path on the manifold")
+            scene.markers(ends, "AB", _PATH_COLOR, size=5)
+            trace = scene.markers(seen.space(self.blended), color=figures.MUTED, size=4)
+            self.blend_frames.append(viewer.Frames(trace, scene.coordinates(ends[:, None])))
         curves = {axis: scene.path(curve[0], _CURVE_COLORS[axis]) for axis, curve in self.here.curves.items()}
-        marker = scene.markers(self.here.points, on_top=True)
+        marker = scene.markers(seen.space(self.here.points), on_top=True)
         if is_surface(self.fitted):
             places, points = _drag_table(self.fitted)
             self.twin = marker, places, scene.coordinates(points)
         self.movers.append(
             lambda places: [
-                viewer.Frames(marker, scene.coordinates(places.points[:, None])),
+                viewer.Frames(marker, scene.coordinates(seen.space(places.points)[:, None])),
                 *(viewer.Frames(curves[axis], scene.coordinates(curve)) for axis, curve in places.curves.items()),
             ]
         )
-        self.panels.append((scene, "In space", 3))
+        self.panels.append((scene, space_title(self.fitted), 3))
 
     def add_pictures(self) -> None:
         def pictures(rows: np.ndarray) -> np.ndarray:

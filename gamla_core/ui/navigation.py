@@ -11,7 +11,7 @@ from gamla_core.resources import APP_FOLDER
 class Page:
     """script: in pages/. symbol: a Material symbol. summary: stands under the title.
 
-    needs: what the page cannot do without; a "shape" is a fitted curve or surface.
+    needs: what the page cannot do without; the last two are views that a model must have.
     leads_to: titles of pages, of which the first that applies is offered as the next step.
     choosers: False hides the choice of data set and model, for a page with inputs of its own.
     """
@@ -20,7 +20,7 @@ class Page:
     title: str
     symbol: str
     summary: str
-    needs: Literal["nothing", "data", "model", "shape", "surface"] = "nothing"
+    needs: Literal["nothing", "data", "model", "curvature", "surface"] = "nothing"
     leads_to: tuple[str, ...] = ()
     choosers: bool = True
 
@@ -94,7 +94,7 @@ MENU = {
             "Normals and curvature",
             "north_east",
             "From the derivatives of the equation, with no radius to guess.",
-            "shape",
+            "curvature",
             ("Equation",),
         ),
         Page(
