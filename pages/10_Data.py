@@ -52,7 +52,7 @@ def picture(entry: store.DataEntry, color: str | None, step: str | None) -> ui.v
     if data.points.shape[1] == 1:
         return figures.histogram(data.points[:, 0], data.column_names[0])
     coloring = figures.SURFACE if color in (None, PLAIN) else figures.color_by(data, color)
-    space = figures.Space(data, 3 if data.kind == "coordinates" else 2)
+    space = figures.Space(data)
     scene, marked = space.scene(), isolating.highlighted(entry, step) if step else None
     if marked is not None and color != FILE_COLORS:
         # A scale's own warm colours could pass for marks.
@@ -70,7 +70,7 @@ def picture(entry: store.DataEntry, color: str | None, step: str | None) -> ui.v
 def color_choices(data: Dataset) -> list[str]:
     """Light alone shows a mesh best, unless it has colours or labels of its own."""
     names = [] if data.image_shape else figures.color_choices(data)
-    if data.kind == "coordinates" and data.points.shape[1] >= 3 and names:
+    if data.kind == "coordinates" and data.points.shape[1] == 3:
         is_bare_mesh = data.faces is not None and names[0] in data.column_names
         names.insert(0 if is_bare_mesh else 1, PLAIN)
     return names

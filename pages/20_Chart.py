@@ -6,7 +6,7 @@ from gamla_core import figures, ui, wording
 from gamla_core.dataset import Dataset
 from gamla_core.errors import counted
 from gamla_core.ui import chart_view
-from gamla_core.ui.described import described, is_surface
+from gamla_core.ui.described import described, is_surface, scale_notes
 from gamla_core.workspace import store
 
 MOST_PICTURES, MOST_LISTED = 96, 10_000
@@ -22,8 +22,8 @@ def choose_look(fitted: store.ModelEntry) -> chart_view.Look:
             grid = ui.controls.number("Grid lines", "grid", grid, 0, 80, widget=st.slider, step=4, width=220)
             solid = ui.controls.toggle("Fitted surface", "solid", solid, of=fitted.data, help="In place of the points.")
         elif len(among := chart_view.axis_choices(fitted)) > 2:
-            label = "Axes (two or three)"
-            chosen = ui.controls.several(label, "axes", among, axes, of=fitted, max_selections=3, width=340)
+            label, hint = "Axes (two or three)", "A loop can be drawn on two."
+            chosen = ui.controls.several(label, "axes", among, axes, of=fitted, max_selections=3, width=340, help=hint)
             axes = tuple(dict.fromkeys([*chosen, *axes]))[: max(len(chosen), 2)]
         if seen.data.image_shape:
             hint = "On a chart with two axes."
@@ -54,6 +54,6 @@ with st.container():
         show_selection(fitted, look, selected)
 report = fitted.model.report_
 facts = wording.report_figures(report, fitted.model.dim_, described(fitted).unit)
-shown = ("Charts", "Stretch", "Folds", "Strays", "Held-out RMS")
+shown = ("Charts", "Stretch", "Folds", "Overlaid", "Strays", "Held-out RMS")
 ui.metrics({"Fit": report.verdict} | {name: facts[name] for name in shown if name in facts}, wording.REPORT_HELP)
-ui.notes(report.findings)
+ui.notes([*report.findings, *scale_notes(fitted)])

@@ -12,7 +12,7 @@ from gamla_core.deliverables import tables
 from gamla_core.figures import Coloring
 from gamla_core.samples.comparison import angle_errors, open3d_normals
 from gamla_core.ui.chart_view import chart_scene, space_title
-from gamla_core.ui.described import describe, described, draw_creases, has_space, level_set, space_scene
+from gamla_core.ui.described import describe, described, draw_creases, has_space, level_set, scale_notes, space_scene
 from gamla_core.workspace import store
 
 NORMALS, ERROR = "Normal direction", "Normal error, beside Open3D"
@@ -96,6 +96,7 @@ def summarize(values: np.ndarray, title: str, limits: tuple[float, float], truth
     if truth is not None:
         facts["Median error against the truth"] = wording.length(np.nanmedian(np.abs(np.abs(values) - np.abs(truth))))
     ui.metrics(facts)
+    ui.notes(scale_notes(fitted))
     ui.viewer.show(
         figures.histogram(values, title, (1.25 * limits[0], 1.25 * limits[1]), 81), key="curvatures", height=200
     )

@@ -10,9 +10,9 @@ _ROWS_FOR_AXES = 500
 
 
 class Space:
-    """A data set's own coordinates or, beyond three columns, its first `count` principal components."""
+    """A data set's own coordinates or, beyond three columns, its first three principal components."""
 
-    def __init__(self, data: Dataset, count: int = 3) -> None:
+    def __init__(self, data: Dataset) -> None:
         self.data, self.is_projected = data, data.points.shape[1] > 3
         self.names, self.unit = data.column_names, data.unit
         if self.is_projected:
@@ -20,10 +20,10 @@ class Space:
             self._centre, spread = np.nanmean(seen, axis=0), np.nanstd(seen, axis=0)
             scale = np.where(spread > 0, spread, 1) if data.kind == "measurements" else 1
             standard = np.nan_to_num((seen - self._centre) / scale)
-            axes = np.linalg.svd(standard, full_matrices=False).Vh[:count] / scale
+            axes = np.linalg.svd(standard, full_matrices=False).Vh[:3] / scale
             # Two rows have only two axes.
-            self._axes = np.pad(axes, ((0, count - len(axes)), (0, 0))).T
-            self.names, self.unit = tuple(f"PC {axis + 1}" for axis in range(count)), None
+            self._axes = np.pad(axes, ((0, 3 - len(axes)), (0, 0))).T
+            self.names, self.unit = ("PC 1", "PC 2", "PC 3"), None
         self.places = self(data.points)
 
     def __call__(self, points: np.ndarray) -> np.ndarray:

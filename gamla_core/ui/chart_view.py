@@ -191,7 +191,7 @@ def _space(fitted: ModelEntry, look: Look, loop: np.ndarray | None) -> Scene:
 def _chart(fitted: ModelEntry, look: Look, loop: np.ndarray | None) -> Scene:
     seen = described(fitted)
     (scene, places), kept = chart_scene(seen, look.axes), ~seen.flag("stray")
-    scene.points(places[kept], coloring(seen, look.color).at(kept), rows=seen.rows[kept])
+    scene.cloud(places[kept], coloring(seen, look.color).at(kept), rows=seen.rows[kept])
     if is_surface(fitted) and look.axes == ("z1", "z2"):
         if look.grid:
             lines = _grid(fitted, look.grid)[0]

@@ -88,7 +88,7 @@ class Described:
 def described(fitted: ModelEntry) -> Described:
     model = fitted.model
     whole = for_model(fitted.data.dataset, model.manifold_)
-    chart = model.dim_, whole.kind == "coordinates" or model.manifold_.kind == "atlas"
+    chart = model.dim_, whole.kind == "coordinates" or model.report_.stretch is not None
 
     def standing_in(points: np.ndarray) -> Described:
         data = Dataset(points, whole.names, kind=whole.kind, unit=whole.unit, crs=whole.crs)
@@ -164,11 +164,15 @@ def level_set(fitted: ModelEntry, level: float, extend: float) -> Shape:
     return facing_out(fitted, fitted.model.level_set(sign(fitted) * level + 0.0, extend))
 
 
+def scale_notes(fitted: ModelEntry) -> list[str]:
+    return ["The columns were standardized, so lengths are in standard deviations."] * fitted.model.standardized_
+
+
 def has_space(fitted: ModelEntry) -> bool:
     """Whether the rows themselves are worth a view: as they are, or a curve's or surface's by principal components."""
     model, data = fitted.model, described(fitted).data
     is_laid_out = model.manifold_.kind in ("curve", "atlas") and model.dim_ <= 2
-    return model.n_features_in_ in (2, 3) or (is_laid_out and not data.image_shape)
+    return (model.n_features_in_ in (2, 3) or is_laid_out) and not data.image_shape
 
 
 def space_scene(fitted: ModelEntry, margin: float = 0.03) -> figures.Scene:

@@ -95,11 +95,12 @@ def show(
     here = _place(fitted, chart, spans, now[None])
     path = _on_path(fitted, spans, ends) if ends else None
     drawing = _Drawing(fitted, here, path, blend_between(fitted, *ends, 2) if ends else None, values.get(PATH, 0.0))
-    if has_space(fitted) and (fitted.model.n_features_in_ <= 3 or described(fitted).data.kind == "coordinates"):
+    columns = fitted.model.n_features_in_
+    if has_space(fitted):
         drawing.add_space()
-    elif described(fitted).data.image_shape:
+    if described(fitted).data.image_shape:
         drawing.add_pictures()
-    else:
+    elif not has_space(fitted) or 3 < columns <= _MOST_BARS:
         drawing.add_bars()
     drawing.add_chart(axes, spans.get(OFFSET, (0, 0))[1])
 
@@ -252,7 +253,7 @@ class _Drawing:
             self.blend_frames.append(viewer.Frames(0, {"pixels": pictures(self.blend)}, panel=1))
 
     def add_bars(self) -> None:
-        data = self.seen.data
+        data, panel = self.seen.data, len(self.panels)
         names, seen = [figures.plain(name) for name in data.column_names[:_MOST_BARS]], data.points[:, :_MOST_BARS]
         centre, spread = seen.mean(axis=0), np.where(seen.std(axis=0) > 0, seen.std(axis=0), 1)
 
@@ -270,9 +271,9 @@ class _Drawing:
         if self.blend is not None and self.blended is not None:
             ticks = {"symbol": "line-ew-open", "color": figures.MUTED, "size": 10, "line": {"width": 2}}
             figure.add_scatter(x=names, y=bars(self.blended)["y"], mode="markers", marker=ticks, name="straight blend")
-            self.blend_frames.append(viewer.Frames(1, {"y": bars(self.blend)["y"]}))
+            self.blend_frames.append(viewer.Frames(1, {"y": bars(self.blend)["y"]}, panel))
         figure.update_layout(yaxis_range=[-4.5, 4.5], xaxis={"type": "category", "dtick": 1, "tickfont": {"size": 11}})
-        self.movers.append(lambda places: [viewer.Frames(0, bars(places.points))])
+        self.movers.append(lambda places: [viewer.Frames(0, bars(places.points), panel)])
         more = f", first {_MOST_BARS} columns" if len(names) < data.points.shape[1] else ""
         self.panels.append((figure, f"Decoded row against the mean{more}", 3))
 

@@ -4,7 +4,7 @@ import zipfile
 import numpy as np
 import pytest
 import trimesh
-from driving import download, figure, go, labelled, on_tab, upload, views
+from driving import download, figure, go, labelled, on_tab, upload, viewer_state, views
 from exact import painted
 from solids import dataset, fitted_rounded_plate, rounded_plate
 
@@ -93,6 +93,24 @@ def test_curvature_of_a_curve(open_page, stock):
     stock("spiral")
     # The spiral r = 0.03 t bends by about 1 / r, and half its length lies beyond r = 0.37.
     assert abs(float(figure(open_page("Normals and curvature"), "Median"))) == pytest.approx(1 / 0.37, rel=0.15)
+
+
+def test_a_sphere_in_many_columns_is_drawn_measured_and_dragged_over(open_page, tmp_path):
+    turn = np.linalg.qr(np.random.default_rng(0).normal(size=(6, 3))).Q
+    data = store.add_dataset("ball", gc.Dataset(samples.make("sphere", 1_200).points @ turn.T))
+    gc.Gamla(2).fit(data.dataset).save(tmp_path / "ball.gamla")
+    model = store.add_model("ball", tmp_path / "ball.gamla", data).model
+    app = open_page("Data")
+    for title in ("Data", "Chart", "Normals and curvature"):
+        assert views(go(app, title))[0]["panels"][0]["cloud"]["total"] == 1_200, title
+    assert float(figure(app, "Median")) == pytest.approx(1 / 0.5**2, rel=0.05)
+
+    rows = model.describe(data.dataset)
+    elsewhere = rows[rows["chart"] != labelled(go(app, "Latent sliders").selectbox, "Chart").value].iloc[0]
+    viewer_state(app, "latent").dragged = elsewhere[["z1", "z2"]].to_numpy(float)
+    assert labelled(app.run().selectbox, "Chart").value == elsewhere["chart"]
+    sliders = [slider["value"] for slider in views(app)[0]["sliders"]]
+    assert sliders[:2] == pytest.approx(elsewhere[["z1", "z2"]].tolist(), abs=1e-3)
 
 
 def test_a_typed_probe_gives_its_distance(open_page, stock):
