@@ -103,7 +103,7 @@ def show(entry: store.DataEntry) -> None:
         color = ui.controls.choice("Colour by", "data-color", colors, of=entry) if colors else None
     with view:
         panel, file = picture(entry, color, preview.step), f"{entry.path.name} {entry.path.stat().st_size}"
-        ui.viewer.show(panel, key="data", height=VIEW_HEIGHT, subject=file, **preview.options)
+        ui.viewer.show(panel, key=isolating.VIEW_KEY, height=VIEW_HEIGHT, subject=file, **preview.options)
 
 
 open_something()

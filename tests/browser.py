@@ -146,14 +146,14 @@ def serving(home):
 
 
 @contextmanager
-def browsing(url, theme="light", size=(1366, 800)):
+def browsing(url, theme="light", size=(1366, 800), flags=()):
     from playwright.sync_api import sync_playwright
 
     chromium = next(filter(None, map(shutil.which, ("chromium", "chromium-browser", "google-chrome"))), None)
     if chromium is None:
         pytest.skip("Chromium is not installed")
     with sync_playwright() as playwright:
-        browser = playwright.chromium.launch(executable_path=chromium, args=CHROMIUM_FLAGS)
+        browser = playwright.chromium.launch(executable_path=chromium, args=[*CHROMIUM_FLAGS, *flags])
         context = browser.new_context(viewport=dict(zip(("width", "height"), size, strict=True)), color_scheme=theme)
         try:
             yield Tab(context.new_page(), url)
@@ -170,7 +170,7 @@ def server(tmp_path_factory):
 @pytest.fixture(scope="module")
 def shared_tab(server):
     """A new tab would spend seconds compiling Streamlit's and Plotly's scripts again."""
-    with browsing(server.url) as opened:
+    with browsing(server.url, flags=["--webgl-antialiasing-mode=none"]) as opened:
         yield opened
 
 

@@ -1,6 +1,7 @@
 """The Data page's tools for isolating an object. Each shows the rows of its step before the step is taken."""
 
 import json
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -17,20 +18,50 @@ from gamla_core.ui.current import choose_data, remember
 from gamla_core.ui.downloads import download_file
 from gamla_core.ui.reading_form import apply
 from gamla_core.ui.widgets import friendly, text
+from gamla_core.wording import titled
 from gamla_core.workspace import rereading
 from gamla_core.workspace.store import DataEntry
 
-_HINTS = {
-    "Loop": "Drag a loop round the rows. It takes them at every depth.",
-    "Rectangle": "Drag a rectangle round the rows. It takes them at every depth.",
-    "Box": "Move the box's sides with the sliders under the view.",
-    "Floor": "The largest plane, such as a floor or a table, is marked.",
-    "Cluster": "All but the largest cluster is marked.",
-    "Thin": "Keeps one row in each cell of a grid.",
-}
-_IN_THE_PLANE = ("Loop", "Cluster", "Thin")
-_LENGTHS = {"Floor": "tolerance", "Cluster": "gap", "Thin": "spacing"}
+VIEW_KEY = "data"
+
 _BOX_STOPS = 500
+
+
+@dataclass(frozen=True)
+class _Tool:
+    """counted: what its rows are. buttons: by label, whether they remove the rows.
+
+    length: the name of its one setting, and what gives the usual value.
+    """
+
+    hint: str
+    counted: str = "inside"
+    buttons: dict[str, bool] = field(default_factory=lambda: {"Keep": False, "Remove": True})
+    length: tuple[str, Callable[[Dataset], float]] | None = None
+    needs_space: bool = False
+
+
+_TOOLS = {
+    "Loop": _Tool("Drag a loop round the rows. It takes them at every depth."),
+    "Rectangle": _Tool("Drag a rectangle round the rows. It takes them at every depth.", needs_space=True),
+    "Box": _Tool("Move the box's sides with the sliders under the view.", needs_space=True),
+    "Floor": _Tool(
+        "The largest plane, such as a floor or a table, is marked.",
+        "on the plane",
+        {"Remove the plane": True},
+        ("tolerance", lambda data: floor.largest_plane(data.points)[2]),
+        needs_space=True,
+    ),
+    "Cluster": _Tool(
+        "All but the largest cluster is marked.",
+        "in the largest cluster",
+        {"Keep the largest": False},
+        ("gap", clusters.usual_gap),
+    ),
+    "Thin": _Tool(
+        "Keeps one row in each cell of a grid.", "would stay", {"Thin out": False}, ("spacing", clusters.usual_spacing)
+    ),
+}
 
 
 @dataclass
@@ -48,7 +79,7 @@ def applies(data: Dataset) -> bool:
 def choose_tool(entry: DataEntry) -> str | None:
     """The row of tools, with Undo."""
     steps = entry.reading.get("isolate", [])
-    tools = list(_HINTS) if entry.dataset.points.shape[1] == 3 else _IN_THE_PLANE
+    tools = [name for name, tool in _TOOLS.items() if entry.dataset.points.shape[1] == 3 or not tool.needs_space]
     with st.container(horizontal=True, vertical_alignment="center", gap="xsmall"):
         st.markdown("**Isolate**", width="content")
         look: dict[str, Any] = {"widget": st.segmented_control, "label_visibility": "collapsed"}
@@ -70,10 +101,10 @@ def offer_step(entry: DataEntry, tool: str | None) -> Preview:
     if tool is None:
         return preview
     with st.container(border=True), friendly():
-        st.caption(_HINTS[tool])
+        st.caption(_TOOLS[tool].hint)
         step: dict[str, Any] | None
-        if tool in _LENGTHS:
-            step = _ask_length(entry, tool)
+        if length := _TOOLS[tool].length:
+            step = {"step": tool.lower(), length[0]: _ask_length(entry, *length)}
         elif tool == "Box":
             step = _box(entry, preview)
         else:
@@ -81,12 +112,8 @@ def offer_step(entry: DataEntry, tool: str | None) -> Preview:
         if step:
             count = int(marked(entry, json.dumps(step)).sum())
             preview.step = None if tool in ("Box", "Thin") else json.dumps(step)
-            _offer_buttons(entry, tool, step, count)
+            _offer_buttons(entry, _TOOLS[tool], step, count)
     return preview
-
-
-def view_state() -> viewer.ViewerState:
-    return viewer.state("data")
 
 
 @remember("Selecting", most=2)
@@ -98,15 +125,13 @@ def highlighted(entry: DataEntry, step: str) -> np.ndarray:
     return ~marked(entry, step) if json.loads(step)["step"] == "cluster" else marked(entry, step)
 
 
-def _offer_buttons(entry: DataEntry, tool: str, step: dict[str, Any], count: int) -> None:
-    where = {"Floor": "on the plane", "Cluster": "in the largest cluster", "Thin": "would stay"}.get(tool, "inside")
-    st.markdown(f"**{count:,}** of {counted(int(entry.dataset.valid.sum()), 'row')} {where}")
-    actions = {"Floor": {"Remove the plane": True}, "Cluster": {"Keep the largest": False}, "Thin": {"Thin out": False}}
+def _offer_buttons(entry: DataEntry, tool: _Tool, step: dict[str, Any], count: int) -> None:
+    st.markdown(f"**{count:,}** of {counted(int(entry.dataset.valid.sum()), 'row')} {tool.counted}")
     with st.container(horizontal=True, gap="xsmall"):
-        for label, remove in actions.get(tool, {"Keep": False, "Remove": True}).items():
+        for label, remove in tool.buttons.items():
             if st.button(label, type="secondary" if label == "Remove" else "primary", disabled=not count):
                 _take(entry, [*entry.reading.get("isolate", []), step | {"remove": remove}])
-        if tool not in _LENGTHS:
+        if not tool.length:
             st.button("Clear", type="tertiary", on_click=_clear_outline)
 
 
@@ -124,14 +149,14 @@ def _arrive(entry: DataEntry) -> None:
 
 
 def _clear_outline() -> None:
-    state = view_state()
+    state = viewer.state(VIEW_KEY)
     state.loop.clear()
     state.sliders.clear()
     state.view = None
 
 
 def _outline(entry: DataEntry, tool: str, preview: Preview) -> dict[str, Any] | None:
-    state, in_space = view_state(), entry.dataset.points.shape[1] == 3
+    state, in_space = viewer.state(VIEW_KEY), entry.dataset.points.shape[1] == 3
     # A loop in space means nothing without its camera, which a reload does not keep.
     drawn = len(state.loop) > 2 and in_space == (state.view is not None)
     if not in_space:
@@ -143,7 +168,7 @@ def _outline(entry: DataEntry, tool: str, preview: Preview) -> dict[str, Any] | 
 
 
 def _box(entry: DataEntry, preview: Preview) -> dict[str, Any] | None:
-    data, moved, sliders = entry.dataset, view_state().sliders, []
+    data, moved, sliders = entry.dataset, viewer.state(VIEW_KEY).sliders, []
     ends: list[list[float | None]] = [[None] * 3, [None] * 3]
     for axis, (name, values) in enumerate(zip(data.column_names, data.points.T, strict=True)):
         low, high = float(np.fmin.reduce(values)), float(np.fmax.reduce(values))
@@ -158,15 +183,13 @@ def _box(entry: DataEntry, preview: Preview) -> dict[str, Any] | None:
     return None if ends == [[None] * 3] * 2 else {"step": "box", "low": ends[0], "high": ends[1]}
 
 
-def _ask_length(entry: DataEntry, tool: str) -> dict[str, Any]:
-    name, usual, unit = _LENGTHS[tool], _usual_length(entry, tool), entry.dataset.unit
-    label = text(name.capitalize() + (f" ({unit})" if unit else ""))
+def _ask_length(entry: DataEntry, name: str, find: Callable[[Dataset], float]) -> float:
+    usual, label = _usual_length(entry, name, find), titled(name.capitalize(), entry.dataset.unit)
     step = 10 ** np.floor(np.log10(usual)) / 2
-    return {"step": tool.lower(), name: controls.number(label, f"isolate-{name}", usual, 0.0, of=entry, step=step)}
+    return controls.number(text(label), f"isolate-{name}", usual, 0.0, of=entry, step=step)
 
 
 @remember("Looking at the points")
-def _usual_length(entry: DataEntry, tool: str) -> float:
-    data = entry.dataset.take(entry.dataset.valid)
-    usual = {"Floor": lambda data: floor.largest_plane(data.points)[2], "Cluster": clusters.usual_gap}
-    return float(f"{usual.get(tool, clusters.usual_spacing)(data):.2g}")
+def _usual_length(entry: DataEntry, name: str, _find: Callable[[Dataset], float]) -> float:
+    """Streamlit tells the calls apart by all but `_find`."""
+    return float(f"{_find(entry.dataset.take(entry.dataset.valid)):.2g}")

@@ -118,10 +118,11 @@ def test_a_long_expansion_fits_the_page_and_a_resize_keeps_no_camera(tab, stock)
 
 def test_grid_lines_stand_out_from_either_theme(tab, stock):
     stock("holed-sheet")
-    for theme in ("light", "dark"):
-        tab.page.emulate_media(color_scheme=theme)
-        color = tab.open("chart").view(1).evaluate("view => view.data[1].line.color")
-        assert (int(color[1:3], 16) > 127) == (theme == "dark")
+    view = tab.open("chart").view(1).element_handle()
+    red = "parseInt(view.data[1].line.color.slice(1, 3), 16)"
+    assert view.evaluate(f"view => {red}") < 127
+    tab.page.emulate_media(color_scheme="dark")
+    tab.page.wait_for_function(f"view => {red} > 127", arg=view)
 
 
 def test_three_tabs_queue_their_fits_and_stay_usable(tab, server):
