@@ -6,7 +6,8 @@ from gamla_core.dataset import Dataset
 from gamla_core.figures.coloring import sample_rows
 from gamla_core.figures.scene import Scene
 
-_ROWS_FOR_AXES = 500
+# The axes are found from a sample of at most so many rows, and so many values.
+_MOST_ROWS, _MOST_VALUES = 500, 5_000_000
 
 
 class Space:
@@ -16,7 +17,7 @@ class Space:
         self.data, self.is_projected = data, data.points.shape[1] > 3
         self.names, self.unit = data.column_names, data.unit
         if self.is_projected:
-            seen = data.points[sample_rows(len(data), _ROWS_FOR_AXES)]
+            seen = data.points[sample_rows(len(data), min(_MOST_ROWS, _MOST_VALUES // data.points.shape[1] + 3))]
             self._centre, spread = np.nanmean(seen, axis=0), np.nanstd(seen, axis=0)
             scale = np.where(spread > 0, spread, 1) if data.kind == "measurements" else 1
             standard = np.nan_to_num((seen - self._centre) / scale)
