@@ -7,7 +7,7 @@ import streamlit as st
 
 from gamla_core import ui, wording
 from gamla_core.errors import InputError, counted
-from gamla_core.ui import chart_view, dimension_test, fitting, piece_list, training_view, uploads
+from gamla_core.ui import chart_view, dimension_test, fitting, guide, piece_list, training_view, uploads
 from gamla_core.ui.current import warn_if_outdated
 from gamla_core.ui.described import is_surface
 from gamla_core.ui.shelf import shelf
@@ -111,6 +111,8 @@ with st.container(horizontal=True, vertical_alignment="center"):
     button = st.container(width="content")
     with st.popover("Advanced settings", icon=":material/tune:"), st.container(width=520):
         settings = advanced_settings(entry)
+    is_guided = guide.is_wanted(entry)
+    settings["guide"] = guide.clicked(entry) if is_guided else None
     kind: Any = "secondary" if fitted else "primary"
     if button.button(
         "Fit again" if fitted else "Fit", type=kind, icon=":material/play_arrow:", disabled=running, width=150
@@ -125,6 +127,8 @@ with st.container(horizontal=True, vertical_alignment="center"):
 ui.job_panel(fitting.KIND, entry.id, lambda job: training_view.while_running(job, entry.dataset.unit))
 # One container, so that what lies below stays open when a fit ends.
 with st.container(), ui.friendly():
+    if is_guided:
+        guide.show(entry)
     if fitted and not running:
         show_report(fitted)
         if is_surface(fitted) and (count := fitted.model.report_.pieces) > 1:

@@ -107,10 +107,12 @@ class Runner:
         *,
         about: str = "",
         facts: Mapping[str, Any] | None = None,
+        first: Callable[[Job], object] | None = None,
         then: Callable[[Job], object] | None = None,
     ) -> Job:
         """Queue `gamla *arguments`, unless that is under way already.
 
+        first: puts files that the command reads into the job's folder.
         then: runs on another thread after success, before the job counts as done.
         """
         owner = (os.getpid(), psutil.Process().create_time())
@@ -123,6 +125,8 @@ class Runner:
                 self.dismiss(old)
             with writing(job.folder.parent):
                 job.folder.mkdir(parents=True)
+                if first:
+                    first(job)
             self._own[job.id] = job
             self._update(job.id, state="queued")
             self._queue.put((job.id, then))

@@ -27,7 +27,7 @@ _PARTS = ("basics", "camera", "splats", "space", "tools", "panel", "sliders", "v
 _SCRIPT = "\n".join(Path(__file__).with_name(f"{part}.js").read_text(encoding="utf-8") for part in _PARTS)
 _SOLID_TRACES = ("scatter3d", "mesh3d", "surface", "cone")
 _STYLE = Path(__file__).with_name("viewer.css").read_text(encoding="utf-8")
-_PICKS_KEPT = 16
+_PICKS_KEPT = 64
 
 
 @dataclass(frozen=True, eq=False)
@@ -140,7 +140,7 @@ def show(
     sliders: Sequence[Slider] = (),
     camera: str | None = None,
     link: bool = True,
-    pick: bool = False,
+    pick: bool | Literal["anywhere"] = False,
     select: bool = False,
     outline: Literal["loop", "rectangle"] | None = None,
     handle: Handle | None = None,
@@ -152,7 +152,8 @@ def show(
     key: from `tab.key`, if the sliders belong to a data set or a model.
     camera: 3D views with the same name turn together and keep their view across pages. By default, the data set's.
     link: False gives each panel a camera of its own.
-    pick, select: report clicks on points; offer a lasso in flat panels. outline: what a drag draws in space.
+    pick: report clicks on points; with "anywhere", a flat panel reports the very place instead.
+    select: offer a lasso in flat panels. outline: what a drag draws in space.
     subject: a view keeps its direction when the camera's name changes and this does not.
     """
     current = state(key)
@@ -187,6 +188,7 @@ def show(
 def _hear(current: ViewerState, event: Mapping[str, Any] | None) -> None:
     if not event or event["stamp"] <= current.heard:
         return
+    clicks = [click for click in event.get("picks", ()) if click["stamp"] > current.heard]
     current.heard = event["stamp"]
     current.sliders.update(event.get("sliders", {}))
     if "loop" in event:
@@ -195,9 +197,9 @@ def _hear(current: ViewerState, event: Mapping[str, Any] | None) -> None:
         current.dragged = np.array(event["dragged"], float)
     if "measure" in event:
         current.measure = (event["panel"], np.array(event["measure"], float)) if event["measure"] else None
-    if click := event.get("pick"):
+    for click in clicks:
         current.picks.append(Pick(click["panel"], click["trace"], click["row"], np.array(click["point"], float)))
-        del current.picks[:-_PICKS_KEPT]
+    del current.picks[:-_PICKS_KEPT]
 
 
 def _measured(current: ViewerState, panels: Sequence[Panel]) -> dict[str, Any] | None:

@@ -178,6 +178,14 @@ class Panel {
     return (space?.scene && space.toScreen && space.splats.pick(space.onScreen(event))) ?? this.hovered;
   }
 
+  // Of a flat panel, between its axes.
+  placeUnder({ clientX, clientY }) {
+    const [box, { xaxis, yaxis }] = [this.view.getBoundingClientRect(), this.view._fullLayout];
+    const [x, y] = [clientX - box.left - xaxis._offset, clientY - box.top - yaxis._offset];
+    const isInside = x >= 0 && x <= xaxis._length && y >= 0 && y <= yaxis._length;
+    return isInside ? { trace: 0, row: null, place: [xaxis.p2l(x), yaxis.p2l(y)] } : null;
+  }
+
   // Plotly's own click also fires when a turn starts on a point, so a pick is a release without movement.
   press(down) {
     const { space, viewer, view } = this;
@@ -188,7 +196,7 @@ class Panel {
     if (!viewer.data.pick && !measuring) return;
     const pressed = this.hovered;
     const released = (up) => {
-      const point = this.under(up) || pressed;
+      const point = viewer.data.pick === "anywhere" && !space ? this.placeUnder(down) : this.under(up) || pressed;
       if (!point || Math.hypot(up.clientX - down.clientX, up.clientY - down.clientY) > CLICK_SLOP_PX) return;
       if (measuring) return space.tools.measure(point.place);
       const place = plus(view.layout.meta?.origin ?? [0, 0], point.place);

@@ -11,7 +11,7 @@ class Viewer {
     this.row = element(this.root, "div", "gamla-panels");
     this.rack = element(this.root, "div", "gamla-sliders");
     this.root.gamlaViewer = this;
-    Object.assign(this, { panels: [], sliders: [], handle: new Handle(this), told: 0, unheard: {} });
+    Object.assign(this, { panels: [], sliders: [], handle: new Handle(this), told: 0, unheard: {}, picks: [] });
   }
 
   get upToDate() {
@@ -22,6 +22,7 @@ class Viewer {
     Object.assign(this, { data, send });
     const { upToDate } = this;
     if (upToDate) this.unheard = {};
+    this.picks = this.picks.filter((pick) => pick.stamp > data.heard);
     while (this.sliders.length > data.sliders.length) this.sliders.pop().box.remove();
     data.sliders.forEach((spec, i) => (this.sliders[i] ??= new Slider(this)).configure(spec, upToDate));
     this.rack.classList.toggle("gamla-paired", data.sliders.some((spec) => spec.clips));
@@ -49,10 +50,11 @@ class Viewer {
     this.refresh();
   }
 
-  // Streamlit may merge quick events into the last, so each repeats the slider moves not yet answered.
-  tell(event) {
+  // Streamlit may merge quick events into the last, so each repeats the slider moves and picks not yet answered.
+  tell({ pick, ...event }) {
     this.told = Math.max(Date.now(), this.told + 1);
-    this.send("event", { ...event, sliders: { ...this.unheard }, stamp: this.told });
+    if (pick) this.picks.push({ ...pick, stamp: this.told });
+    this.send("event", { ...event, sliders: { ...this.unheard }, picks: [...this.picks], stamp: this.told });
   }
 
   redraw() {
