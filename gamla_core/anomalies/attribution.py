@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 
 import numpy as np
+from scipy.cluster import vq
 from torch import Tensor
 
 from gamla_core.anomalies import scoring
@@ -43,8 +44,6 @@ def deviations(manifold: Manifold, points: Tensor) -> Deviations:
 
 def types(deviations: Deviations, limit: float, count: int) -> np.ndarray:
     """(N,) from 1 to `count`. The rows that score above `limit` define the types, and every row gets the nearest."""
-    from sklearn.cluster import KMeans
-
     limits.GROUPS.check(n_types=count)
     flagged = int((deviations.scores > limit).sum())
     chosen = np.argsort(-deviations.scores)[: flagged if flagged >= count else _ROWS_A_TYPE * count]
@@ -52,11 +51,17 @@ def types(deviations: Deviations, limit: float, count: int) -> np.ndarray:
     count = min(count, len(np.unique(directions.round(6), axis=0)))
     if count <= 1:
         return np.ones(len(deviations.scores), dtype=np.int64)
-    centres = unit(KMeans(count, n_init=10, random_state=0).fit(directions).cluster_centers_)
+    centres = unit(_k_means(directions, count))
     # Numbered by the column that leads each type, a rise before a fall, so that another fit gives the same numbers.
     leading = np.abs(centres).argmax(axis=1)
-    order = np.lexsort((-centres[np.arange(count), leading], leading))
+    order = np.lexsort((-centres[np.arange(len(centres)), leading], leading))
     return (deviations.directions @ centres[order].T).argmax(axis=1) + 1
+
+
+def _k_means(rows: np.ndarray, count: int) -> np.ndarray:
+    """The best centres from ten k-means++ starts. scikit-learn's would take longer to import than a command to run."""
+    starts = (vq.kmeans2(rows, count, iter=1, minit="++", rng=seed)[0] for seed in range(10))
+    return min((vq.kmeans(rows, start)[0] for start in starts), key=lambda own: np.square(vq.vq(rows, own)[1]).sum())
 
 
 def has_causes(manifold: Manifold) -> bool:

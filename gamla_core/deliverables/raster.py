@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 import numpy as np
-from scipy import ndimage
+import scipy
 
 _MOST_PIXELS = 400_000
 # In pixels.
@@ -25,7 +25,7 @@ class Raster:
 
     def at(self, z: np.ndarray) -> np.ndarray:
         places = (z - self.origin) / self.pixel - 0.5
-        return ndimage.map_coordinates(self.values, places.T[::-1], order=0, mode="nearest")
+        return scipy.ndimage.map_coordinates(self.values, places.T[::-1], order=0, mode="nearest")
 
 
 def rasterize(z: np.ndarray, values: np.ndarray, extent: np.ndarray, area: float, reach: float) -> Raster:
@@ -39,12 +39,12 @@ def rasterize(z: np.ndarray, values: np.ndarray, extent: np.ndarray, area: float
     # Closing fills the gaps between rows without growing the picture past the data's edge.
     reach = float(np.clip(reach / pixel, _LEAST_REACH, _MOST_REACH))
     margin = int(reach) + 1
-    near = ndimage.distance_transform_edt(np.pad(counts, margin) == 0) <= reach
-    covered = (ndimage.distance_transform_edt(near) > reach - 1.5)[margin:-margin, margin:-margin]
+    near = scipy.ndimage.distance_transform_edt(np.pad(counts, margin) == 0) <= reach
+    covered = (scipy.ndimage.distance_transform_edt(near) > reach - 1.5)[margin:-margin, margin:-margin]
     # Normalized convolution (Knutsson and Westin, 1993). The wide kernel speaks only where the narrow one has no rows.
     sums, counts = (
-        ndimage.gaussian_filter(part, _BLUR, mode="constant")
-        + 0.01 * ndimage.gaussian_filter(part, reach / 2, mode="constant")
+        scipy.ndimage.gaussian_filter(part, _BLUR, mode="constant")
+        + 0.01 * scipy.ndimage.gaussian_filter(part, reach / 2, mode="constant")
         for part in (sums, counts)
     )
     return Raster(

@@ -5,7 +5,7 @@ from functools import cached_property
 
 import numpy as np
 import pandas as pd
-from scipy.optimize import least_squares
+import scipy
 from scipy.spatial import cKDTree
 
 from gamla_core.meshes.measures import dot, length, tangent_frames, unit
@@ -153,7 +153,11 @@ def _profile(places: np.ndarray, values: np.ndarray, noise: float) -> np.ndarray
         return None
     start, fits = [0.9, 0, 0, 1, 0, 1], []
     for shape in _PROFILES:
-        fits.append(least_squares(residuals, start, loss="huber", f_scale=2.5, ftol=1e-4, max_nfev=15, args=shape))
+        fits.append(
+            scipy.optimize.least_squares(
+                residuals, start, loss="huber", f_scale=2.5, ftol=1e-4, max_nfev=15, args=shape
+            )
+        )
         start = fits[0].x
     costs = np.array([fit.cost for fit in fits])
     if 2 * costs.min() > 1.6 * len(values):

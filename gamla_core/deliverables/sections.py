@@ -7,8 +7,8 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
+import scipy
 from numpy.typing import ArrayLike
-from scipy.optimize import least_squares, linear_sum_assignment
 
 from gamla_core.deliverables.chainage import axis_of
 from gamla_core.errors import InputError, counted
@@ -51,7 +51,7 @@ class Section:
         """Open lines are closed by the shortest chords, which add up to `gap`. The area is by the shoelace formula."""
         lines = [as_complex((line - self.lines[0][0]) @ self.axes.T) for line in self.lines]
         firsts, lasts = np.array([line[[0, -1]] for line in lines]).T
-        following = linear_sum_assignment(np.abs(lasts[:, None] - firsts))[1]
+        following = scipy.optimize.linear_sum_assignment(np.abs(lasts[:, None] - firsts))[1]
         starts = np.concatenate([*(line[:-1] for line in lines), lasts])
         ends = np.concatenate([*(line[1:] for line in lines), firsts[following]])
         steps, fans = np.abs(ends - starts), (starts.conj() * ends).imag / 2
@@ -93,7 +93,9 @@ class Sections:
 
 def _circle(points: np.ndarray, weights: np.ndarray) -> float:
     """The diameter of the least-squares circle through complex points that lie about 0.5 from zero."""
-    fit = least_squares(lambda c: weights**0.5 * (np.abs(points - complex(*c[:2])) - c[2]), [0, 0, 0.5], max_nfev=20)
+    fit = scipy.optimize.least_squares(
+        lambda c: weights**0.5 * (np.abs(points - complex(*c[:2])) - c[2]), [0, 0, 0.5], max_nfev=20
+    )
     return 2 * float(fit.x[2])
 
 

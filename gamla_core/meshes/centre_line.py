@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
-from scipy.interpolate import BSpline
+import scipy
 from scipy.spatial import cKDTree
 
 from gamla_core.meshes.measures import arc_lengths, dot, tangential, unit
@@ -33,7 +33,7 @@ class CentreLine:
         weights, knots = weights / weights.sum(), np.linspace(span[0], span[1], max(_STATIONS, 2 * len(places)))
         slope, start = np.polyfit(places, centres, 1, w=np.sqrt(weights))
         stations, misses = start + knots[:, None] * slope, tangential(centres - start, unit(slope))
-        design = BSpline.design_matrix(places, np.r_[knots[0], knots, knots[-1]], 1).toarray()
+        design = scipy.interpolate.BSpline.design_matrix(places, np.r_[knots[0], knots, knots[-1]], 1).toarray()
         gram, right = design.T * weights @ design, design.T * weights @ centres
         # The third difference lets a bend go on to the ends, and a little of the second keeps those from curling.
         second, third = (each.T @ each for each in (np.diff(np.eye(len(knots)), order, axis=0) for order in (2, 3)))

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
-from scipy import ndimage
+import scipy
 
 from gamla_core.meshes.diagonals import triangle_corners
 from gamla_core.meshes.measures import as_complex, corner_angles, tangential, unit
@@ -61,7 +61,7 @@ class Texels:
         self.weights = weights / weights.sum(axis=1, keepdims=True)
         numbers = np.zeros((side, side), dtype=np.int32)
         numbers[rows, columns] = np.arange(len(rows))
-        nearest = ndimage.distance_transform_edt(owners < 0, return_distances=False, return_indices=True)
+        nearest = scipy.ndimage.distance_transform_edt(owners < 0, return_distances=False, return_indices=True)
         self._nearest = numbers[tuple(nearest)][::-1]
 
     def blend(self, values: np.ndarray) -> np.ndarray:

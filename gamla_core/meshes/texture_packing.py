@@ -4,8 +4,8 @@ The largest goes first, and each takes the free place and the quarter turn that 
 """
 
 import numpy as np
+import scipy
 from PIL import Image, ImageDraw
-from scipy import ndimage
 
 from gamla_core.meshes.measures import as_pairs
 
@@ -94,7 +94,7 @@ def _placed(flat: np.ndarray, tiles: list[np.ndarray]) -> np.ndarray:
 def _mask(flat: np.ndarray) -> np.ndarray:
     """The cells under an island, and one more above and to the right for the gutter."""
     width, height = as_pairs(flat).max(axis=(0, 1)).astype(int) + 2
-    return ndimage.binary_dilation(rasterized(flat, (height, width)) >= 0, [[0, 0, 0], [0, 1, 1], [0, 1, 1]])
+    return scipy.ndimage.binary_dilation(rasterized(flat, (height, width)) >= 0, [[0, 0, 0], [0, 1, 1], [0, 1, 1]])
 
 
 def _room(free: np.ndarray) -> np.ndarray:

@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.ndimage import gaussian_filter1d
+import scipy
 from scipy.sparse.csgraph import dijkstra
 
 from gamla_core.meshes.centre_line import CentreLine
@@ -148,7 +148,7 @@ def _swept(line: CentreLine, vertices: np.ndarray, spacing: float) -> Tube | Non
         factors = np.maximum(solution[:, 0] / radius, 0.1)
         if step == _ROUND_STEPS + _PROFILE_STEPS:
             blur = min(2 * roughness / spacing + 0.3, 3) * radius * len(places) / np.ptp(chainages)
-            return Tube(line, profile, opening, places, gaussian_filter1d(factors, blur, mode="nearest"))
+            return Tube(line, profile, opening, places, scipy.ndimage.gaussian_filter1d(factors, blur, mode="nearest"))
         # A centre that wanders by less than the wall's own roughness is no bend. A circle's misfit is mostly shape.
         tolerance = max(_LEAST_TOLERANCE * radius, (0.5 if is_round else 2.3) * roughness)
         line = CentreLine.through(
@@ -165,7 +165,7 @@ def _profile(offsets: np.ndarray, spacing: float) -> tuple[np.ndarray, float | N
     counts = np.bincount(sectors, minlength=count)
     radii, directions = mean_by(sectors, np.abs(offsets), count), mean_by(sectors, offsets / np.abs(offsets), count)
     is_bare = counts < 0.15 * np.quantile(counts, 0.75)
-    emptiest = gaussian_filter1d(is_bare * 1.0, count / 8, mode="wrap") * is_bare
+    emptiest = scipy.ndimage.gaussian_filter1d(is_bare * 1.0, count / 8, mode="wrap") * is_bare
     opening = 2 * np.pi * (emptiest.argmax() + 0.5) / count if is_bare.any() else None
     return (radii * np.exp(1j * np.angle(directions)))[~is_bare & (counts > 0)], opening
 

@@ -4,7 +4,7 @@ import atexit
 import gc
 import os
 
-_OBJECTS_BETWEEN_COLLECTIONS = 100_000
+_OBJECTS_BETWEEN_COLLECTIONS = 1_000_000
 
 
 def tune_process() -> None:

@@ -40,11 +40,12 @@ def test_help_loads_nothing_heavy():
 def test_a_command_that_uses_a_model_loads_neither_scikit_learn_nor_the_fitting_code(gamla, tmp_path):
     gc.write(tmp_path / "scan.ply", gc.Dataset(saddle(*square(600))))
     gamla("fit", "scan.ply")
+    gc.write(tmp_path / "new.ply", gc.Dataset(saddle(*square(50)) + np.random.default_rng(0).normal(0, 0.05, (50, 3))))
     script = "import atexit, sys; from gamla_core import cli; atexit.register(lambda: print(*sys.modules)); cli.main()"
-    command = [sys.executable, "-c", script, "apply", "scan.gamla", "scan.ply", "-o", "out.csv"]
+    command = [sys.executable, "-c", script, "apply", "scan.gamla", "new.ply", "-o", "out.csv"]
     loaded = subprocess.run(command, capture_output=True, text=True, check=True).stdout.split()
     assert "gamla_core.fitted" in loaded
-    assert not {"sklearn", "sympy", "gamla_core.fit.pipeline", "gamla_core.cad"} & set(loaded)
+    assert not {"sklearn", "sympy", "scipy.optimize", "gamla_core.fit.pipeline", "gamla_core.cad"} & set(loaded)
 
 
 def test_a_coloured_scan_gives_textured_quads_by_default(gamla, tmp_path):

@@ -9,6 +9,7 @@ from solids import dataset, flange
 
 import gamla_core as gc
 from gamla_core import deliverables
+from gamla_core.numerics import neighbours
 
 pytestmark = pytest.mark.skipif(torch.cuda.is_available(), reason="tests/cuda runs on the real one")
 
@@ -17,6 +18,8 @@ pytestmark = pytest.mark.skipif(torch.cuda.is_available(), reason="tests/cuda ru
 def gpu(monkeypatch):
     monkeypatch.setattr(torch.cuda, "is_available", lambda: True)
     monkeypatch.setattr(torch.cuda, "device_count", lambda: 1)
+    # Comparing all pairs, which suits a GPU, is slow on the host.
+    monkeypatch.setattr(neighbours, "_PAIRS_PER_TREE_STEP", 30)
     # Other threads would not share the pretence.
     threads = torch.get_num_threads()
     torch.set_num_threads(1)

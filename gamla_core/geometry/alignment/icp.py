@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterable
 from typing import NamedTuple
 
 import numpy as np
-from scipy import ndimage
+import scipy
 from scipy.spatial.transform import Rotation
 
 from gamla_core.geometry.alignment.voting import Oriented
@@ -58,7 +58,7 @@ class GridSurface:
         self._low, self._shape = low - margin, ((sides + 2 * margin) / self.cell).astype(int) + 1
         owners = np.full(self._shape, -1)
         owners.flat[self._cells(samples.points)] = np.arange(len(samples.points))
-        nearest = ndimage.distance_transform_edt(owners < 0, return_distances=False, return_indices=True)
+        nearest = scipy.ndimage.distance_transform_edt(owners < 0, return_distances=False, return_indices=True)
         self._owners, self._samples = owners[tuple(nearest)].ravel(), samples
 
     def _cells(self, points: np.ndarray) -> np.ndarray:

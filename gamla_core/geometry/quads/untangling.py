@@ -3,7 +3,7 @@
 from dataclasses import replace
 
 import numpy as np
-from scipy.optimize import Bounds, minimize
+import scipy
 
 from gamla_core.geometry.quads.draped import Draped
 from gamla_core.meshes.measures import area_vectors, dot, face_areas, length, unit
@@ -108,13 +108,13 @@ def _unfolded(points: np.ndarray, quads: np.ndarray, up: np.ndarray, freedoms: n
 
     shares = np.zeros(freedoms.size // 3)
     for softness in (0.3, 0.03):
-        shares = minimize(
+        shares = scipy.optimize.minimize(
             energy,
             shares,
             (softness,),
             "L-BFGS-B",
             jac=True,
-            bounds=Bounds(-_FARTHEST, _FARTHEST),
+            bounds=scipy.optimize.Bounds(-_FARTHEST, _FARTHEST),
             options={"maxiter": 15},
         ).x
     return placed(shares)
