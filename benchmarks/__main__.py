@@ -11,7 +11,7 @@ from pathlib import Path
 
 from benchmarks.harness import Options, Table, failed, in_child, run_group, timed
 
-GROUPS = ["library", "parts", "files", "command", "app", "browser", "peers", "shapes", "gpu"]
+GROUPS = ["library", "parts", "files", "command", "app", "browser", "peers", "charts", "shapes", "gpu"]
 
 
 def hardware() -> str:

@@ -7,9 +7,7 @@ from typing import Any
 
 import numpy as np
 import torch
-from scipy.spatial import procrustes
 from sklearn.decomposition import PCA
-from sklearn.manifold import Isomap
 
 import gamla_core as gc
 from benchmarks import inputs
@@ -26,11 +24,10 @@ def run(options: Options) -> list[Table]:
     gc.Gamla(dim=2).fit(few)  # first calls load code
     _adam_autoencoder(few, 2, 8, 1)
     count = options.size(50_000, 3_000)
-    # UMAP comes last: its compiler stays in memory, and resets the number of threads that torch uses.
-    return [_normals(count), _smoothing(count), _images(options), _charts(options)]
+    return [_normals(count), _smoothing(count), _images(options)]
 
 
-def _compare(table: Table, tools: Tools, judge: Callable[[Any], list[str]]) -> Table:
+def compare(table: Table, tools: Tools, judge: Callable[[Any], list[str]]) -> Table:
     for name, work in tools.items():
         try:
             found, taken = measured(work)
@@ -42,7 +39,7 @@ def _compare(table: Table, tools: Tools, judge: Callable[[Any], list[str]]) -> T
     return table
 
 
-def _table(title: str, about: str, *errors: str) -> Table:
+def peers_table(title: str, about: str, *errors: str) -> Table:
     return Table(f"Peers: {title}", about, ["Tool", "Time", "Peak memory", *errors])
 
 
@@ -54,31 +51,6 @@ def _best_of_sweep(name: str, work: Callable[[int], Any], error: Callable[[Any],
         return {name: partial(import_module, "open3d")}
     best = min(NEIGHBOURS, key=lambda count: error(work(count)))
     return {f"{name}, {count} neighbours{' (best)' * (count == best)}": partial(work, count) for count in (30, best)}
-
-
-def _charts(options: Options) -> Table:
-    points, flat = inputs.s_curve(options.size(5_000, 600), NOISE)
-
-    def umap() -> np.ndarray:
-        return import_module("umap").UMAP().fit_transform(points)
-
-    def autoencoder() -> np.ndarray:
-        return _adam_autoencoder(points, 2, 64, options.size(3_000, 20))(points)[0]
-
-    tools: Tools = {
-        "GAMLA": lambda: gc.Gamla(dim=2).fit_transform(points),
-        "Isomap, 12 neighbours": partial(Isomap(n_neighbors=12).fit_transform, points),
-        "Adam autoencoder": autoencoder,
-        "UMAP, first call, which compiles": umap,
-        "UMAP, second call": umap,
-    }
-    about = (
-        f"{len(points):,} points on an S-shaped sheet, with noise {NOISE}. The error is the RMS distance from the true "
-        "flat coordinates after the best turn and scaling, as a share of their spread. UMAP and the autoencoder do "
-        "not aim to keep lengths."
-    )
-    table = _table("chart", about, "Error")
-    return _compare(table, tools, lambda found: [f"{procrustes(flat, found)[2] ** 0.5:.2%}"])
 
 
 def _normals(count: int) -> Table:
@@ -93,7 +65,9 @@ def _normals(count: int) -> Table:
         f"{', '.join(map(str, NEIGHBOURS))} neighbours, and its time leaves out that search and orienting the normals."
     )
     peers = _best_of_sweep("Open3D", partial(open3d_normals, points), error)
-    return _compare(_table("normals", about, "Mean error"), {**tools, **peers}, lambda found: [f"{error(found):.2f}°"])
+    return compare(
+        peers_table("normals", about, "Mean error"), {**tools, **peers}, lambda found: [f"{error(found):.2f}°"]
+    )
 
 
 def _smoothing(count: int) -> Table:
@@ -108,7 +82,9 @@ def _smoothing(count: int) -> Table:
 
     tools: Tools = {"GAMLA, denoise": partial(gc.denoise, points), **_best_of_sweep("Open3D MLS", open3d_mls, error)}
     about = f"{count:,} points on the closed surface, with noise {2 * NOISE}. Open3D's best is chosen as for normals."
-    return _compare(_table("denoising", about, "RMS distance / noise"), tools, lambda found: [f"{error(found):.3f}"])
+    return compare(
+        peers_table("denoising", about, "RMS distance / noise"), tools, lambda found: [f"{error(found):.3f}"]
+    )
 
 
 def _images(options: Options) -> Table:
@@ -126,7 +102,7 @@ def _images(options: Options) -> Table:
         f"{len(seen):,} images of the MNIST sample, in 12 dimensions, judged on {len(held):,} others. The Adam "
         "autoencoder has two hidden ReLU layers each way, batches of 128 and a learning rate of 0.001."
     )
-    return _compare(_table("images", about, "Squared error an image"), tools, error)
+    return compare(peers_table("images", about, "Squared error an image"), tools, error)
 
 
 def _adam_autoencoder(rows: np.ndarray, dim: int, width: int, steps: int) -> Callable[[np.ndarray], list[np.ndarray]]:

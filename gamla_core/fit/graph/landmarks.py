@@ -34,7 +34,7 @@ class Landmarks:
         variances = np.square(np.linalg.svd(self._around(self.points[:_PROBES]), compute_uv=False)) + 1e-300
         least = variances[:, self.dim - 1]
         is_flat = variances[:, self.dim :].sum(axis=1) < _ROUGHEST * least
-        return is_flat.mean() > _FLAT_SHARE and np.median(least / variances[:, 0]) > _NARROWEST
+        return bool(is_flat.mean() > _FLAT_SHARE and np.median(least / variances[:, 0]) > _NARROWEST)
 
     @cached_property
     def tangents(self) -> np.ndarray:

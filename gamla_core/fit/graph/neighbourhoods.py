@@ -6,6 +6,7 @@ from typing import Self
 
 import numpy as np
 import torch
+from numpy.typing import ArrayLike
 from scipy import sparse
 from scipy.sparse.csgraph import dijkstra, minimum_spanning_tree
 
@@ -43,7 +44,7 @@ class Graph:
         """(E, m): each edge as a vector."""
         return places[self.edges[:, 0]] - places[self.edges[:, 1]]
 
-    def distances(self, sources: np.ndarray | int) -> np.ndarray:
+    def distances(self, sources: ArrayLike) -> np.ndarray:
         return dijkstra(self.links, indices=sources)
 
     def with_edges(self, is_kept: np.ndarray) -> Self:
