@@ -18,10 +18,13 @@ STEPS = ("floor", "cluster", "thin=0.02", "loop=0:0,1:0,0:1")
 
 def run(options: Options) -> list[Table]:
     gc.Gamla(dim=2).fit(pebble(2_000))  # first calls load code
+    if find_spec("open3d"):
+        open3d_cloud(pebble(10))
     sizes = options.size([(0, 30_000), (3, 300_000)], [(0, 6_000)])
     parts = (
         "The bracket sample, as it is and with each triangle split in 64, and scans of it with 0.05 mm of noise. "
-        "A row that names another tool does the same work as the one above it; Open3D's distance is in float32."
+        "A row that names another tool does the same work as the one above it; Open3D's distance is in float32, and "
+        "trimesh's sections are not measured for girth, area and diameter."
     )
     scans = "The closed surface, coloured; and the same standing on a floor among stray points."
     return [by_size("Library: parts", parts, _parts, sizes), by_size("Library: raw scans", scans, _scans, sizes)]

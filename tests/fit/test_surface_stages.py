@@ -187,3 +187,9 @@ def test_separate_spheres_are_all_fitted_or_the_limit_is_named(monkeypatch, limi
     assert (report.pieces, report.verdict) == (min(limit, 12), verdict)
     assert report.coverage == pytest.approx(report.pieces / 12, abs=0.05)
     assert ("too_many_pieces" in report.codes) == (limit < 12)
+
+
+def test_a_lone_face_with_no_width_gets_a_chart():
+    vertices = np.array([[0, 0, 0], [0.3, 0, 0], [1, 0, 0], [0, 5, 0], [1, 5, 0], [0, 6, 0.0]])
+    mesh = build_atlas(vertices, np.arange(6).reshape(2, 3), 1.0, whole=False, seam=0)
+    assert sorted(mesh.charts) == [0, 1] and (signed_areas(mesh.coordinates, mesh.corners) > 0).all()

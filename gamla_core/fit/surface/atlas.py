@@ -13,7 +13,7 @@ from gamla_core.fit.surface.packing import SPLINE_GUTTER, pack, squared
 from gamla_core.fit.surface.seams import straightened
 from gamla_core.fit.surface.unrolling import unroll
 from gamla_core.meshes.editing import joined
-from gamla_core.meshes.measures import angle_gaps, arc_lengths, as_complex, as_pairs, length, mean_stretch
+from gamla_core.meshes.measures import angle_gaps, arc_lengths, as_complex, as_pairs, edge_lengths, length, mean_stretch
 from gamla_core.meshes.topology import (
     Topology,
     compact,
@@ -141,6 +141,9 @@ def build_atlas(
     while pending:
         members, is_component = pending.pop()
         sheet = _Sheet.of(vertices, faces, members)
+        if len(members) == 1:
+            charts.append(_Chart(sheet, _lone_face(sheet)))
+            continue
         if is_component and (tube := _as_tube(sheet, room, seam, on_crease[sheet.sources])):
             vertices[tube.sheet.sources] = tube.sheet.vertices
             charts.append(tube)
@@ -150,7 +153,7 @@ def build_atlas(
             pending += [(part, False) for part in groups(members, regions[members])]
         elif opened is not None:
             charts.append(_Chart(opened, opened.flat))
-        elif whole or len(members) == 1:
+        elif whole:
             charts.append(_Chart(*_forced_into_one_chart(sheet, room, few_cuts)))
         else:
             side = halves(sheet.vertices, sheet.topology)
@@ -232,6 +235,16 @@ def _as_one_chart(sheet: _Sheet, room: _Room) -> _Sheet | None:
             break
         sheet = sheet.slit()
     return sheet if sheet.is_good(room) else None
+
+
+def _lone_face(sheet: _Sheet) -> np.ndarray:
+    """A triangle in its own plane. One with no width is given a little, since it could not be halved any further."""
+    lengths = edge_lengths(sheet.vertices, sheet.topology.sides)
+    (base, right, left), flat = np.roll(lengths, -lengths.argmax()) + 1e-12, np.zeros(3, dtype=complex)
+    along = (base**2 + left**2 - right**2) / (2 * base)
+    height = np.sqrt(max(left**2 - along**2, (1e-6 * base) ** 2))
+    flat[np.roll(sheet.topology.faces[0], -lengths.argmax())] = 0, base, along + 1j * height
+    return flat
 
 
 def _forced_into_one_chart(sheet: _Sheet, room: _Room, few_cuts: bool) -> tuple[_Sheet, np.ndarray]:
