@@ -1,5 +1,7 @@
 """Lengths, areas, angles and normals of triangles and quads."""
 
+from functools import reduce
+
 import numpy as np
 
 from gamla_core.meshes.topology import Topology, neighbour_mean, sum_by
@@ -46,7 +48,7 @@ def edge_lengths(vertices: np.ndarray, edges: np.ndarray) -> np.ndarray:
 
 def centres(values: np.ndarray, cells: np.ndarray) -> np.ndarray:
     """(F, n) the mean of the values at each cell's corners."""
-    return sum(values.take(corner, axis=0) for corner in cells.T) / np.float64(cells.shape[1])
+    return reduce(np.add, (values.take(corner, axis=0) for corner in cells.T)) / cells.shape[1]
 
 
 def area_vectors(vertices: np.ndarray, faces: np.ndarray) -> np.ndarray:

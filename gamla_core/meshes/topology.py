@@ -80,7 +80,7 @@ def way_back(previous: np.ndarray, end: int) -> list[int]:
 
 def touching(marked: np.ndarray, cells: np.ndarray) -> np.ndarray:
     """(F,) the cells with a corner among the `marked` vertices."""
-    return marked.take(cells.T).any(axis=0)
+    return np.logical_or.reduce(marked.take(cells.T))
 
 
 def grown(marked: np.ndarray, cells: np.ndarray, rings: int) -> np.ndarray:
