@@ -27,9 +27,9 @@ _SAMPLES, _FEWEST_SAMPLES, _MOST_VALUES = 20_000, 2_000, 150_000
 # The RMS length of a step away from the manifold, in the model's frame.
 _FAR = 0.35
 _BOX_MARGIN = 0.05
-_BESIDE_FALLS, _BESIDE_WEIGHTS = (0.05, 0.3), (3.0, 0.3)
+# Against those on the manifold, the rows beside it count much at first, and less after this part of the steps.
+_FIRST_BESIDE_WEIGHT, _BESIDE_FALLS = 3.0, (0.05, 0.3)
 _FAR_WEIGHT = 0.01
-_RATE = 0.14
 # Starts are added while their weights together stay below this.
 _WEIGHTS_FOR_FREE, _MOST_STARTS = 1_000, 4
 # Steps are cut so that their product with the number of weights stays below this.
@@ -54,6 +54,7 @@ class Lesson:
     far: Tensor
     ambient_dim: int
     codim: int
+    beside_weight: float
 
     @classmethod
     def of(cls, teacher: Manifold, rows: Tensor, depth: float, generator: torch.Generator, with_chart: bool) -> Self:
@@ -76,7 +77,9 @@ class Lesson:
         on, far = projection.project(teacher, rows[:count]), torch.cat([moved(count // 8, _FAR), box])
         beside = moved(count // 4, depth)
         pairs = torch.stack([labelled(beside), labelled(2 * projection.project(teacher, beside) - beside)], 1)
-        return cls(labelled(on), pairs, labelled(far), size, size - teacher.dim)
+        # A deep layer asks more of a network, which must then be the distance as well as vanish, so it counts less.
+        weight = max(0.05 / depth, 0.3)
+        return cls(labelled(on), pairs, labelled(far), size, size - teacher.dim, weight)
 
     def draw(self, generator: torch.Generator, done: float, times: int = 1) -> tuple[Tensor, ...]:
         """A batch, in the order of the three kinds of row: its points, R and coordinates, and the weight of `beside`.
@@ -85,7 +88,7 @@ class Lesson:
         """
         kinds = (self.on, ON), (self.beside, BESIDE // 2), (self.far, FAR)
         batch = torch.cat([some_rows(rows, times * count, generator).flatten(0, -2) for rows, count in kinds])
-        weight = float(np.interp(done, _BESIDE_FALLS, _BESIDE_WEIGHTS))
+        weight = float(np.interp(done, _BESIDE_FALLS, (_FIRST_BESIDE_WEIGHT, self.beside_weight)))
         return *self.columns(batch), batch.new_full((), weight)
 
     def columns(self, rows: Tensor) -> Sequence[Tensor]:
@@ -126,7 +129,7 @@ class Schedule:
         weights = sum(fan_in * fan_out for fan_in, fan_out in pairwise(sizes))
         # Larger networks go on gaining for longer; wider layers add up more changes, so each must be smaller.
         steps = min(patience * (1_200 + weights / 6), max(_EFFORT / weights, _FEWEST_STEPS), _MOST_STEPS)
-        rate = np.clip(_RATE / max(sizes) ** 0.5, 1e-3, 3e-2)
+        rate = np.clip(0.7 / max(sizes), 1e-3, 3e-2)
         # R would go flat if the rows beside the manifold lay within the error that the network must make.
         depth = np.clip(0.55 / weights**0.25, 0.06, 0.25)
         return cls(int(np.clip(_WEIGHTS_FOR_FREE // weights, 1, _MOST_STARTS)), int(steps), float(rate), float(depth))

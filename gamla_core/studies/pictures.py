@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 from matplotlib.colors import LogNorm
 from matplotlib.figure import Figure
-from mpl_toolkits.mplot3d.art3d import Line3DCollection
+from mpl_toolkits.mplot3d.art3d import Poly3DCollection
 
 from gamla_core.estimator import Gamla
 from gamla_core.figures.coloring import ACCENT, HIGHLIGHT, INK, MUTED
@@ -38,12 +38,14 @@ def unfolding(shapes: Mapping[str, Sequence[Gamla]]) -> Figure:
     figure = Figure((12, 3 * len(shapes)), layout="constrained")
     for row, models in enumerate(shapes.values()):
         for column, (recipe, model) in enumerate(zip(_LOOKS, models, strict=True)):
-            place, surface, lines = 4 * row + 2 * column + 1, model.surface(), model.grid_lines(24)
+            place, surface, quads = 4 * row + 2 * column + 1, model.surface(), model.quad_mesh(2_000, "chart")
+            points = surface.vertices[surface.faces].mean(axis=1)
             chart: Any = figure.add_subplot(len(shapes), 4, place, title=f"{recipe}: chart", aspect="equal")
-            chart.tripcolor(*surface.fields["z"].T, surface.faces, surface.vertices[:, 0])
-            space: Any = figure.add_subplot(len(shapes), 4, place + 1, projection="3d", title=f"{recipe}: grid lines")
-            space.add_collection3d(Line3DCollection(lines.vertices[lines.faces], colors=INK, linewidths=0.3))
-            space.set_box_aspect(np.ptp(lines.vertices, axis=0), zoom=1.25)
+            chart.scatter(*model.transform(points).T, c=points[:, 0], s=1, linewidths=0)
+            space: Any = figure.add_subplot(len(shapes), 4, place + 1, projection="3d", title=f"{recipe}: grid")
+            look = {"facecolors": "white", "edgecolors": INK, "linewidths": 0.3}
+            space.add_collection3d(Poly3DCollection(quads.vertices[quads.faces], **look))
+            space.set_box_aspect(np.ptp(quads.vertices, axis=0), zoom=1.25)
             space.view_init(15, -75)
             space.set_axis_off()
     return figure

@@ -14,6 +14,7 @@ from gamla_core.atomic import replacing
 from gamla_core.dataset import Dataset, listing
 from gamla_core.errors import InputError
 from gamla_core.estimator import Gamla
+from gamla_core.fit.diagnostics.network import misplaced_share
 from gamla_core.numerics import limits
 from gamla_core.progress import OnStep, Step, ignore_step
 from gamla_core.samples.comparison import angle_errors
@@ -21,12 +22,11 @@ from gamla_core.studies import pictures
 from gamla_core.wording import length, percent
 
 RECIPES = ("paper", "auto")
-# The paper gives no network for the bunny, so it gets the Swiss roll's.
+# The paper gives no network for the bunny, so its width is chosen from its shape.
 _LAYERS = {
     "quadric": (3, 3, 2, 3, 3),
     "cylinder": (3, 6, 6, 2, 6, 6, 3),
     "swiss-roll": (3, 24, 12, 6, 2, 6, 12, 24, 3),
-    "bunny": (3, 24, 12, 6, 2, 6, 12, 24, 3),
 }
 _EQUATION_5 = {(1, 0): -0.2, (2, 0): 0.5, (1, 1): 0.2}
 _NOISE = 0.01
@@ -79,7 +79,7 @@ class _Bench:
 
     def fit(self, name: str, points: np.ndarray, recipe: str) -> Gamla:
         model = Gamla(2, device=self.size.device, random_state=self.size.seed)
-        model.set_params(recipe=recipe, layers=_LAYERS[name] if recipe == "paper" else None)
+        model.set_params(recipe=recipe, layers=_LAYERS.get(name) if recipe == "paper" else None)
         return model.fit(points, on_step=lambda step: self.tell(f"{name}, {recipe} recipe"))
 
     def both(self, name: str, noise: float = 0.0) -> list[Gamla]:
@@ -191,18 +191,30 @@ def _unfolding(bench: _Bench) -> tuple[Claims, Figure, str]:
         residuals = [model.distance(bench.truth(name)) for model in models]
         claims += [
             _claim(f"The {title} lies on R = 0 (RMS distance)", residuals, lambda values: length(_rms(values))),
-            _claim("It unfolds into one global chart (charts; share of cells folded over)", models, _folding),
+            _claim(
+                "It unfolds into one global chart (charts; share of the surface turned over or misplaced)",
+                models,
+                _folding,
+            ),
             _claim("No claim on lengths (mean stretch)", models, lambda model: percent(model.report_.stretch or 0)),
         ]
     caption = (
-        "Each chart, coloured by x1, and its grid lines mapped back (Fig. 4 and 5). The bunny is closed, so no single "
-        "continuous chart can cover it without folding; the paper gives no network for it, so it has the Swiss roll's."
+        "The points in each chart, coloured by x1, and the chart's grid mapped back as quads (Fig. 4 and 5). The paper "
+        f"gives no network for the bunny; the one chosen has the layers {_sizes(bench.both('bunny')[0])}. The bunny "
+        "must be cut open to lie flat, and an encoder cannot jump, so the points along the cuts are misplaced."
     )
     return claims, pictures.unfolding({name: bench.both(name) for name in ("swiss-roll", "bunny")}), caption
 
 
+def _sizes(model: Gamla) -> tuple[int, ...]:
+    chart: Any = model.manifold_.chart
+    return (*(len(weight) for weight in chart.encoder.weights + chart.decoder.weights), model.n_features_in_)
+
+
 def _folding(model: Gamla) -> str:
-    return f"{model.n_charts_}; {percent((model.report_.folds or 0) / len(model.surface().faces))}"
+    folded = (model.report_.folds or 0) / len(model.manifold_.mesh.cells)
+    share = misplaced_share(model.manifold_) if model.recipe == "paper" else folded
+    return f"{model.n_charts_}; {percent(share)}"
 
 
 def _structure_and_noise(bench: _Bench) -> tuple[Claims, Figure, str]:
@@ -237,7 +249,7 @@ def _structure_and_noise(bench: _Bench) -> tuple[Claims, Figure, str]:
     ]
     caption = (
         f"Fig. 11B and 11D, on {half.size.points:,} points of the Swiss roll. Here the paper's round one runs as "
-        "published, from random starts with no guide. Runs differ widely, so few repeats leave the means rough."
+        "published, from random starts with no teacher. Runs differ widely, so few repeats leave the means rough."
     )
     return claims, pictures.structure_and_noise(structure, noise, squares), caption
 

@@ -26,7 +26,7 @@ def test_soap_ends_far_closer_than_adam():
 def test_a_step_stays_on_its_device_and_reads_nothing_back():
     """Tensors on torch's meta device have no values: reading one fails, and so does mixing it with the CPU's."""
     generator = torch.Generator().manual_seed(0)
-    lesson = Lesson(*(torch.empty(shape, device="meta") for shape in ((9, 6), (9, 2, 6), (9, 6))), 3, 1)
+    lesson = Lesson(*(torch.empty(shape, device="meta") for shape in ((9, 6), (9, 2, 6), (9, 6))), 3, 1, 0.3)
     encoder, decoder = ([each.to("meta") for each in new_layers((3, 5, 3), torch.eye(3), 2, generator)] for _ in "ed")
 
     def draw(done):
