@@ -1,4 +1,4 @@
-"""Meshes, creases, textures, alignment, sections and selections, called from Python, beside other tools."""
+"""Meshes, creases, textures, alignment, sections, STEP and selections, called from Python, beside other tools."""
 
 from collections.abc import Iterator
 from functools import partial
@@ -49,6 +49,8 @@ def _parts(size: tuple[int, int]) -> Iterator[Case]:
     yield "40 sections: trimesh", faces, partial(mesh.section_multiplane, [0, 0, 0], [1, 0, 0], heights)
     yield "fit, cloud with creases", points, partial(cloud.fit, scan)
     yield "creases", points, cloud.creases
+    yield "brep, mesh", faces, model.brep
+    yield "brep, cloud with creases", points, partial(cloud.brep, unit="mm")
 
 
 def _open3d_distance(mesh: trimesh.Trimesh, points: np.ndarray) -> np.ndarray:
@@ -63,6 +65,7 @@ def _scans(size: tuple[int, int]) -> Iterator[Case]:
     count = size[1]
     model, points = gc.Gamla(dim=2).fit(painted(count)), f"{3 * count:,} points"
     yield "quad_mesh, textured", f"{count:,} points", partial(model.quad_mesh, min(count // 3, 10_000), texture=True)
+    yield "brep, free-form", f"{count:,} points", partial(model.brep, unit="mm")
     data = scene(3 * count)
     cloud = open3d_cloud(data.points) if find_spec("open3d") else None
     for step in STEPS:

@@ -69,12 +69,12 @@ def fit_patch(target: Target, mesh: SourceMesh, chart: Chart, edges: list[Edge],
         inner, outer = inside.coordinates, along.coordinates
         kinked = planes.rows[length(along.normals[planes.rows] - planes.normals) > _KINK]
         apart = length(surface(outer) - edge_points) > _GAP * target.tolerance
-        misses = [
+        excesses = [
             (inside, inside.distances > _MISS * target.tolerance, _LEAST_SPAN * step),
             (along, kinked, _LEAST_SPAN * target.step),
             (along, apart, _LEAST_SPAN_AT_A_GAP * np.maximum(spacings[apart], step / 4)),
         ]
-        finer = [_refined(own, axis, misses) for axis, own in enumerate(breaks)]
+        finer = [_refined(own, axis, excesses) for axis, own in enumerate(breaks)]
         is_final = sum(map(len, finer)) == sum(map(len, breaks)) or len(finer[0]) * len(finer[1]) > _MOST_CONTROL_POINTS
         if is_final and not is_first:
             break
@@ -133,10 +133,10 @@ def _samples(target: Target, mesh: SourceMesh, chart: Chart, step: float) -> tup
     return (weights @ chart.coordinates[chart.corners[rows]])[:, 0], target.nearest(points, mesh.normals[faces])[0]
 
 
-def _refined(breaks: np.ndarray, axis: int, misses: list[tuple[Feet, np.ndarray, float]]) -> np.ndarray:
-    """Each of `misses` has feet, those that missed, and a length. Their spans are halved, down to that length."""
+def _refined(breaks: np.ndarray, axis: int, excesses: list[tuple[Feet, np.ndarray, float]]) -> np.ndarray:
+    """Each of the `excesses` has feet, those that missed, and a length. Their spans are halved, down to that length."""
     is_halved = np.zeros(len(breaks) - 1, dtype=bool)
-    for feet, missed, least in misses:
+    for feet, missed, least in excesses:
         spans = np.clip(np.searchsorted(breaks, feet.coordinates[missed, axis]) - 1, 0, len(breaks) - 2)
         is_halved[spans[np.diff(breaks)[spans] * np.maximum(feet.speeds[missed, axis], 1) > 2 * least]] = True
     return np.union1d(breaks, ((breaks[:-1] + breaks[1:]) / 2)[is_halved])

@@ -10,11 +10,12 @@ import pandas as pd
 import pytest
 import trimesh
 from exact import fitted, holed, noisy, square
+from OCP.BRep import BRep_Tool
 from OCP.BRepCheck import BRepCheck_Analyzer
 from OCP.BRepGProp import BRepGProp
 from OCP.GProp import GProp_GProps
 from OCP.STEPControl import STEPControl_Reader
-from OCP.TopAbs import TopAbs_FACE, TopAbs_SOLID
+from OCP.TopAbs import TopAbs_FACE, TopAbs_SOLID, TopAbs_VERTEX
 from OCP.TopExp import TopExp_Explorer
 from solids import ROUNDED_PLATE_VOLUME, dataset, fitted_rounded_plate
 
@@ -41,7 +42,8 @@ def read_back(path):
     assert BRepCheck_Analyzer(shape).IsValid()
     BRepGProp.VolumeProperties_s(shape, mass, 1e-5)
     centre = np.array(mass.CentreOfMass().Coord())
-    return SimpleNamespace(solids=count(TopAbs_SOLID), faces=count(TopAbs_FACE), volume=mass.Mass(), centre=centre)
+    solids, faces, gap = count(TopAbs_SOLID), count(TopAbs_FACE), BRep_Tool.MaxTolerance_s(shape, TopAbs_VERTEX)
+    return SimpleNamespace(solids=solids, faces=faces, volume=mass.Mass(), centre=centre, gap=gap)
 
 
 @cache
@@ -104,12 +106,31 @@ def test_a_closed_free_form_shape_is_a_solid_without_kinks(tmp_path):
     read = read_back(tmp_path / "egg.step")
     assert read.solids == 1 and read.faces <= 8 and brep.deviation < brep.tolerance
     assert read.volume == pytest.approx(4 / 3 * np.pi * 9, rel=1e-3)
+    assert kinks(brep).max() < 2
+
+
+def test_faces_that_meet_on_a_tight_bend_do_not_fold_and_open_as_tight_as_they_are(tmp_path):
+    ball = trimesh.creation.icosphere(4)
+    soap = trimesh.Trimesh(
+        ball.vertices / np.linalg.norm(ball.vertices, 8, axis=1)[:, None] * [1, 0.7, 0.3], ball.faces
+    )
+    brep = gc.Gamla(dim=2).fit(gc.Dataset(trimesh.sample.sample_surface(soap, 6_000, seed=0)[0], unit="mm")).brep()
+    gc.write(tmp_path / "soap.step", brep)
+    read = read_back(tmp_path / "soap.step")
+    assert read.volume == pytest.approx(soap.volume, rel=1e-3)
+    assert kinks(brep).max() < 5
+    assert read.gap < 1.5 * max(face.gap for face in brep._faces) * brep._frame.scale
+
+
+def kinks(brep):
+    """In degrees, between the normals of the two faces along each smooth edge."""
     normals = {}
     for face in brep._faces:
-        for edge, _, trim in (coedge for loop in face.loops for coedge in loop):
+        for edge, _, trim in (coedge for loop in face.loops for coedge in loop if coedge.edge.normals is not None):
             normal = np.cross(*(face.surface(trim(edge.parameters), nu=nu) for nu in ((1, 0), (0, 1))))
             normals.setdefault(edge, []).append(normal / np.linalg.norm(normal, axis=1, keepdims=True))
-    assert min((first * second).sum(axis=1).min() for first, second in normals.values()) > np.cos(np.radians(2))
+    cosines = np.concatenate([(first * second).sum(axis=1) for first, second in normals.values()])
+    return np.degrees(np.arccos(cosines.clip(-1, 1)))
 
 
 @pytest.mark.parametrize("failing", [{"cone"}, {"cone", "B-spline"}])

@@ -84,8 +84,8 @@ def fits(
             rows = np.tile(rows, len(starts))
             together = map(np.concatenate, zip(*((each.point, each.axis, each.sizes) for each in starts), strict=True))
             fitted = refined(kind(*together), points[rows], weights[rows], steps=25)
-        misses = np.abs(fitted.distance(points[rows])).max(axis=1)
-        order = np.argsort(misses)[: np.count_nonzero(misses <= band)]
+        worst = np.abs(fitted.distance(points[rows])).max(axis=1)
+        order = np.argsort(worst)[: np.count_nonzero(worst <= band)]
         for best in order[np.sort(np.unique(rows[order], return_index=True)[1])]:
             seed, primitive = seeds[rows[best]], fitted[best]
             if (partition.labels[seed] != FREE).any() or not is_real(primitive, mesh):

@@ -48,12 +48,12 @@ def absorb_scraps(partition: Partition) -> None:
     while True:
         across = np.where(neighbours >= 0, labels[neighbours], FREE)
         faces, sides = np.nonzero((across != FREE) & (labels == FREE)[:, None])
-        misses = _misses(partition, faces, across[faces, sides])
-        if not np.isfinite(misses).any():
+        offsets = _offsets(partition, faces, across[faces, sides])
+        if not np.isfinite(offsets).any():
             break
         # The closer half goes first, so that each face falls to the primitive that suits it.
-        best_last = np.argsort(-misses)
-        best_last = best_last[misses[best_last] <= np.median(misses[np.isfinite(misses)])]
+        best_last = np.argsort(-offsets)
+        best_last = best_last[offsets[best_last] <= np.median(offsets[np.isfinite(offsets)])]
         labels[faces[best_last]] = across[faces, sides][best_last]
     for members in partition.stretches():
         if (labels[members] != FREE).all():
@@ -72,16 +72,16 @@ def pull_teeth(partition: Partition, rng: np.random.Generator) -> None:
         # Neighbours that moved at once could swap for ever.
         teeth = teeth[rng.random(len(teeth)) < 0.7]
         takers = across[teeth, side[teeth]]
-        is_held = (takers == FREE) | np.isfinite(_misses(partition, teeth, takers))
+        is_held = (takers == FREE) | np.isfinite(_offsets(partition, teeth, takers))
         labels[teeth[is_held]] = takers[is_held]
 
 
-def _misses(partition: Partition, faces: np.ndarray, takers: np.ndarray) -> np.ndarray:
+def _offsets(partition: Partition, faces: np.ndarray, takers: np.ndarray) -> np.ndarray:
     """How far each face lies off its taker's primitive; infinite if that does not hold it even loosely."""
-    misses = np.full(len(faces), np.inf)
+    offsets = np.full(len(faces), np.inf)
     for rows in groups(np.flatnonzero(takers != FREE), takers[takers != FREE]):
         claim = partition.claims[takers[rows[0]]]
         loose = replace(claim, band=min(LOOSELY * claim.band, partition.tolerance))
         held = rows[loose.holds(partition.mesh, faces[rows])]
-        misses[held] = residuals(claim.primitive, partition.mesh, faces[held]).sum(axis=1)
-    return misses
+        offsets[held] = residuals(claim.primitive, partition.mesh, faces[held]).sum(axis=1)
+    return offsets
