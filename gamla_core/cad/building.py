@@ -147,15 +147,15 @@ class Builder:
         return corners
 
     def _edges_along(self, chains: list[Chain]) -> list[Edge]:
-        corners, courses = self._corners(chains), {}
+        corners, keys, new = self._corners(chains), [], {}
         for chain in chains:
             beside = list(dict.fromkeys(self.parts[region].primitive for region in chain.regions))
             ends, is_held = corners[chain.vertices[[0, -1]]], bool((self._states[chain.vertices] >= _State.HELD).all())
-            key = chain.vertices.tobytes(), ends.round(12).tobytes(), frozenset(beside), is_held
-            courses[key] = Course(chain, self.mesh.vertices[chain.vertices], ends, beside, is_held)
-        new = [key for key in courses if key not in self._edges]
-        self._edges.update(zip(new, fitted_edges(self.target, [courses[key] for key in new]), strict=True))
-        return [self._edges[key] for key in courses]
+            keys.append(key := (chain.vertices.tobytes(), ends.round(12).tobytes(), frozenset(beside), is_held))
+            if key not in self._edges:
+                new[key] = Course(chain, self.mesh.vertices[chain.vertices], ends, beside, is_held)
+        self._edges.update(zip(new, fitted_edges(self.target, list(new.values())), strict=True))
+        return [self._edges[key] for key in keys]
 
     def _face(self, part: Part, loops: list[list[Use]], edges: list[Edge]) -> tuple[Face | None, set[Edge]]:
         """Also those of its edges that cross."""

@@ -25,8 +25,8 @@ _FIRST_SPAN, _LEAST_SPAN, _SMOOTHING = 10.0, 1.1, 0.25
 _LEAST_SPAN_AT_A_GAP = 2.2
 _MOST_CONTROL_POINTS = 40_000
 _EDGE_WEIGHT, _TANGENT_WEIGHT = 30.0, 2.0
-# Across a smooth edge, as a share of the chart's.
-_LEAST_SPEED = 0.6
+# Slopes across a smooth edge are taken this many steps to each side, and keep at least this share of the chart's.
+_ACROSS, _LEAST_SPEED = 0.05, 0.6
 # What a span may miss by: the surface and an edge in tolerances, and a tangent plane in radians.
 _MISS, _GAP, _KINK = 0.6, 0.1, np.radians(2)
 
@@ -60,7 +60,7 @@ def fit_patch(target: Target, mesh: SourceMesh, chart: Chart, edges: list[Edge],
         wanted = [points, _EDGE_WEIGHT * edge_points]
         if surface is not None and len(planes.rows):
             left, right = outer[planes.rows] + planes.across, outer[planes.rows] - planes.across
-            weight = _TANGENT_WEIGHT * step / (2 * length(planes.across[0]))
+            weight = _TANGENT_WEIGHT / (2 * _ACROSS)
             rows.append(weight * (design_matrix(knots, left) - design_matrix(knots, right)))
             wanted.append(weight * planes.turned_in(surface(left) - surface(right)))
         design = sparse.vstack(rows, format="csr")
@@ -104,7 +104,7 @@ class _TangentPlanes(NamedTuple):
         ahead = unit(np.concatenate([np.gradient(own, axis=0) for own in outlines]))
         tangents = unit(np.concatenate([np.gradient(edge.points, axis=0) for edge in edges]))
         normals = np.concatenate([np.empty((0, 3)), *(edge.normals for edge in edges if edge.normals is not None)])
-        return cls(rows, ahead[rows] @ [[0, 1], [-1, 0]] * step / 20, tangents[rows], normals)
+        return cls(rows, ahead[rows] @ [[0, 1], [-1, 0]] * _ACROSS * step, tangents[rows], normals)
 
     def turned_in(self, slopes: np.ndarray) -> np.ndarray:
         """The last fit's steps `across`, turned about the edge into the planes. As targets they keep x, y and z apart.
