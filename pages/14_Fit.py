@@ -69,11 +69,15 @@ def advanced_settings(entry: store.DataEntry) -> dict[str, Any]:
     }
 
 
-def show_report(fitted: store.ModelEntry) -> None:
+def show_verdict(fitted: store.ModelEntry) -> None:
     model = fitted.model
     warn_if_outdated(fitted)
     show, verdict, icon = VERDICTS[model.report_.verdict]
     show(f"**{verdict}** {ui.text(' '.join(model.report_.findings))}", icon=icon)
+
+
+def show_report(fitted: store.ModelEntry) -> None:
+    model = fitted.model
     unit = None if model.standardized_ else fitted.data.dataset.unit
     facts = wording.report_figures(model.report_, model.dim_, unit)
     took = facts.pop("Time")
@@ -127,8 +131,11 @@ with st.container(horizontal=True, vertical_alignment="center"):
 ui.job_panel(fitting.KIND, entry.id, lambda job: training_view.while_running(job, entry.dataset.unit))
 # One container, so that what lies below stays open when a fit ends.
 with st.container(), ui.friendly():
+    with st.container():
+        if fitted and not running:
+            show_verdict(fitted)
     if is_guided:
-        guide.show(entry)
+        guide.show(entry, fitted)
     if fitted and not running:
         show_report(fitted)
         if is_surface(fitted) and (count := fitted.model.report_.pieces) > 1:

@@ -8,7 +8,7 @@ from gamla_core.dataset import Dataset
 from gamla_core.errors import counted
 from gamla_core.ui import controls, tab, viewer
 from gamla_core.ui.current import scene_of
-from gamla_core.workspace.store import DataEntry
+from gamla_core.workspace.store import DataEntry, ModelEntry
 
 # The clicks are kept in the tab's address, which a server takes only up to some tens of kilobytes.
 _MOST_CLICKS = 500
@@ -30,7 +30,8 @@ def clicked(entry: DataEntry) -> Dataset | None:
     return Dataset(points, entry.dataset.column_names) if len(points) > 1 else None
 
 
-def show(entry: DataEntry) -> None:
+def show(entry: DataEntry, fitted: ModelEntry | None) -> None:
+    """The points to click on, with the curve that was last fitted to them."""
     data, clicks = entry.dataset, _clicks(entry)
     with st.container(horizontal=True, vertical_alignment="center", gap="xsmall"):
         st.button("Undo", icon=":material/undo:", disabled=not clicks, on_click=_keep, args=(entry, slice(-1)))
@@ -44,6 +45,8 @@ def show(entry: DataEntry) -> None:
     scene, path = scene_of(data), _path(entry)
     scene.points(data.points, figures.color_by(data, color), rows=data.rows)
     scene.path(path)
+    if fitted and fitted.model.manifold_.kind == "curve":
+        scene.mesh(fitted.model.curve(), figures.INK)
     scene.markers(path, ["Start"], size=5)
     viewer.show(scene, key=tab.key("guide-view", entry), height=620, pick="anywhere")
 

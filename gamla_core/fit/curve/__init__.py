@@ -79,8 +79,8 @@ def _line(task: Task, points: Tensor, strand: Strand, noise: float, is_smooth: b
 def _along_guide(task: Task, points: Tensor, guide: np.ndarray) -> tuple[Polyline, Strand, float]:
     """A principal curve (Hastie and Stuetzle, 1989) that starts as the guide; its rows; and their noise."""
     line, seen = guide_line(guide), points[: len(task.seen)].cpu().numpy()
-    for _ in range(_GUIDED_ROUNDS):
-        strand, line = follow(line, seen)
+    for done in range(_GUIDED_ROUNDS):
+        strand, line = follow(line, seen, extend=not done)
         noise = noise_across(seen, [strand])
         # Where it crosses empty space, the guide stands in for rows.
         stations = np.linspace(0, 1, _GAPS_IN_A_GUIDE)

@@ -29,15 +29,18 @@ def guide_line(guide: np.ndarray) -> Polyline:
     return Polyline(vertices, False).rounded()
 
 
-def follow(line: Polyline, points: np.ndarray) -> tuple[Strand, Polyline]:
-    """The rows of the band that `line` runs in, and the line that their places are on."""
+def follow(line: Polyline, points: np.ndarray, extend: bool) -> tuple[Strand, Polyline]:
+    """The rows of the band that `line` runs in, and the line that their places are on.
+
+    extend: carry it on by the band's half-width, since its ends are no surer than its sides.
+    """
     stations = line.at(np.linspace(0, 1, _STATIONS))
     gaps = pairwise_distances_argmin_min(stations, points[:20_000])[1]
     if np.median(gaps) > _FARTHEST:
         raise InputError("The guide lies away from the points: give it in the data's own columns and unit.")
     width = _band_width(locate([line], points[:20_000]).distance, float(np.quantile(gaps, 0.8)))
     width = min(width, max(_OWN_TURN * _between_turns(stations, line), 2 * np.median(gaps)))
-    line = line.extended(width)
+    line = line.extended(width) if extend else line
     places = locate([line], points)
     rows = np.flatnonzero((places.distance <= width) & (line.closed | (places.along > 0) & (places.along < 1)))
     if len(rows) < _FEWEST_ROWS:

@@ -18,14 +18,14 @@ from gamla_core.pointcloud.noise_estimation import estimate_dimension, estimate_
 from gamla_core.pointcloud.outliers import find_outliers
 
 # Up to this many rows, local fits take separate turns for noise and sparse stretches for outliers.
-FEW_ROWS = 1_000
+FEW_ROWS = 1_500
 _FEWEST_TO_TELL, _MOST_TO_TELL = 20, 4_000
 _MOST_AXES, _AXES_OF_LOCAL_FITS = 40, 12
 _ABOVE_THE_NOISE, _NEVER_NOISE = 1.5, 0.2
 # One minus the cosine of the usual turn from row to row. Past this, noise cannot be told from shape.
 _RESOLVED_BEND = 0.1
 _HOPELESS_ROUGHNESS = 1.5
-_MOST_PICTURES, _AS_SMOOTH = 400, 1.2
+_AS_SMOOTH = 1.2
 # Shares: of the variance on one axis, of the rows at one landmark, and of the landmarks on chains.
 _STRAIGHT, _CLUMP, _NEARLY_ALL = 0.95, 0.15, 0.88
 # How seldom chance may leave a gap that opens a closed curve; nor does a smaller share of its length or of its rows.
@@ -83,10 +83,11 @@ def traced_order(points: Tensor, seed: int) -> Order:
     costs, chains = _traced(find_landmarks(kept, thickness), len(kept))
     if not chains:
         return Order([])
-    if not costs.are_rows and len(kept) <= _MOST_PICTURES and points.shape[1] > 3:
+    bend = usual_bend(chains, costs)
+    if bend > _RESOLVED_BEND and not costs.are_rows and len(kept) <= FEW_ROWS and points.shape[1] > 3:
         # An object that looks much alike from behind passes for noise, but its own pictures still follow evenly.
         own_costs, own = _traced(landmarks_at(kept, 0, average=False), len(kept))
-        if is_even(own, own_costs) and usual_bend(own, own_costs) < _AS_SMOOTH * usual_bend(chains, costs):
+        if is_even(own, own_costs) and usual_bend(own, own_costs) < _AS_SMOOTH * bend:
             costs, chains = own_costs, own
     lines = [Polyline(costs.landmarks.points[chain.order], chain.closed) for chain in chains]
     # Landmarks are means, so they stop short of the ends.

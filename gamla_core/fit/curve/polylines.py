@@ -10,6 +10,7 @@ from gamla_core.meshes.locate import Locator
 from gamla_core.meshes.measures import arc_lengths, length, unit
 
 SAMPLES = 4_000
+_FEWEST_ROUNDED, _ROUNDED_A_VERTEX = 400, 8
 
 
 @dataclass(frozen=True, eq=False)
@@ -36,7 +37,7 @@ class Polyline:
         """Close-set points of the cubic spline through the vertices, by chord length."""
         path = self.path
         spline = CubicSpline(arc_lengths(path), path, bc_type="periodic" if self.closed else "natural")
-        count = max(SAMPLES, 4 * len(path))
+        count = max(_FEWEST_ROUNDED, _ROUNDED_A_VERTEX * len(path))
         return Polyline(spline(np.linspace(0, spline.x[-1], count, endpoint=not self.closed)), self.closed)
 
     def extended(self, reach: np.ndarray | float) -> "Polyline":
@@ -69,9 +70,9 @@ class Strand(NamedTuple):
     closed: bool
 
 
-def locate(lines: list[Polyline], points: np.ndarray) -> Places:
+def locate(lines: list[Polyline], points: np.ndarray, fewest_samples: int = SAMPLES) -> Places:
     # Even steps keep the search for the nearest segment exact.
-    step = sum(line.length for line in lines) / max(SAMPLES, sum(len(line.vertices) for line in lines))
+    step = sum(line.length for line in lines) / max(fewest_samples, sum(len(line.vertices) for line in lines))
     shares = [np.linspace(0, 1, int(line.length / step) + 2) for line in lines]
     vertices = np.concatenate([line.at(each) for line, each in zip(lines, shares, strict=True)])
     owners = np.repeat(np.arange(len(lines)), [len(each) for each in shares])

@@ -90,7 +90,8 @@ def cross_validated(points: np.ndarray, along: np.ndarray, closed: bool) -> np.n
     """Each point's distance from the interpolated curve when it is left out."""
     folds, residuals = np.argsort(np.argsort(along)) % _FOLDS, np.empty(len(points))
     for is_out in folds == np.arange(_FOLDS)[:, None]:
-        residuals[is_out] = locate([interpolated(points[~is_out], along[~is_out], closed)], points[is_out]).distance
+        line = interpolated(points[~is_out], along[~is_out], closed)
+        residuals[is_out] = locate([line], points[is_out], fewest_samples=0).distance
     if not closed:
         # Without its end the curve stops a step short, which says nothing of its error.
         residuals[[along.argmin(), along.argmax()]] = np.median(residuals)
