@@ -291,3 +291,25 @@ def test_a_tab_goes_on_after_the_app_is_restarted(tab, server, stock, tmp_path):
         server.stop()
         server.start()
     assert "B 42" in tab.settle().download("Path as CSV", tmp_path).name
+
+
+def test_quick_clicks_make_a_guide_that_outlasts_a_reload_and_steers_the_fit(tab):
+    angles = np.linspace(0, np.pi, 200)
+    entry = store.add_dataset("arch", gc.Dataset(np.c_[np.cos(angles), np.sin(angles)], ("y", "x")))
+    tab.open("fit").page.get_by_text("Guide a curve").click()
+    tab.page.wait_for_selector(".gamla-view .main-svg")
+    clicks = [[1.0, 0.02], [0.7, 0.7], [0.0, 0.95], [-0.7, 0.7], [-1.0, 0.02], [0.0, 0.3]]
+    on_screen = """(view, clicks) => {
+        const [box, { xaxis, yaxis }] = [view.getBoundingClientRect(), view._fullLayout];
+        const at = (axis, value) => axis._offset + axis.l2p(value);
+        return clicks.map(([x, y]) => [box.left + at(xaxis, x), box.top + at(yaxis, y)]);
+    }"""
+    for place in tab.settle().view().evaluate(on_screen, clicks):
+        tab.page.mouse.click(*place)
+    tab.page.get_by_text("6 clicks.").wait_for()
+    tab.click("Undo").page.reload()
+    tab.settle().click("Fit").page.get_by_text("The fit is good").wait_for()
+    model = store.models(entry)[0].model
+    assert model.guide == pytest.approx(np.array(clicks[:5]), abs=0.01)
+    assert model.transform([[1, 0], [-1, 0]])[:, 0] == pytest.approx([0, np.pi], abs=0.06)
+    tab.settle().click("Clear").page.get_by_text("0 clicks.").wait_for()
