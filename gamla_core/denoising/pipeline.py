@@ -119,7 +119,9 @@ def _denoise(
     middle = rows.mean(0)
     size = float((rows - middle).square().sum(1).mean().sqrt())
     rows, scale = (rows - middle) / size, size * frame.scale
-    scales = replace(scales, noise=scales.noise / size, spacing=scales.spacing / size)
+    scales = replace(
+        scales, noise=scales.noise / size, spacing=scales.spacing / size, thickness=scales.thickness / size
+    )
     noise = scales.noise if settings.noise is None else settings.noise / scale
     work, generator = Work(rows, dim, scales, noise, scale, settings, seed, report), None
     if settings.method == "cyclegan":

@@ -10,6 +10,7 @@ from torch import Tensor
 
 from gamla_core.numerics.neighbours import NeighbourIndex
 from gamla_core.numerics.ordering import shuffled, without_repeats
+from gamla_core.pointcloud.deconvolution import SHALLOWEST, noise_ratio
 from gamla_core.pointcloud.local_fits import (
     LeastSquares,
     Planes,
@@ -19,10 +20,16 @@ from gamla_core.pointcloud.local_fits import (
     gather,
     unit_frame,
 )
+from gamla_core.pointcloud.noise_mixture import Mixture, noise_mixture
+from gamla_core.pointcloud.probes import ball_planes, in_cylinder, probe_balls
 
 _PROBES = 256
 _MOST_POINTS = 64_000
 _QUICKER = 8
+# In point spacings: more points than make the noise this deep tell little more about it.
+_AMPLE_DEPTH = 1.5
+_WALL_EXCESS = 1.9
+_SOME_SINGLE, _NO_WALL = 0.05, 1.07
 _WIDEST = 1024
 # A neighbourhood shows the manifold, not a blob of noise, once it reaches this many standard deviations.
 _RESOLVED = 3.3
@@ -47,6 +54,7 @@ class Scales:
     unevenness: how many times the misfit in the loud parts exceeds that in the quiet ones.
     correlation: how many times its noise the error weighs, because neighbours share it.
     smoothed: the points are not as measured, but were smoothed or interpolated, which rounded their creases.
+    is_normal: the noise on a surface in space is deep, even and about normal, so that it can be deconvolved.
     """
 
     noise: float
@@ -58,11 +66,16 @@ class Scales:
     unevenness: float = 1.0
     correlation: float = 1.0
     smoothed: bool = False
+    is_normal: bool = False
 
     def thinned(self, step: int) -> "Scales":
         """Of one in `step` of a surface's points."""
         resolving = max(self.resolving // step, min(self.resolving, _FEWEST_RESOLVING))
-        return replace(self, spacing=self.spacing * step**0.5, neighbours=self.neighbours // step, resolving=resolving)
+        spacing = self.spacing * step**0.5
+        is_normal = self.is_normal and self.noise > SHALLOWEST * spacing
+        return replace(
+            self, spacing=spacing, neighbours=self.neighbours // step, resolving=resolving, is_normal=is_normal
+        )
 
 
 def robust_noise(lengths: np.ndarray, freedom: int, quantile: float = 0.5) -> float:
@@ -104,14 +117,18 @@ def estimate_dimension(points: Tensor, *, seed: int = 0) -> int | None:
     return dimension
 
 
-def estimate_scales(points: Tensor, dim: int, *, seed: int = 0, quick: bool = False) -> Scales:
-    """Measure points (N, n) near a manifold of dimension `dim`. A `quick` look is rougher, and seeks no thin parts."""
+def estimate_scales(points: Tensor, dim: int, *, seed: int = 0, quick: bool = False, deconvolve: bool = True) -> Scales:
+    """Measure points (N, n) near a manifold of dimension `dim`.
+
+    quick: look at fewer places, and for no thin parts.
+    deconvolve: under deep noise, let the shape prior tell the noise from the thickness of thin parts.
+    """
     count = _PROBES // _QUICKER if quick else _PROBES
     rows, length, stands_for = _some_rows(points, seed, _MOST_POINTS * count // _PROBES)
     fewest = min(fewest_neighbours(dim), len(rows))
     size = min(4 * fewest, max(fewest, len(rows) // 8))
     resolved, halvings = _thin_until_resolved(rows, dim, size, max(count // 2, 32))
-    distances, around = _balls(resolved, 3 * count, size, centred=halvings > 0)
+    distances, around = probe_balls(resolved, 3 * count, size, centred=halvings > 0)
     variances = _misfits(around, dim, 3 * size // 8)
     variance = _noise_variance(*variances)
     radius = float(distances[:, -1].median())
@@ -132,6 +149,14 @@ def estimate_scales(points: Tensor, dim: int, *, seed: int = 0, quick: bool = Fa
             variance, thickness, wall = apart, apart**0.6 * variance**0.4, double > 0.5
         elif radius**2 < 64 * variance and (close := _variance_in_a_wall(resolved, dim, 3 * size)) < variance:
             variance, wall = close, True
+    guess, deep = math.sqrt(min(total, _WALL_EXCESS**2 * variance)), None
+    if deconvolve and not quick and (dim, rows.shape[1]) == (2, 3) and len(rows) >= 8 * size:
+        deep = _deep_noise(points, guess * length, spacing * length, wall, seed)
+    if deep:
+        # Too little noise would split each side of a plain wall again, and a little too much does it no harm.
+        likely = max(1.15 * variance, (deep.bound / length) ** 2) if wall else (deep.noise / length) ** 2
+        variance = thickness = min(likely, 1.4 * variance)
+        wall |= deep.double > 0.5
     resolving = 1.5 * fewest + ball_volume(dim) * (5 * math.sqrt(thickness) / spacing) ** dim
     # Under deep noise a part of the points tells as much, in smaller neighbourhoods.
     dropped = max(0, halvings - 1)
@@ -149,7 +174,24 @@ def estimate_scales(points: Tensor, dim: int, *, seed: int = 0, quick: bool = Fa
         wall=wall,
         thickness=math.sqrt(total) * length,
         unevenness=float(loud / max(quiet, 0.03 * spacing)),
+        is_normal=deep is not None and variance > (SHALLOWEST * spacing) ** 2,
     )
+
+
+def _deep_noise(points: Tensor, guess: float, spacing: float, is_wall: bool, seed: int) -> Mixture | None:
+    """Of a surface in space. None if the noise is shallow, uneven or bounded."""
+    if guess < SHALLOWEST * spacing:
+        return None
+    ample = round(len(points) * (_AMPLE_DEPTH * spacing / guess) ** 2)
+    rows, length, stands_for = _some_rows(points, seed, min(max(ample, _MOST_POINTS), 4 * _MOST_POINTS))
+    spacing = spacing * stands_for**0.5 / length
+    mixture = noise_mixture(rows, guess / length, spacing)
+    if mixture is None:
+        return None
+    # A sheet under uniform noise looks like a wall all over. The prior, which sees no rims to it, says otherwise.
+    if mixture.single < _SOME_SINGLE and not is_wall and noise_ratio(rows, mixture.bound) > _NO_WALL:
+        return None
+    return mixture._replace(noise=mixture.noise * length, bound=mixture.bound * length)
 
 
 def layered_share(points: Tensor, noise: float) -> float:
@@ -158,21 +200,12 @@ def layered_share(points: Tensor, noise: float) -> float:
     return double if variance < noise**2 else 0.0
 
 
-def _balls(index: NeighbourIndex, count: int, size: int, centred: bool) -> tuple[Tensor, Tensor]:
-    """Distances and neighbourhoods of the first points; `centred` first moves each to the middle of the noise."""
-    probes = index.points[:count]
-    if centred:
-        probes = index.points[index.query(probes, size // 2)[1]].mean(1)
-    distances, indices = index.query(probes, size)
-    return distances, gather(index.points, indices)
-
-
 def _thin_until_resolved(rows: Tensor, dim: int, size: int, count: int) -> tuple[NeighbourIndex, int]:
     """Halve the cloud until a ball of `size` points reaches well beyond the noise; also how often that took."""
     tried: list[tuple[float, int, NeighbourIndex]] = []
     while not tried or (tried[-1][0] < _RESOLVED**2 and len(rows) >= 4 * size):
         index = NeighbourIndex(rows)
-        distances, around = _balls(index, count, size, centred=bool(tried))
+        distances, around = probe_balls(index, count, size, centred=bool(tried))
         variance = max(_noise_variance(*_misfits(around, dim, 3 * size // 8)), 1e-30)
         tried.append((float(distances[:, -1].median()) ** 2 / variance - (rows.shape[1] - dim), len(tried), index))
         rows = rows[: len(rows) // 2]
@@ -180,18 +213,9 @@ def _thin_until_resolved(rows: Tensor, dim: int, size: int, count: int) -> tuple
     return index, halvings
 
 
-def _in_cylinder(around: Tensor, dim: int, count: int) -> tuple[LeastSquares, Tensor]:
-    """Quadrics and heights for the `count` points nearest each ball's axis: its edge cuts off the noise's tails."""
-    planes = Planes(around, torch.ones_like(around[:, 0]), dim)
-    count = min(around.shape[2], max(planes.terms.shape[1] + 4, count))
-    inner = planes.terms[:, 1 : 1 + dim].square().sum(1).topk(count, largest=False).indices[:, None]
-    terms, heights = planes.terms.take_along_dim(inner, 2), planes.heights.take_along_dim(inner, 2)
-    return LeastSquares(terms, torch.ones_like(terms[:, 0])), heights
-
-
 def _variance_of_two_sheets(index: NeighbourIndex, dim: int, size: int) -> tuple[float, float]:
     """The share of places where the points plainly form two parallel sheets, and the variance about those."""
-    fits, heights = _in_cylinder(_balls(index, _PROBES, size, centred=True)[1], dim, size // 2)
+    fits, heights = in_cylinder(ball_planes(probe_balls(index, _PROBES, size, centred=True)[1], dim), size // 2)
     residuals, sides = fits.residuals(heights), heights.sign()
     for _ in range(6):
         steps = fits.residuals(sides)
@@ -206,7 +230,7 @@ def _variance_of_two_sheets(index: NeighbourIndex, dim: int, size: int) -> tuple
 
 def _misfits(around: Tensor, dim: int, count: int) -> tuple[Tensor, int]:
     """Each ball's variance about its quadric, and the degrees of freedom of that."""
-    fits, heights = _in_cylinder(around, dim, count)
+    fits, heights = in_cylinder(ball_planes(around, dim), count)
     freedom = max(1, heights.shape[2] - fits.basis.shape[1]) * heights.shape[1]
     return fits.misfit(fits.residuals(heights).square().mean(1)), freedom
 
@@ -218,8 +242,8 @@ def _noise_variance(misfits: Tensor, freedom: int) -> float:
 
 def _variance_in_a_wall(index: NeighbourIndex, dim: int, size: int) -> float:
     """The noise's, if the sides are too close to tell apart but their middle is emptier; else infinite."""
-    around = _balls(index, _PROBES // 2, size, centred=True)[1]
-    planes = Planes(around, torch.ones_like(around[:, 0]), dim)
+    around = probe_balls(index, _PROBES // 2, size, centred=True)[1]
+    planes = ball_planes(around, dim)
     residuals = LeastSquares(planes.terms, torch.ones_like(around[:, 0])).residuals(planes.heights)[:, 0]
     variances = residuals.square().mean(1, keepdim=True)
     residuals = residuals / variances.sqrt().clamp_min(1e-30)

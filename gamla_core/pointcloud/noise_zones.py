@@ -68,9 +68,9 @@ def find_zones(points: Tensor, dim: int, scales: Scales, seed: int, index: Neigh
     zones = []
     for label, weights in enumerate(_weights(sites, labels, points).T):
         rows = weights.nonzero()[:, 0]
-        zone = Zone(rows, weights[rows], scales)
+        zone = Zone(rows, weights[rows], replace(scales, is_normal=False))
         core = points[zone.core]
-        zone = replace(zone, scales=estimate_scales(core, dim, seed=seed)) if labels.any() else zone
+        zone = replace(zone, scales=estimate_scales(core, dim, seed=seed, deconvolve=False)) if labels.any() else zone
         if steps is not None:
             step = float(levels[labels == label].median()) / ROUNDING_ERROR
             zone = replace(zone, scales=structured(core, zone.scales, ROUNDING_ERROR * step, seed), step=step)

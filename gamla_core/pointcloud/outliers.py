@@ -24,7 +24,8 @@ def find_outliers(points: Tensor, dim: int, *, scales: Scales | None = None, see
     centre, length = unit_frame(points.double())
     rows = (points - centre) / length
     first, copies = distinct_rows(rows)
-    rows, noise = rows[first], scales.noise / length
+    # A quadric runs through the middle of a thin part, so its points lie farther off than the noise puts them.
+    rows, noise = rows[first], max(scales.noise, scales.thickness * scales.is_normal) / length
     size = fewest_neighbours(dim) * 3 // 2
     outliers = torch.zeros(len(rows), dtype=torch.bool, device=rows.device)
     if len(rows) < 2 * size:

@@ -9,6 +9,7 @@ from torch import Tensor
 from gamla_core.numerics.blocks import in_blocks
 from gamla_core.numerics.neighbours import NeighbourIndex
 from gamla_core.numerics.ordering import distinct_rows, morton_order
+from gamla_core.pointcloud.deconvolution import deconvolved
 from gamla_core.pointcloud.local_fits import fewest_neighbours, gather, unit_frame
 from gamla_core.pointcloud.moving_least_squares import Estimate, Problem, better_estimate, first_estimate
 from gamla_core.pointcloud.noise_estimation import Scales, estimate_scales
@@ -53,6 +54,9 @@ def smooth(
     estimate = _estimate(problem, scales, effort, on_step)
     if trim and scales.noise > 0.3 * scales.spacing:
         estimate = _trimmed(problem, estimate)
+    if scales.is_normal:
+        on_step(Step("Parting thin walls and limbs", 0.7))
+        estimate = deconvolved(problem, estimate)
     source = order.argsort()[copies]
     return Estimate(points + (estimate.points - rows)[source].to(points) * length, estimate.normals[source].to(points))
 

@@ -1,0 +1,141 @@
+"""Surfaces in space under deep noise: the noise's own depth, and the thin parts that it hides.
+
+Local fits average the two sides of a wall, or all sides of a limb, and take their thickness for noise. The learned
+shape prior tells them apart. It is asked only where the fits are in doubt, and heeded as far as it differs from them by
+more than its own error. Lengths here are in deviations of the noise.
+"""
+
+import math
+
+import torch
+from torch import Tensor
+
+from gamla_core.numerics.blocks import in_blocks
+from gamla_core.numerics.neighbours import NeighbourIndex
+from gamla_core.numerics.ordering import distinct_rows, in_rows
+from gamla_core.pointcloud.density_patches import REACH, Patches, density_patches
+from gamla_core.pointcloud.local_fits import gather, principal_frames
+from gamla_core.pointcloud.moving_least_squares import Estimate, Problem
+from gamla_core.pointcloud.shape_prior import feet_on, noise_likelihood, trained_prior
+
+SHALLOWEST = 0.4
+"""In point spacings. The prior was not trained on less noise, which local fits see through."""
+_TILE, _POINTS_AT_ONCE = 48.0, 100_000
+_PROBED_TILES, _PROBES, _USUAL_RATIO = 8, 384, 0.9
+_AREA_A_SITE, _AREA_LOOKED_AT, _DOUBTFUL, _NARROW = 8.0, 64, 0.2, 0.15
+_AREA_A_SEED, _PATCHES_A_POINT, _BLEND, _ROUNDS, _ROW = 3.0, 7, 2.0, 4, 24
+_LEAST_SAY, _CLEAR, _APART = 0.3, 1.5, 0.8
+
+
+def noise_ratio(points: Tensor, guess: float) -> float:
+    """The deviation of deep noise on a surface's shuffled points that the prior finds likeliest, over a `guess`."""
+    log_ratios = torch.linspace(-0.35, 0.35, 71, device=points.device)
+    likelihood = noise_likelihood(_beliefs((points / (_USUAL_RATIO * guess)).float()), log_ratios[None])
+    return _USUAL_RATIO * math.exp(log_ratios[likelihood.sum(0).argmax()])
+
+
+def _beliefs(points: Tensor) -> Tensor:
+    """Of the prior about the noise, at the first points of a few tiles."""
+    probes = points[: 32 * _PROBES]
+    tiles = sorted(_tiles(probes), key=lambda tile: int(tile[0]))[:_PROBED_TILES]
+    share = _PROBES / sum(map(len, tiles))
+    probes = probes[torch.cat([tile[: math.ceil(share * len(tile))] for tile in tiles])]
+    return trained_prior(points.device)(_patches(points, probes).densities, is_known=False)[1]
+
+
+def deconvolved(problem: Problem, estimate: Estimate) -> Estimate:
+    """The estimate of local fits, mended in thin parts."""
+    rows, points, normals = problem.rows / problem.noise, estimate.points / problem.noise, estimate.normals
+    density = (problem.noise / problem.spacing) ** 2
+    doubted = _in_doubt(rows, Estimate(points, normals), density).nonzero()[:, 0]
+    if not len(doubted):
+        return estimate
+    seeds = NeighbourIndex(rows[:: max(1, round(density * _AREA_A_SEED))])
+    mended = Estimate(estimate.points.clone(), normals.clone())
+    for part in doubted.split(_POINTS_AT_ONCE):
+        moved, mended.normals[part] = _mended(rows, seeds, rows[part], Estimate(points[part], normals[part]))
+        mended.points[part] = moved * problem.noise
+    return mended
+
+
+def _in_doubt(rows: Tensor, estimate: Estimate, density: float) -> Tensor:
+    """(N,) where the estimate is far from flat, is a narrow strip, or leaves more residual than the noise explains."""
+    step = max(1, round(density))
+    residuals = ((rows - estimate.points) * estimate.normals).sum(1).square()
+    residuals = torch.nn.functional.avg_pool1d(residuals[None], step, ceil_mode=True)[0]
+    index = NeighbourIndex(estimate.points[::step])
+    sites = NeighbourIndex(estimate.points[:: max(1, round(density * _AREA_A_SITE))])
+    size = max(32, round(_AREA_LOOKED_AT * density / step))
+
+    def thickness(block: Tensor) -> tuple[Tensor]:
+        near = index.query(block, size)[1]
+        variances = principal_frames(gather(index.points, near), torch.ones_like(residuals[near]))[1]
+        excess = residuals[near].mean(1) - 1 - 2 * (2 / (size * step)) ** 0.5
+        is_narrow = variances[:, 1] < _NARROW * variances[:, 0]
+        return (variances[:, -1] + excess.clamp_min(0) + is_narrow,)
+
+    is_doubtful = in_blocks(thickness, sites.points, size=4_096)[0] > _DOUBTFUL
+    return is_doubtful[sites.query(estimate.points, 1)[1][:, 0]] if is_doubtful.any() else rows[:, 0].isnan()
+
+
+def _mended(rows: Tensor, seeds: NeighbourIndex, points: Tensor, estimate: Estimate) -> Estimate:
+    """Some of the rows, projected onto the surfels of the patches round each, and blended with their estimate."""
+    distances, near = seeds.query(points, _PATCHES_A_POINT)
+    used, near = near.unique(return_inverse=True)
+    centres, frames, densities = _patches(rows, seeds.points[used])
+    prior = trained_prior(rows.device)
+    surfels = in_blocks(lambda block: prior(block, is_known=True), densities, size=1_024)[0]
+    pairs, places = in_rows(near.flatten(), _ROW)
+    owners, members = near.flatten()[pairs[:, 0]], pairs // near.shape[1]
+
+    def feet(own: Tensor, members: Tensor) -> tuple[Tensor, ...]:
+        steps, normals, errors = feet_on(surfels[own], (points[members] - centres[own, None]).float() @ frames[own].mT)
+        return steps @ frames[own], normals @ frames[own], errors
+
+    # A point between two likely sheets is drawn to both, and takes a few rounds to settle on one.
+    for _ in range(_ROUNDS):
+        parts = in_blocks(feet, owners, members, size=512)
+        steps, normals, errors = (part.flatten(0, 1)[places].unflatten(0, near.shape) for part in parts)
+        weights = torch.softmax(-errors - (distances.float() / _BLEND).square() / 2, 1)
+        points = points + (weights[..., None] * steps).sum(1)
+    normals = normals * (normals * normals[:, :1]).sum(2, keepdim=True).sign()
+    normals = torch.nn.functional.normalize((weights[..., None] * normals).sum(1), dim=1).to(points)
+    say = _say(points - estimate.points, estimate.normals, (weights * errors).sum(1).exp(), weights, near)[:, None]
+    return Estimate(estimate.points.lerp(points, say.to(points)), torch.where(say > 0.5, normals, estimate.normals))
+
+
+def _say(changes: Tensor, normals: Tensor, errors: Tensor, weights: Tensor, near: Tensor) -> Tensor:
+    """(N,) the prior's share: all, where its patches differ from the local fits by more than its squared `errors`."""
+    own = (changes * normals).sum(1).square().float()
+    sums = near.flatten().bincount((weights * own.clamp_max(_APART)[:, None]).flatten())
+    nearby = (weights * (sums / near.flatten().bincount(weights.flatten()).clamp_min(1e-30))[near]).sum(1)
+    odds = (nearby / (_CLEAR * errors)) ** 3
+    say = 1 - (1 - _LEAST_SAY) / (1 + odds)
+    # Where the two chose different sheets, a blend would lie on neither.
+    return torch.where(own > _APART, say.round(), say)
+
+
+def _patches(points: Tensor, seeds: Tensor) -> Patches:
+    """A tile at a time, in single precision about its corner."""
+    tiles, (across, order) = _tiles(seeds), points[:, 0].sort()
+    points = points[order]
+
+    def of_tile(tile: Tensor) -> Patches:
+        low, high = seeds[tile].aminmax(dim=0)
+        start, end = torch.searchsorted(across, torch.stack([low[0] - REACH, high[0] + REACH])).tolist()
+        patches = density_patches((points[start:end] - low).float(), (seeds[tile] - low).float())
+        return patches._replace(centres=patches.centres + low)
+
+    def of_tiles(numbers: Tensor) -> tuple[Tensor, ...]:
+        return tuple(map(torch.cat, zip(*(of_tile(tiles[number]) for number in numbers.tolist()), strict=True)))
+
+    back = torch.cat(tiles).argsort()
+    return Patches(*(part[back] for part in in_blocks(of_tiles, torch.arange(len(tiles)), size=1)))
+
+
+def _tiles(places: Tensor) -> list[Tensor]:
+    """The numbers of the places in each box of a coarse grid, which bounds the size of a grid of densities."""
+    low, high = places.aminmax(dim=0)
+    extent = high - low + 1
+    labels = distinct_rows(((places - low) / extent * (extent / _TILE).ceil()).floor())[1]
+    return list(labels.argsort(stable=True).split(labels.bincount().tolist()))
