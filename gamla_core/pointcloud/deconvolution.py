@@ -22,25 +22,24 @@ SHALLOWEST = 0.4
 """In point spacings. The prior was not trained on less noise, which local fits see through."""
 _TILE, _POINTS_AT_ONCE = 48.0, 100_000
 _PROBED_TILES, _PROBES, _USUAL_RATIO = 8, 384, 0.9
-_AREA_A_SITE, _AREA_LOOKED_AT, _DOUBTFUL, _NARROW = 8.0, 64, 0.2, 0.15
+# Variances that put a place in doubt: across it, and over its breadth as a share of that along it.
+_DOUBTFUL, _NARROW = 0.2, 0.15
+_AREA_A_SITE, _AREA_LOOKED_AT = 8.0, 64
 _AREA_A_SEED, _PATCHES_A_POINT, _BLEND, _ROUNDS, _ROW = 3.0, 7, 2.0, 4, 24
+# The prior's share where the two estimates agree; and squared differences that are clear, in its errors, and wide.
 _LEAST_SAY, _CLEAR, _APART = 0.3, 1.5, 0.8
 
 
 def noise_ratio(points: Tensor, guess: float) -> float:
     """The deviation of deep noise on a surface's shuffled points that the prior finds likeliest, over a `guess`."""
-    log_ratios = torch.linspace(-0.35, 0.35, 71, device=points.device)
-    likelihood = noise_likelihood(_beliefs((points / (_USUAL_RATIO * guess)).float()), log_ratios[None])
-    return _USUAL_RATIO * math.exp(log_ratios[likelihood.sum(0).argmax()])
-
-
-def _beliefs(points: Tensor) -> Tensor:
-    """Of the prior about the noise, at the first points of a few tiles."""
+    points = points / (_USUAL_RATIO * guess)
     probes = points[: 32 * _PROBES]
     tiles = sorted(_tiles(probes), key=lambda tile: int(tile[0]))[:_PROBED_TILES]
     share = _PROBES / sum(map(len, tiles))
     probes = probes[torch.cat([tile[: math.ceil(share * len(tile))] for tile in tiles])]
-    return trained_prior(points.device)(_patches(points, probes).densities, is_known=False)[1]
+    beliefs = trained_prior(points.device)(_patches(points, probes).densities, is_known=False)[1]
+    log_ratios = torch.linspace(-0.35, 0.35, 71, device=points.device)
+    return _USUAL_RATIO * math.exp(log_ratios[noise_likelihood(beliefs, log_ratios[None]).sum(0).argmax()])
 
 
 def deconvolved(problem: Problem, estimate: Estimate) -> Estimate:
@@ -67,15 +66,18 @@ def _in_doubt(rows: Tensor, estimate: Estimate, density: float) -> Tensor:
     sites = NeighbourIndex(estimate.points[:: max(1, round(density * _AREA_A_SITE))])
     size = max(32, round(_AREA_LOOKED_AT * density / step))
 
-    def thickness(block: Tensor) -> tuple[Tensor]:
+    def doubt(block: Tensor) -> tuple[Tensor]:
         near = index.query(block, size)[1]
-        variances = principal_frames(gather(index.points, near), torch.ones_like(residuals[near]))[1]
+        along, breadth, across = principal_frames(gather(index.points, near), torch.ones_like(residuals[near]))[1].T
         excess = residuals[near].mean(1) - 1 - 2 * (2 / (size * step)) ** 0.5
-        is_narrow = variances[:, 1] < _NARROW * variances[:, 0]
-        return (variances[:, -1] + excess.clamp_min(0) + is_narrow,)
+        # In the sparse parts of a scan the noise is shallow, and the prior sees too few points.
+        is_dense = size * step / (2 * math.pi * (along + breadth)) > SHALLOWEST**2 / 1.5
+        return (is_dense & ((across + excess.clamp_min(0) > _DOUBTFUL) | (breadth < _NARROW * along)),)
 
-    is_doubtful = in_blocks(thickness, sites.points, size=4_096)[0] > _DOUBTFUL
-    return is_doubtful[sites.query(estimate.points, 1)[1][:, 0]] if is_doubtful.any() else rows[:, 0].isnan()
+    is_doubtful = in_blocks(doubt, sites.points, size=4_096)[0]
+    return (
+        is_doubtful[sites.query(estimate.points, 1)[1][:, 0]] if is_doubtful.any() else is_doubtful.new_zeros(len(rows))
+    )
 
 
 def _mended(rows: Tensor, seeds: NeighbourIndex, points: Tensor, estimate: Estimate) -> Estimate:

@@ -28,6 +28,7 @@ _MOST_POINTS = 64_000
 _QUICKER = 8
 # In point spacings: more points than make the noise this deep tell little more about it.
 _AMPLE_DEPTH = 1.5
+# The thickness that the mixture is told to expect is at most this many times the noise.
 _WALL_EXCESS = 1.9
 _SOME_SINGLE, _NO_WALL = 0.05, 1.07
 _WIDEST = 1024
@@ -121,7 +122,7 @@ def estimate_scales(points: Tensor, dim: int, *, seed: int = 0, quick: bool = Fa
     """Measure points (N, n) near a manifold of dimension `dim`.
 
     quick: look at fewer places, and for no thin parts.
-    deconvolve: under deep noise, let the shape prior tell the noise from the thickness of thin parts.
+    deconvolve: under deep noise, tell the noise of a surface in space from the thickness of its thin parts.
     """
     count = _PROBES // _QUICKER if quick else _PROBES
     rows, length, stands_for = _some_rows(points, seed, _MOST_POINTS * count // _PROBES)
