@@ -89,11 +89,11 @@ def space_title(fitted: ModelEntry) -> str:
 
 
 def chart_scene(seen: Described, axes: tuple[str, ...], reach: float = 0.0) -> tuple[Scene, np.ndarray]:
-    """An empty scene with these results as its axes, and the rows' places in it. A distance axis spans ±`reach`."""
+    """An empty scene with these results as its axes, and the rows' places in it. A distance axis holds ±`reach`."""
     places = seen.table[list(axes)].to_numpy()
     true_aspect = "distance" not in axes and seen.is_to_scale
     extent = places[~seen.flag("stray")]
-    if reach and "distance" in axes:
+    if "distance" in axes:
         extent = np.r_[extent, np.where(np.array(axes) == "distance", [[-reach], [reach]], extent[:2])]
     return Scene(extent, axes, seen.unit, true_aspect=true_aspect), places
 

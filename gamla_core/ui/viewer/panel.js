@@ -78,6 +78,7 @@ class Panel {
       this.dots.clear();
       this.describe((this.hovered = null));
       const first = !this.figure;
+      if (!first) Plotly.Fx.unhover(this.view);
       Object.assign(this, { figure: spec.figure, look, moved: false });
       // Given a configuration, Plotly starts anew and compiles all its shaders again, so it gets only a changed one.
       const config = {

@@ -121,6 +121,7 @@ class Handle {
       this.held = true;
       viewer.follow(this);
     };
+    viewer.Plotly.Fx.unhover(panel.view);
     takeDrag(down, moved, () => {
       if (this.held) this.report();
       this.held = false;
