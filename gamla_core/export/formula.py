@@ -162,7 +162,7 @@ def _network_form(manifold: Manifold, network: Network) -> Written:
     )
     table: pd.DataFrame | None
     if len(network.weights) > 2 or network.weights[1].shape[1] > 1:
-        latex, matrices = "W_{1} x + b_{1}", {}
+        latex, matrices = "W_{1} x + b_{1}", dict[str, Tensor]()
         for layer, (weight, bias) in enumerate(zip(network.weights, network.biases, strict=True), 1):
             latex = latex if layer == 1 else rf"W_{{{layer}}}\tanh({latex}) + b_{{{layer}}}"
             matrices |= {f"W_{{{layer}}}": weight.T, f"b_{{{layer}}}": bias.T}

@@ -42,7 +42,7 @@ Layers = list[Tensor]
 
 @dataclass(frozen=True, eq=False)
 class Lesson:
-    """Points `on` the teacher's manifold, `beside` it, and `far` from it; the last half of those fill a box round it.
+    """Points `on` the teacher's manifold, `beside` it, and `far` from it; half of the far ones fill a box round it.
 
     Each row is a point, then the teacher's R there, then any chart coordinates; in float32, in the model's frame.
     Those beside the manifold come in pairs, mirrored in it. Such antithetic pairs cancel most of the noise in a batch's
@@ -71,13 +71,12 @@ class Lesson:
             return torch.cat([points, teacher.equation(points), *coordinates], 1).float()
 
         low, high = rows.aminmax(dim=0)
-        # A flat shape's box is given some depth.
         margin = _BOX_MARGIN * (high - low).max()
         box = low - margin + (high - low + 2 * margin) * torch.rand(count // 8, size, **like)
         on, far = projection.project(teacher, rows[:count]), torch.cat([moved(count // 8, _FAR), box])
         beside = moved(count // 4, depth)
         pairs = torch.stack([labelled(beside), labelled(2 * projection.project(teacher, beside) - beside)], 1)
-        # A deep layer asks more of a network, which must then be the distance as well as vanish, so it counts less.
+        # The deeper they lie, the more they ask R to be the distance, which a small network cannot afford.
         weight = max(0.05 / depth, 0.3)
         return cls(labelled(on), pairs, labelled(far), size, size - teacher.dim, weight)
 

@@ -105,14 +105,13 @@ def _train(
     encoder = new_layers((*sizes[:middle], size), on_manifold, schedule.starts, generator)
     decoder = new_layers((size, *sizes[middle + 1 :]), trial[1][: _TRIAL_BATCHES * NEAR], schedule.starts, generator)
 
-    def best() -> tuple[Autoencoder, AddedNodes]:
+    def best() -> tuple[Network, Network]:
         which = best_start(partial(_loss, dim, encoder, decoder), *trial)
-        there, back = (as_network(layers).start(which) for layers in (encoder, decoder))
-        return _in_true_lengths(there, back, centre.double(), spread, on_manifold)
+        return as_network(encoder).start(which), as_network(decoder).start(which)
 
     def telling(stage: str, begin: float, end: float) -> Callable[[float], None]:
         def report(done: float) -> None:
-            chart, shown = best()[0], task.seen.points[:_PREVIEWED]
+            chart, shown = _chart(*best(), centre.double(), spread), task.seen.points[:_PREVIEWED]
             errors = (chart.decode(chart.encode(task.probe)) - task.probe).norm(dim=1).cpu().numpy()
             # A curve's one coordinate is drawn against the first column.
             preview = torch.cat([torch.cat([chart.encode(shown), shown[:, :1]], 1)[:, :2], shown[:, :1]], 1)
@@ -133,7 +132,7 @@ def _train(
     encoder, decoder = _round_two(
         dim, encoder, decoder, draw, schedule, telling("Round two: the added nodes", 0.86, 0.9)
     )
-    return best()
+    return _chart(*best(), centre.double(), spread), _added_nodes(*best(), centre.double(), spread, on_manifold)
 
 
 def _loss(dim: int, encoder: Layers, decoder: Layers, points: Tensor, taught: Tensor, beside_weight: Tensor) -> Tensor:
@@ -184,14 +183,19 @@ def _round_two(
     return joined()
 
 
-def _in_true_lengths(
-    encoder: Network, decoder: Network, centre: Tensor, spread: float, points: Tensor
-) -> tuple[Autoencoder, AddedNodes]:
-    """The bottleneck is linear, so its units are free to choose: the teacher's for z, and lengths on average for R."""
-    dim, identity = centre.shape[1], torch.eye(points.shape[1]).to(centre)
-    slopes = mean_slopes(encoder.followed_by(identity[:, dim:]), points)
-    scales = torch.cat([centre.new_full((dim,), spread), 1 / slopes])
-    shift = torch.nn.functional.pad(centre, (0, len(slopes)))
-    encoder, decoder = encoder.followed_by(scales.diag(), shift), decoder.fed_by((1 / scales).diag(), -shift / scales)
-    chart = Autoencoder(identity, encoder.followed_by(identity[:, :dim]), decoder.fed_by(identity[:dim]), steps=0)
-    return chart, AddedNodes(encoder.followed_by(identity[:, dim:]), decoder)
+def _chart(encoder: Network, decoder: Network, centre: Tensor, spread: float) -> Autoencoder:
+    """The first m nodes of the bottleneck, back in the teacher's units. It is linear, so they are free to choose."""
+    identity = torch.eye(len(encoder.weights[0])).to(centre)
+    own = identity[: centre.shape[1]]
+    there, back = encoder.followed_by(own.T * spread, centre), decoder.fed_by(own / spread, -centre @ own / spread)
+    return Autoencoder(identity, there, back, steps=0)
+
+
+def _added_nodes(encoder: Network, decoder: Network, centre: Tensor, spread: float, points: Tensor) -> AddedNodes:
+    """The other nodes, in units that make R a length on average at these `points`."""
+    dim = centre.shape[1]
+    added = torch.eye(points.shape[1]).to(centre)[:, dim:]
+    slopes = mean_slopes(encoder.followed_by(added), points)
+    scales = torch.cat([centre.new_full((dim,), 1 / spread), slopes])
+    shift = torch.nn.functional.pad(-centre / spread, (0, len(slopes)))
+    return AddedNodes(encoder.followed_by(added / slopes), decoder.fed_by(scales.diag(), shift))
