@@ -43,6 +43,7 @@ def test_a_guide_that_returns_picks_one_ring_and_is_cloned_and_saved(tmp_path):
         ({"guide": [[0, 2, 0], [2, 0, 0]]}, "3 columns and the data 2"),
         ({"guide": [[0, 2], [np.nan, 0]]}, "point 1"),
         ({"guide": [[0, 2], [0, 2]]}, "all the same"),
+        ({"guide": [[0, 2], [2, 0], [0, 2]]}, "out and back"),
         ({"guide": "clicks.csv"}, "guide cannot be used"),
         ({"guide": [[0, 2_000], [2_000, 0]]}, "away from the points"),
         ({"guide": [[0, 2], [2, 0]], "recipe": "paper"}, "default recipe"),

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from gamla_core.fit.curve.tracing import IN_LINE, Chain, Costs
+from gamla_core.fit.curve.tracing import IN_LINE, NO_GAP_IN_RADII, Chain, Costs
 from gamla_core.meshes.measures import arc_lengths, length
 
 FEWEST_IN_A_COMPONENT = 8
@@ -67,7 +67,7 @@ def may_jump(chains: list[Chain], costs: Costs) -> bool:
     for number, (order, closed) in enumerate(chains):
         way = np.r_[order, order[:1]] if closed else order
         arcs = arc_lengths(landmarks.points[way])
-        is_gap = costs.emptiness(way[:-1], way[1:]) > _A_GAP
+        is_gap = (costs.emptiness(way[:-1], way[1:]) > _A_GAP) & (np.diff(arcs) > NO_GAP_IN_RADII * landmarks.radius)
         if (costs.bends(way[:-2], way[1:-1], way[2:])[is_gap[:-1] | is_gap[1:]] > 1).any():
             return True
         for gap in np.flatnonzero(is_gap):

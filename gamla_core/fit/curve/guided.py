@@ -22,11 +22,13 @@ _FEWEST_ROWS = 5
 def guide_line(guide: np.ndarray) -> Polyline:
     """Clicks cut every bend short, so a spline is laid through them. One that ends where it began is closed."""
     vertices = guide[np.r_[True, length(np.diff(guide, axis=0)) > 1e-9]]
-    if len(vertices) > 3 and length(vertices[-1] - vertices[0]) <= 1e-9:
-        return Polyline(vertices[:-1], True).rounded()
     if len(vertices) < 2:
         raise InputError("The guide is far shorter than the data is wide: give it in the data's own unit.")
-    return Polyline(vertices, False).rounded()
+    if length(vertices[-1] - vertices[0]) > 1e-9:
+        return Polyline(vertices, False).rounded()
+    if len(vertices) < 4:
+        raise InputError("The guide only goes out and back: drop its last point, or give a loop three points or more.")
+    return Polyline(vertices[:-1], True).rounded()
 
 
 def follow(line: Polyline, points: np.ndarray, extend: bool) -> tuple[Strand, Polyline]:

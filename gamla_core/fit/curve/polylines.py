@@ -31,7 +31,9 @@ class Polyline:
 
     def at(self, shares: np.ndarray) -> np.ndarray:
         """The points at these shares of the way along."""
-        return make_interp_spline(arc_lengths(self.path) / self.length, self.path, k=1)(shares)
+        # A line that doubles back may pass through one place twice in a row.
+        arcs, distinct = np.unique(arc_lengths(self.path) / self.length, return_index=True)
+        return make_interp_spline(arcs, self.path[distinct], k=1)(shares)
 
     def rounded(self) -> "Polyline":
         """Close-set points of the cubic spline through the vertices, by chord length."""

@@ -30,7 +30,7 @@ _NEAREST, _SEARCHED, _ONWARD, _PASSES_KEPT = 5, 128, 3, 12
 _GAP_MARGIN = 7.0
 # Sampling is seldom as even as chance, so a somewhat wider one is bridged if it lacks only this share of the rows.
 _MISSING = 0.04
-_NO_GAP_IN_RADII = 5.5
+NO_GAP_IN_RADII = 5.5
 _NEARLY_ALL = 0.8
 _SHORTEST_LOOP = 8
 _TIP, _MOST_ENDS = 4, 24
@@ -77,7 +77,7 @@ class Costs:
     def may_link(self, first: np.ndarray, second: np.ndarray) -> np.ndarray:
         """Not across more empty space than chance leaves. At a crossing the other branch has taken the landmarks."""
         points, radius, steps, _ = self.landmarks
-        widest = np.maximum(self._bridged * np.maximum(steps[first], steps[second]), _NO_GAP_IN_RADII * radius)
+        widest = np.maximum(self._bridged * np.maximum(steps[first], steps[second]), NO_GAP_IN_RADII * radius)
         is_over_data = cKDTree(points).query((points[first] + points[second]) / 2)[0] < 1.5 * radius
         return self.distances[first, second] < widest * np.where(is_over_data, 3, 1)
 
