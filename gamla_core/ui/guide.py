@@ -1,5 +1,7 @@
 """The Fit page's guide: a polyline, clicked on the points, for a curve to follow."""
 
+from typing import Any
+
 import numpy as np
 import streamlit as st
 
@@ -38,7 +40,7 @@ def show(entry: DataEntry, fitted: ModelEntry | None) -> None:
         st.button("Clear", disabled=not clicks, on_click=_keep, args=(entry, slice(0)))
         controls.toggle("Closed", "guide-closed", of=entry, help="Join the last click to the first.")
         with st.container(width=200):
-            look = {"label_visibility": "collapsed", "format_func": "Colour by {}".format}
+            look: dict[str, Any] = {"label_visibility": "collapsed", "format_func": "Colour by {}".format}
             color = controls.choice("Colour by", "guide-color", figures.color_choices(data), of=entry, **look)
         hint = "Click along the middle from the start, about ten times a turn, and then fit."
         st.caption(f"{counted(len(clicks), 'click')}. {'No more fit in.' if len(clicks) == _MOST_CLICKS else hint}")
@@ -57,7 +59,7 @@ def _clicks(entry: DataEntry) -> list[list[float]]:
     try:
         kept = np.array(tab.values().get(key, []), float).reshape(-1, data.points.shape[1])
     except (TypeError, ValueError, OverflowError):
-        kept = np.empty(0)
+        kept = np.empty((0, 0))
     clicks = [point.tolist() for point in kept if np.isfinite(point).all()]
     picks = viewer.state(tab.key("guide-view", entry)).picks
     if picks:

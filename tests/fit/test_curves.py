@@ -60,7 +60,9 @@ def test_pieces_lie_apart_in_the_chart_and_strays_are_left_out():
 
 def test_round_clusters_are_no_curve():
     centres = np.repeat([[0, 0], [9, 2], [3, 12]], 100, axis=0)
-    assert gc.Gamla(1).fit(centres + np.random.default_rng(1).normal(size=(300, 2))).report_.verdict == "bad"
+    with pytest.warns(UserWarning, match="The fit is bad"):
+        model = gc.Gamla(1).fit(centres + np.random.default_rng(1).normal(size=(300, 2)))
+    assert model.report_.verdict == "bad"
 
 
 def test_a_figure_of_eight_goes_straight_through_its_crossing():
