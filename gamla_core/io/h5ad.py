@@ -21,7 +21,7 @@ from gamla_core import annotated
 from gamla_core.atomic import replacing
 from gamla_core.dataset import Dataset, is_numeric
 from gamla_core.errors import InputError
-from gamla_core.io import limits
+from gamla_core.io import limits, metadata
 
 KEY = "gamla"
 _SPARE_BYTES = 2**20  # for the tables of names that HDF5 grows as elements are added
@@ -119,6 +119,7 @@ def write_dataset(path: Path, data: Dataset) -> list[str]:
         source = assembled(data.points, data.rows if data.ids is None else data.ids, data.column_names, own)
         rows, total = np.arange(len(data)), len(data)
         notes = [f"Of {data.source} it has these rows and columns, with obs, and no other matrix."] * bool(data.origin)
+        notes += metadata.left_out(".h5ad", data.unit, data.crs)
     if not results:
         write(path, source)
         return notes
