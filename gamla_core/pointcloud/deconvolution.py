@@ -24,7 +24,7 @@ _TILE, _POINTS_AT_ONCE = 48.0, 100_000
 _PROBED_TILES, _PROBES, _USUAL_RATIO = 8, 384, 0.9
 # Variances that put a place in doubt: across it, and over its breadth as a share of that along it.
 _DOUBTFUL, _NARROW = 0.2, 0.15
-_AREA_A_SITE, _AREA_LOOKED_AT = 8.0, 64
+_AREA_A_SITE, _AREA_LOOKED_AT, _AMPLE_DENSITY = 8.0, 64, 0.8
 _AREA_A_SEED, _PATCHES_A_POINT, _BLEND, _ROUNDS, _ROW = 3.0, 7, 2.0, 4, 24
 # The prior's share where the two estimates agree; and squared differences that are clear, in its errors, and wide.
 _LEAST_SAY, _CLEAR, _APART = 0.3, 1.5, 0.8
@@ -65,6 +65,8 @@ def _in_doubt(rows: Tensor, estimate: Estimate, density: float) -> Tensor:
     index = NeighbourIndex(estimate.points[::step])
     sites = NeighbourIndex(estimate.points[:: max(1, round(density * _AREA_A_SITE))])
     size = max(32, round(_AREA_LOOKED_AT * density / step))
+    # Where points are sparse beside the noise, local fits follow a bend as well as the prior does.
+    bend_weight = min(1, density / _AMPLE_DENSITY) ** 2
 
     def doubt(block: Tensor) -> tuple[Tensor]:
         near = index.query(block, size)[1]
@@ -72,7 +74,7 @@ def _in_doubt(rows: Tensor, estimate: Estimate, density: float) -> Tensor:
         excess = residuals[near].mean(1) - 1 - 2 * (2 / (size * step)) ** 0.5
         # In the sparse parts of a scan the noise is shallow, and the prior sees too few points.
         is_dense = size * step / (2 * math.pi * (along + breadth)) > SHALLOWEST**2 / 1.5
-        return (is_dense & ((across + excess.clamp_min(0) > _DOUBTFUL) | (breadth < _NARROW * along)),)
+        return (is_dense & ((across * bend_weight + excess.clamp_min(0) > _DOUBTFUL) | (breadth < _NARROW * along)),)
 
     is_doubtful = in_blocks(doubt, sites.points, size=4_096)[0]
     return (

@@ -30,7 +30,7 @@ _QUICKER = 8
 _AMPLE_DEPTH = 1.5
 # The thickness that the mixture is told to expect is at most this many times the noise.
 _WALL_EXCESS = 1.9
-_SOME_SINGLE, _NO_WALL = 0.05, 1.07
+_SOME_SINGLE, _MOSTLY_SINGLE, _NO_WALL = 0.05, 0.6, 1.07
 _WIDEST = 1024
 # A neighbourhood shows the manifold, not a blob of noise, once it reaches this many standard deviations.
 _RESOLVED = 3.3
@@ -189,10 +189,15 @@ def _deep_noise(points: Tensor, guess: float, spacing: float, is_wall: bool, see
     mixture = noise_mixture(rows, guess / length, spacing)
     if mixture is None:
         return None
-    # A sheet under uniform noise looks like a wall all over. The prior, which sees no rims to it, says otherwise.
-    if mixture.single < _SOME_SINGLE and not is_wall and noise_ratio(rows, mixture.bound) > _NO_WALL:
-        return None
-    return mixture._replace(noise=mixture.noise * length, bound=mixture.bound * length)
+    noise = mixture.noise
+    # Where few places show one plain sheet, the mixture is unsure, and the shape prior gives a second opinion.
+    if mixture.single < _MOSTLY_SINGLE and not is_wall:
+        ratio = noise_ratio(rows, mixture.bound)
+        # A sheet under uniform noise looks like a wall all over. The prior, which sees no rims to it, says otherwise.
+        if mixture.single < _SOME_SINGLE and ratio > _NO_WALL and max(mixture.double, mixture.plates) > _SOME_DOUBLE:
+            return None
+        noise = ratio * mixture.bound if ratio > _NO_WALL else math.sqrt(noise * ratio * mixture.bound)
+    return mixture._replace(noise=noise * length, bound=mixture.bound * length)
 
 
 def layered_share(points: Tensor, noise: float) -> float:

@@ -16,7 +16,7 @@ from gamla_core.numerics.neighbours import NeighbourIndex
 from gamla_core.pointcloud.local_fits import LeastSquares, quadric_terms
 from gamla_core.pointcloud.probes import ball_planes, in_cylinder, probe_balls
 
-_PROBES, _SUBSETS, _BALL_SIZES, _CYLINDER_SHARE, _FEWEST = 600, 3, (96, 280), 0.15, 32
+_PROBES, _SUBSETS, _BALL_SIZES, _CYLINDER_SHARE, _FEWEST = 600, 8, (96, 280), 0.15, 32
 # Lengths are in the guessed deviation of the residuals.
 _REACH, _BIN, _BINS = 4.4, 0.1, 60
 _NOISES = torch.linspace(-1.1, 0.2, 25).exp()
@@ -33,12 +33,16 @@ _LOWEST_PEAK, _PEAKED = 0.8, 1.7
 
 
 class Mixture(NamedTuple):
-    """noise, bound: its deviation, and the most that may be. single, double: shares of probes with so many sheets."""
+    """noise, bound: its deviation, and the most that may be.
+
+    single, double, plates: the shares of the probes that show one sheet, two, and any plane part with sharp sides.
+    """
 
     noise: float
     bound: float
     single: float
     double: float
+    plates: float
 
 
 def noise_mixture(rows: Tensor, guess: float, spacing: float) -> Mixture | None:
@@ -71,7 +75,8 @@ def noise_mixture(rows: Tensor, guess: float, spacing: float) -> Mixture | None:
         return None
     # Only walls give the likelihood a peak. Without them it falls off on one side alone.
     peak = (_NOISES[profile.argmax()] / noise).clamp(_LOWEST_PEAK, 1) ** (_PEAKED * double.mean()).clamp_max(1)
-    return Mixture(float(noise * peak) * guess, float(noise) * guess, single, float(double.mean()))
+    plates = float(((double + uniform) * is_plane).mean())
+    return Mixture(float(noise * peak) * guess, float(noise) * guess, single, float(double.mean()), plates)
 
 
 def _residuals(rows: Tensor, guess: float, spacing: float) -> tuple[Tensor, Tensor, float]:
@@ -80,7 +85,9 @@ def _residuals(rows: Tensor, guess: float, spacing: float) -> tuple[Tensor, Tens
     step = max(1, round(wanted / _BALL_SIZES[1]))
     size, subsets = min(max(_BALL_SIZES[0], round(wanted / step)), len(rows) // step), min(step, _SUBSETS)
     indexes = (NeighbourIndex(rows[start::step]) for start in range(subsets))
-    around = torch.cat([probe_balls(index, _PROBES // subsets, size, centred=True)[1] for index in indexes])
+    around = torch.cat(
+        [probe_balls(index, max(_PROBES // subsets, _PROBES // 4), size, centred=True)[1] for index in indexes]
+    )
     planes = ball_planes(((around - around[..., :1]) / guess).float(), 2)
     bends = LeastSquares(planes.terms, torch.ones_like(planes.terms[:, 0])).coefficients(planes.heights)[:, 0, 3:]
     depth, breadth = planes.heights[:, 0].square().mean(1), planes.terms[:, 2].square().mean(1)
