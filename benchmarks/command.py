@@ -27,7 +27,7 @@ COMMANDS = [
     ("deviation open.gamla open.ply -o out.png", "{points:,} points", False),
     ("report open.gamla open.ply -o out.html", "{points:,} points", False),
     ("anomalies closed.gamla closed.ply -o out.parquet", "{points:,} points", True),
-    ("fit part.stl -o part.gamla", "bracket", False),
+    ("fit part.stl -o part.gamla", "bracket", True),
     ("creases part.gamla -o out.obj", "model", False),
     ("section part.gamla --along x --every 2 -o out.dxf", "model", False),
     ("align part.gamla moved.ply -o out.ply", "{points:,} points", True),
