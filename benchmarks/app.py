@@ -19,7 +19,7 @@ from gamla_core.workspace import store
 
 # For each page: the kind of widget, its label, and a new value. A "viewer" is a slider inside the picture.
 CHANGES: dict[str, list[tuple[str, str, Any]]] = {
-    "Data": [("selectbox", "Colour by", "x"), ("button_group", "Isolate", "Floor")],
+    "Data": [("selectbox", "Colour by", "x"), ("button_group", "Isolate", "Cluster")],
     "Denoise": [("number_input", "Dimension", 2)],
     "Fit": [("number_input", "Seed", 1)],
     "Chart": [("selectbox", "Colour by", "z2"), ("slider", "Grid lines", 40)],
@@ -72,7 +72,8 @@ def _change(app: AppTest, kind: str, label: str, value: Any) -> None:
             if key.endswith("/state"):
                 state.sliders[label] = value
     else:
-        {widget.label: widget for widget in getattr(app, kind)}[label].set_value(value)
+        # A label may end in the unit.
+        next(widget for widget in getattr(app, kind) if widget.label.startswith(label)).set_value(value)
     _rerun(app)
 
 

@@ -12,7 +12,14 @@ from gamla_core.ui.point_input import point_input
 def first_point() -> np.ndarray:
     """The origin if the surface passes through it, as the paper's quadric does."""
     near = abs(model.distance(np.zeros((1, 3)))[0]) < 0.01 * model.manifold_.frame.scale
-    return np.zeros(3) if near else described(fitted).data.points[facing_row(fitted)]
+    point = np.zeros(3) if near else described(fitted).data.points[facing_row(fitted)]
+    mesh, frame = model.manifold_.mesh, model.manifold_.frame
+    # A design's vertices lie on its creases, where there is no expansion.
+    inner = np.setdiff1d(np.arange(len(mesh.vertices)), mesh.creases)
+    if not len(mesh.creases) or not len(inner):
+        return point
+    places = frame.leave(mesh.vertices[inner])
+    return places[np.linalg.norm(places - point, axis=1).argmin()]
 
 
 def show_expansion() -> None:
