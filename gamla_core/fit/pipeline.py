@@ -131,7 +131,7 @@ def _fit_rows(data: Dataset, settings: Settings, on_step: OnStep) -> Manifold:
 def _with_missing_returns(report: Report, count: int) -> Report:
     if not count:
         return report
-    text = f"{counted(count, 'row')} of zeros, which a scanner writes where it saw nothing, count as strays."
+    text = f"{counted(count, 'row')} of zeros or other codes, written where a scanner saw nothing, count as strays."
     report = replace(report, rows=report.rows + count, strays=report.strays + count)
     return with_findings(report, [Finding("missing_returns", "good", text)])
 

@@ -10,6 +10,7 @@ from gamla_core.meshes.measures import area_vectors, face_areas, unit
 from gamla_core.model.manifold import Frame
 from gamla_core.numerics.devices import choose_device
 from gamla_core.numerics.ordering import distinct_rows, morton_order
+from gamla_core.pointcloud.outliers import is_absurd
 from gamla_core.pointcloud.samples import Samples
 
 _MESH_SAMPLES = (50_000, 400_000)
@@ -19,7 +20,6 @@ _FEWEST_ROWS = 5
 _HELD_OF_SHAPES, _HELD_OF_TABLES, _HELD_OF_WIDE_ROWS = 0.04, 0.25, 0.08
 _MOST_HELD = 2_000
 WIDE = 64
-_ABSURD = 10_000
 _ROUNDING, _MOST_ROUNDED_VALUES = 3 * float(np.finfo(np.float32).eps), 32
 _SPREAD_OF_A_CONSTANT = 0.01
 
@@ -94,20 +94,6 @@ def _check_count(count: int, which: str, dim: int | None) -> None:
         counted = f"{count} sample{'s' * (count != 1)}"
         asked = f" of dimension {dim}" if dim else ""
         raise InputError(f"A manifold{asked} needs at least {least} {which} rows, but the data has only {counted}.")
-
-
-def usual_ranges(rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Each column's median, and the width of the middle 90% of its values."""
-    low, middle, high = np.quantile(rows[:: rows.size // 1_000_000 + 1], [0.05, 0.5, 0.95], axis=0)
-    return middle, high - low
-
-
-def is_absurd(rows: np.ndarray, standardize: bool) -> np.ndarray:
-    """(N,) rows so far out, as with a code for a missing value, that they would flatten all the others."""
-    middle, widths = usual_ranges(rows)
-    widths = widths if standardize else np.full_like(widths, widths.max())
-    reach = np.where(widths > 0, _ABSURD * widths, np.inf)
-    return ((rows < middle - reach) | (rows > middle + reach)).any(axis=1)
 
 
 def frame_for(rows: np.ndarray, standardize: bool) -> Frame:

@@ -11,6 +11,7 @@ from gamla_core.pointcloud.local_fits import LeastSquares, Planes, fewest_neighb
 from gamla_core.pointcloud.noise_estimation import Scales, estimate_scales
 
 _CLOSE = 6
+_ABSURD = 10_000
 _ROUND_THE_ORIGIN = 40
 # Against the typical distance to the sixth neighbour.
 _SPARSE = 1.8
@@ -63,8 +64,27 @@ def find_outliers(points: Tensor, dim: int, *, scales: Scales | None = None, see
     return (outliers & ~_on_sparse_sheet(rows, outliers, sparse, reach, dim))[copies]
 
 
+def usual_ranges(rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Each column's median, and the width of the middle 90% of its values."""
+    low, middle, high = np.nanquantile(rows[:: rows.size // 300_000 + 1], [0.05, 0.5, 0.95], axis=0)
+    return middle, high - low
+
+
+def is_absurd(rows: np.ndarray, standardize: bool) -> np.ndarray:
+    """(N,) rows so far out, as with a code for a missing value, that they would flatten all the others."""
+    middle, widths = usual_ranges(rows)
+    widths = widths if standardize else np.full_like(widths, widths.max())
+    reach = np.where(widths > 0, _ABSURD * widths, np.inf)
+    return ((rows < middle - reach) | (rows > middle + reach)).any(axis=1)
+
+
 def missing_returns(points: np.ndarray) -> np.ndarray:
-    """(N,) the rows of zeros that a scanner writes where it saw nothing, unless the shape passes through the origin."""
+    """(N,) the rows that a scanner writes where it saw nothing: zeros, or a code such as the largest float."""
+    return _false_zeros(points) | is_absurd(points, standardize=False)
+
+
+def _false_zeros(points: np.ndarray) -> np.ndarray:
+    """None are, if the shape passes through the origin."""
     is_zero = points[:, 0] == 0
     is_zero[is_zero] = ~points[is_zero].any(axis=1)
     if not is_zero.any() or (~is_zero).sum() <= _ROUND_THE_ORIGIN:

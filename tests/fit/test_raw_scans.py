@@ -106,8 +106,9 @@ def test_smoothness_takes_short_ripples_and_leaves_long_ones():
     assert rms(smoothed[:, 2] - 0.02 * np.sin(2 * np.pi * smoothed[:, 1] / 0.5)) < 0.15 * rms(short)
 
 
-def test_rows_of_zeros_are_strays_however_far_the_scan_is():
+def test_rows_of_zeros_and_of_codes_are_strays_however_far_the_scan_is():
     points = np.r_[saddle(*square(2_000)) + np.array([637_000, 4_849_000, 400]), np.zeros((1_500, 3))]
+    points[-3:] = np.finfo(np.float32).max
     report = gc.Gamla().fit(points).report_
     assert (report.verdict, report.strays, report.rows) == ("good", 1_500, 3_500)
     assert denoising.run(points).outliers[2_000:].all()

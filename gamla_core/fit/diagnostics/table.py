@@ -9,11 +9,11 @@ from gamla_core.dataset import listing
 from gamla_core.fit.diagnostics.chart import NEGLIGIBLE, judge_chart
 from gamla_core.fit.diagnostics.findings import Finding, with_findings
 from gamla_core.fit.diagnostics.held_out import held_out_report, residual_lengths, with_explained_variance
-from gamla_core.fit.preparation import usual_ranges
 from gamla_core.fit.task import Task
 from gamla_core.model.manifold import Manifold
 from gamla_core.model.report import Report
 from gamla_core.pointcloud.dimension import Spread
+from gamla_core.pointcloud.outliers import usual_ranges
 
 _FEW_ROWS = 50
 _ROWS_A_DIMENSION = 10
