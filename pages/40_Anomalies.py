@@ -40,7 +40,7 @@ def in_space(fitted: store.ModelEntry, data: Dataset, explanation: Anomalies) ->
     """What is normal is see-through, since anomalies may lie behind it or inside."""
     scene, valid = ui.scene_of(data), data.valid
     kinds = explanation.table["type"].to_numpy()
-    for kind in np.flatnonzero(np.bincount(kinds)):
+    for kind in np.flatnonzero(np.bincount(kinds)).tolist():
         if kind == 0 and is_surface(fitted):
             scene.mesh(surface(fitted), opacity=0.4)
             continue

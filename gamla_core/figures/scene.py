@@ -287,7 +287,7 @@ def _space_frame(
 
 
 def _plane_frame(low: np.ndarray, high: np.ndarray, titles: list[str], true_aspect: bool) -> dict[str, Any]:
-    frame = flat_layout() | {"dragmode": "pan", "hovermode": "closest"}
+    frame: dict[str, Any] = flat_layout() | {"dragmode": "pan", "hovermode": "closest"}
     frame["legend"]["itemsizing"] = "constant"
     for axis, start, end, title in zip("xy", low, high, titles, strict=True):
         look = {"range": [start, end], "zeroline": False, "exponentformat": "none"}
