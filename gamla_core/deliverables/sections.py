@@ -96,7 +96,8 @@ def _circle(points: np.ndarray, weights: np.ndarray) -> float:
     fit = scipy.optimize.least_squares(
         lambda c: weights**0.5 * (np.abs(points - complex(*c[:2])) - c[2]), [0, 0, 0.5], max_nfev=20
     )
-    return 2 * float(fit.x[2])
+    # Through straight lines it grows without bound.
+    return 2 * float(fit.x[2]) if fit.x[2] < 2 * np.abs(points).max() else np.nan
 
 
 def drawing_axes(normal: np.ndarray) -> np.ndarray:
