@@ -29,7 +29,7 @@ _MISFIT = 4e-4
 _THICK = 0.6
 # The noise is uneven if this share of the probes is plane, thick and normal, and more than are walls.
 _UNEVEN = 0.15
-_LOWEST_PEAK, _PEAKED = 0.8, 1.7
+_LOWEST_PEAK, _PEAKED, _ALL_WALLS = 0.8, 1.7, 0.85
 
 
 class Mixture(NamedTuple):
@@ -73,10 +73,12 @@ def noise_mixture(rows: Tensor, guess: float, spacing: float) -> Mixture | None:
     single = 1 - float((normal + double + uniform).mean())
     if not best or (normal * is_plane).mean() > max(_UNEVEN, float((double * is_plane).mean())):
         return None
-    # Only walls give the likelihood a peak. Without them it falls off on one side alone.
-    peak = (_NOISES[profile.argmax()] / noise).clamp(_LOWEST_PEAK, 1) ** (_PEAKED * double.mean()).clamp_max(1)
+    # Only walls give the likelihood a peak. The bound is loose where they are mixed with other parts.
+    walls = float(double.mean())
+    looseness = min(1, _PEAKED * walls) if walls < _ALL_WALLS else 0
+    peak = (_NOISES[profile.argmax()] / noise).clamp(_LOWEST_PEAK, 1) ** looseness
     plates = float(((double + uniform) * is_plane).mean())
-    return Mixture(float(noise * peak) * guess, float(noise) * guess, single, float(double.mean()), plates)
+    return Mixture(float(noise * peak) * guess, float(noise) * guess, single, walls, plates)
 
 
 def _residuals(rows: Tensor, guess: float, spacing: float) -> tuple[Tensor, Tensor, float]:

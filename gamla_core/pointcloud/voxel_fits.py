@@ -41,6 +41,8 @@ def smooth_by_voxel(points: Tensor, dim: int, scales: Scales) -> tuple[Tensor, T
         index = NeighbourIndex(fine.means[~is_outlier])
     counts = fine.counts[~is_outlier]
     members = max(fewest_neighbours(dim), round(size * len(counts) / len(points)))
+    # About a bend, a voxel's mean lies inside the surface, and noise outside it.
+    blur = side**2 / 12 * (1 - len(counts) / len(points)) - scales.noise**2
 
     def moves(own: Tensor, seeds: Tensor) -> tuple[Tensor]:
         distances, near = index.query(seeds, members)
@@ -50,8 +52,10 @@ def smooth_by_voxel(points: Tensor, dim: int, scales: Scales) -> tuple[Tensor, T
         coefficients = fits.coefficients(planes.heights)
         misfit = fits.mean((planes.heights - coefficients @ fits.basis).square().mean(1)) / scales.noise**2
         terms, heights = planes.place((gather(points, own) - seeds[..., None]).float())
+        monomials = coefficients @ fits.to_monomials
+        fitted = monomials @ terms - blur * planes.bending(monomials)[..., :1]
         # Where the quadric misses by more than the noise, as at an edge, points go only part of the way.
-        steps = (coefficients @ fits.to_monomials @ terms - heights) / misfit.clamp_min(1)[:, None, None]
+        steps = (fitted - heights) / misfit.clamp_min(1)[:, None, None]
         return (steps.mT @ planes.frames[:, dim:],)
 
     labels, is_outlier = cells.labels[fine.labels], is_outlier[fine.labels]
