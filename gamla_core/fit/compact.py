@@ -58,5 +58,5 @@ def fit_compact(surface: Manifold, hidden: Sequence[int], seed: int, on_step: On
         soap=True,
         report=lambda done: on_step(Step("Training the compact network", 0.1 + 0.9 * done)),
     )
-    network = as_network(layers).start(best_start(loss, *lesson.draw(generator, 1.0, _TRIAL_BATCHES)))
+    network = as_network(layers).start(best_start(layers, loss, *lesson.draw(generator, 1.0, _TRIAL_BATCHES)))
     return network.followed_by(1 / mean_slopes(network, on_surface)[None]), projection.project(surface, held)

@@ -33,7 +33,7 @@ _FAR_WEIGHT = 0.01
 # Starts are added while their weights together stay below this.
 _WEIGHTS_FOR_FREE, _MOST_STARTS = 1_000, 4
 # Steps are cut so that their product with the number of weights stays below this.
-_EFFORT = 5e8
+_EFFORT = 1.2e8
 _FEWEST_STEPS, _MOST_STEPS = 400, 5_000
 
 Layers = list[Tensor]
@@ -157,8 +157,8 @@ def as_network(layers: Layers) -> Network:
     return Network(weights, biases, "tanh")
 
 
-def best_start(loss: Callable[..., Tensor], *batch: Tensor) -> int:
-    return int(loss(*batch).nan_to_num(np.inf).argmin())
+def best_start(layers: Layers, loss: Callable[..., Tensor], *batch: Tensor) -> int:
+    return int(loss(*batch).nan_to_num(np.inf).argmin()) if len(layers[0]) > 1 else 0
 
 
 def mean_slopes(network: Network, points: Tensor) -> Tensor:

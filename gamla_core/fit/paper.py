@@ -106,7 +106,7 @@ def _train(
     decoder = new_layers((size, *sizes[middle + 1 :]), trial[1][: _TRIAL_BATCHES * NEAR], schedule.starts, generator)
 
     def best() -> tuple[Network, Network]:
-        which = best_start(partial(_loss, dim, encoder, decoder), *trial)
+        which = best_start(encoder, partial(_loss, dim, encoder, decoder), *trial)
         return as_network(encoder).start(which), as_network(decoder).start(which)
 
     def telling(stage: str, begin: float, end: float) -> Callable[[float], None]:
