@@ -50,7 +50,7 @@ def teachers_task(task: Task) -> Task:
     """The task for the default recipe, whose result `fit_paper` needs. It fills the first part of the progress."""
 
     def on_step(step: Step) -> None:
-        task.on_step(Step("Unfolding a guide for the network", _TEACHER_SHARE * step.fraction))
+        task.on_step(Step("Fitting the default recipe as a teacher", _TEACHER_SHARE * step.fraction))
 
     return replace(task, on_step=on_step)
 
