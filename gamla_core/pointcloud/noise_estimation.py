@@ -170,7 +170,7 @@ def estimate_scales(points: Tensor, dim: int, *, seed: int = 0, quick: bool = Fa
     return Scales(
         noise=math.sqrt(variance) * length,
         spacing=spacing * length,
-        neighbours=min(len(points), round(best * (stands_for ** (0.7 if quick else 1) if variance else 1))),
+        neighbours=min(len(points), round(best * (stands_for ** (0.6 if quick else 1) if variance else 1))),
         resolving=round(min(resolving, max(fewest, len(points) / 8))),
         wall=wall,
         thickness=math.sqrt(total) * length,

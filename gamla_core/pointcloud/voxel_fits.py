@@ -23,7 +23,7 @@ from gamla_core.pointcloud.outliers import find_outliers
 from gamla_core.pointcloud.thinning import Voxels
 
 # A patch covers the length or area of so many voxels; a cell is so many wide.
-_VOXELS_A_PATCH, _VOXELS_A_CELL = 14.5, 2.25
+_VOXELS_A_PATCH, _VOXELS_A_CELL = 14.5, 1.8
 # In points. Wider patches leave little less noise, and their middles sag.
 _WIDEST = 240
 
