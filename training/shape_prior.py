@@ -18,6 +18,7 @@ from scipy.spatial.transform import Rotation
 from torch import Tensor
 from torch.optim.swa_utils import AveragedModel, get_ema_multi_avg_fn
 
+from gamla_core.fit.soap import Eigenbasis
 from gamla_core.pointcloud.density_patches import REACH, density_patches
 from gamla_core.pointcloud.shape_prior import WEIGHTS, ShapePrior, feet_on, noise_likelihood
 from training.shapes import log_uniform, random_shape, ripples
@@ -129,32 +130,26 @@ def losses(prior: ShapePrior, batch: Examples) -> Tensor:
 
 
 class Soap:
-    """Adam in the eigenbases of each matrix's gradient covariances (Vyas and others, 2024)."""
+    """Adam in each matrix's `Eigenbasis`. The batches are large, so even the longest sides are worth turning."""
 
     def __init__(self, parameters: Iterable[Tensor]) -> None:
-        self.matrices, self.steps = [(each, each.detach().view(len(each), -1)) for each in parameters], 0
-        self.moments = [torch.zeros(2, *matrix.shape) for _, matrix in self.matrices]
-        self.covariances = [[torch.zeros(side, side) for side in matrix.shape] for _, matrix in self.matrices]
-        self.bases = [[torch.eye(side) for side in matrix.shape] for _, matrix in self.matrices]
+        self.parameters, self.steps = list(parameters), 0
+        self.matrices = [each.detach().view(1, len(each), -1) for each in self.parameters]
+        self.moments = [torch.zeros(2, *matrix.shape) for matrix in self.matrices]
+        self.bases = [Eigenbasis(matrix, matrix.numel() if matrix.shape[2] > 1 else 1) for matrix in self.matrices]
 
     def step(self, rate: float) -> None:
-        for (parameter, matrix), (mean, square), covariances, bases in zip(
-            self.matrices, self.moments, self.covariances, self.bases, strict=True
-        ):
+        parts = zip(self.parameters, self.matrices, self.moments, self.bases, strict=True)
+        for parameter, matrix, (mean, square), basis in parts:
             gradient, parameter.grad = parameter.grad.view_as(matrix), None
-            if matrix.shape[1] > 1:
-                if self.steps % 3 == 0:
-                    for covariance, side in zip(covariances, (gradient, gradient.T), strict=True):
-                        covariance.addmm_(side, side.T, beta=0.97)
-                if self.steps in (0, 3, 9, 21) or self.steps % 60 == 0:
-                    fresh = [torch.linalg.eigh(covariance).eigenvectors for covariance in covariances]
-                    left, right = fresh[0].T @ bases[0], bases[1].T @ fresh[1]
-                    mean[:], square[:], bases[:] = left @ mean @ right, left**2 @ square @ right**2, fresh
-                gradient = bases[0].T @ gradient @ bases[1]
+            if self.steps % 3 == 0:
+                basis.observe(gradient)
+            if self.steps in (0, 3, 9) or self.steps % 21 == 0:
+                basis.refresh(mean)
+            gradient = basis.enter(gradient)
             mean.lerp_(gradient, 0.07)
             square.lerp_(gradient.square(), max(0.01, 1 / (1 + self.steps)))
-            update = mean / square.sqrt().add_(1e-9)
-            matrix.sub_(bases[0] @ update @ bases[1].T if matrix.shape[1] > 1 else update, alpha=rate)
+            matrix.sub_(basis.leave(mean / square.sqrt().add_(1e-9)), alpha=rate)
         self.steps += 1
 
 

@@ -20,11 +20,11 @@ def refreshes_at(step: int) -> bool:
 class Eigenbasis:
     """For the gradients of a stack of matrices shaped `like`. Its tensors change in place, as a CUDA graph needs."""
 
-    def __init__(self, like: Tensor) -> None:
+    def __init__(self, like: Tensor, longest_side: int = _LONGEST_SIDE) -> None:
         self._axes = {
             side: torch.eye(size, device=like.device).repeat(len(like), 1, 1)
             for side, size in (("rows", like.shape[1]), ("columns", like.shape[2]))
-            if 1 < size <= _LONGEST_SIDE
+            if 1 < size <= longest_side
         }
         self._moments = {side: torch.zeros_like(axes) for side, axes in self._axes.items()}
 
