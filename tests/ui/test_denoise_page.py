@@ -1,5 +1,5 @@
 import numpy as np
-from driving import finish, press
+from driving import finish, labelled, press
 
 from gamla_core import samples
 from gamla_core.workspace import store
@@ -7,9 +7,10 @@ from gamla_core.workspace import store
 
 def test_a_sample_is_denoised_measured_and_kept(open_page):
     store.add_dataset("Circle", samples.make("circle", 1500, 0.02), sample="circle")
-    app = open_page("Denoise")
+    app = labelled(open_page("Denoise").selectbox, "Effort").select("fast").run()
     press(app, "Denoise")
     finish(app)
+    assert any("effort fast" in caption.value for caption in app.caption)
     shown = {metric.label: metric.value.replace("\\", "") for metric in app.metric}
     before, after = map(float, shown["True error"].split("→"))
     assert 0.018 < before < 0.022 and after < 0.2 * before
