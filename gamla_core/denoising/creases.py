@@ -18,16 +18,14 @@ from gamla_core.pointcloud.sharpness import may_have_creases
 from gamla_core.progress import OnStep, Step
 
 # In standard deviations of the noise.
-_FARTHEST, _THIN_PARTS = 4.5, 1.15
+_FARTHEST = 4.5
 
 
 def with_creases(rows: Tensor, smoothed: Tensor, scales: Scales, seed: int, on_step: OnStep) -> Tensor:
     """For the measured `rows` of a surface. `smoothed` itself is returned if there are no creases."""
     samples = Samples(rows[shuffled(len(rows), seed, rows.device)].double())
     # Thin parts look creased, and a mesh would follow them less well than the smoothed points do.
-    if (scales.is_normal and scales.thickness > _THIN_PARTS * scales.noise) or not may_have_creases(
-        samples.points, scales
-    ):
+    if scales.is_mostly_thin or not may_have_creases(samples.points, scales):
         return smoothed
     on_step(Step("Finding creases", 0.8))
     vertices = detailed_vertices(samples, scales)

@@ -20,6 +20,7 @@ from gamla_core.pointcloud.shape_prior import feet_on, noise_likelihood, trained
 
 SHALLOWEST = 0.4
 """In point spacings. The prior was not trained on less noise, which local fits see through."""
+_NORMAL_MEDIAN = 0.6745
 _TILE, _POINTS_AT_ONCE = 48.0, 100_000
 _PROBED_TILES, _PROBES, _USUAL_RATIO = 8, 384, 0.9
 # Variances that put a place in doubt: across it, and over its breadth as a share of that along it.
@@ -42,10 +43,15 @@ def noise_ratio(points: Tensor, guess: float) -> float:
     return _USUAL_RATIO * math.exp(log_ratios[noise_likelihood(beliefs, log_ratios[None]).sum(0).argmax()])
 
 
-def deconvolved(problem: Problem, estimate: Estimate) -> Estimate:
+def deconvolved(problem: Problem, estimate: Estimate, is_mostly_plain: bool) -> Estimate:
     """The estimate of local fits, mended in thin parts."""
-    rows, points, normals = problem.rows / problem.noise, estimate.points / problem.noise, estimate.normals
-    density = (problem.noise / problem.spacing) ** 2
+    noise = problem.noise
+    if is_mostly_plain:
+        # Too little noise would split plain sheets, whose residuals measure it better than the probes did.
+        residuals = ((problem.rows - estimate.points) * estimate.normals).sum(1)
+        noise = max(noise, float(residuals.abs().median()) / _NORMAL_MEDIAN)
+    rows, points, normals = problem.rows / noise, estimate.points / noise, estimate.normals
+    density = (noise / problem.spacing) ** 2
     doubted = _in_doubt(rows, Estimate(points, normals), density).nonzero()[:, 0]
     if not len(doubted):
         return estimate
@@ -53,7 +59,7 @@ def deconvolved(problem: Problem, estimate: Estimate) -> Estimate:
     mended = Estimate(estimate.points.clone(), normals.clone())
     for part in doubted.split(_POINTS_AT_ONCE):
         moved, mended.normals[part] = _mended(rows, seeds, rows[part], Estimate(points[part], normals[part]))
-        mended.points[part] = moved * problem.noise
+        mended.points[part] = moved * noise
     return mended
 
 

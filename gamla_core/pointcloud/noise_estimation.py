@@ -30,7 +30,8 @@ _QUICKER = 8
 _AMPLE_DEPTH = 1.5
 # The thickness that the mixture is told to expect is at most this many times the noise.
 _WALL_EXCESS = 1.9
-_SOME_SINGLE, _MOSTLY_SINGLE, _NO_WALL = 0.05, 0.6, 1.07
+_THIN_PARTS = 1.15
+_SOME_SINGLE, _MOSTLY_SINGLE, _ALL_SINGLE, _NO_WALL = 0.05, 0.6, 0.9, 1.07
 _WIDEST = 1024
 # A neighbourhood shows the manifold, not a blob of noise, once it reaches this many standard deviations.
 _RESOLVED = 3.3
@@ -69,11 +70,16 @@ class Scales:
     smoothed: bool = False
     is_normal: bool = False
 
+    @property
+    def is_mostly_thin(self) -> bool:
+        """Whether deep noise hides thin parts over much of the surface."""
+        return self.is_normal and self.thickness > _THIN_PARTS * self.noise
+
     def thinned(self, step: int) -> "Scales":
         """Of one in `step` of a surface's points."""
         resolving = max(self.resolving // step, min(self.resolving, _FEWEST_RESOLVING))
-        spacing = self.spacing * step**0.5
-        is_normal = self.is_normal and self.noise > SHALLOWEST * spacing
+        # An even sample favours the fringe of the noise, which is then no longer normal.
+        spacing, is_normal = self.spacing * step**0.5, self.is_normal and step == 1
         return replace(
             self, spacing=spacing, neighbours=self.neighbours // step, resolving=resolving, is_normal=is_normal
         )
@@ -180,14 +186,14 @@ def estimate_scales(points: Tensor, dim: int, *, seed: int = 0, quick: bool = Fa
 
 
 def _deep_noise(points: Tensor, guess: float, spacing: float, is_wall: bool, seed: int) -> Mixture | None:
-    """Of a surface in space. None if the noise is shallow, uneven or bounded."""
+    """Of a surface in space. None if it has no thin parts, or the noise is shallow, uneven or bounded."""
     if guess < SHALLOWEST * spacing:
         return None
     ample = round(len(points) * (_AMPLE_DEPTH * spacing / guess) ** 2)
     rows, length, stands_for = _some_rows(points, seed, min(max(ample, _MOST_POINTS), 4 * _MOST_POINTS))
     spacing = spacing * stands_for**0.5 / length
     mixture = noise_mixture(rows, guess / length, spacing)
-    if mixture is None:
+    if mixture is None or mixture.single > _ALL_SINGLE:
         return None
     noise = mixture.noise
     # Where few places show one plain sheet, the mixture is unsure, and the shape prior gives a second opinion.

@@ -56,7 +56,7 @@ def smooth(
         estimate = _trimmed(problem, estimate)
     if scales.is_normal:
         on_step(Step("Parting thin walls and limbs", 0.7))
-        estimate = deconvolved(problem, estimate)
+        estimate = deconvolved(problem, estimate, not scales.is_mostly_thin)
     source = order.argsort()[copies]
     return Estimate(points + (estimate.points - rows)[source].to(points) * length, estimate.normals[source].to(points))
 
