@@ -31,7 +31,7 @@ _BOX_MARGIN = 0.05
 _FIRST_BESIDE_WEIGHT, _BESIDE_FALLS = 3.0, (0.05, 0.3)
 _FAR_WEIGHT = 0.01
 # Starts are added while their weights together stay below this.
-_WEIGHTS_FOR_FREE, _MOST_STARTS = 1_000, 4
+_WEIGHTS_FOR_FREE, _MOST_STARTS = 3_000, 4
 # Steps are cut so that their product with the number of weights stays below this.
 _EFFORT = 1.2e8
 _FEWEST_STEPS, _MOST_STEPS = 400, 5_000

@@ -90,7 +90,9 @@ def _train(
     task: Task, lesson: Lesson, sizes: Sequence[int], generator: torch.Generator
 ) -> tuple[Autoencoder, AddedNodes]:
     """In training, the bottleneck is (z, R) with z centred and of RMS length one."""
-    middle, size, schedule = len(sizes) // 2, lesson.ambient_dim, Schedule.of(sizes)
+    middle, size = len(sizes) // 2, lesson.ambient_dim
+    # Given layers may be barely wide enough for the shape, and then need longer.
+    schedule = Schedule.of(sizes, patience=2 if task.settings.layers else 1)
     dim, data = sizes[middle], task.seen.points.float()
     on_manifold, _, coordinates = lesson.columns(lesson.on)
     centre = coordinates.mean(0, keepdim=True)
