@@ -89,6 +89,6 @@ def test_a_closed_shape_is_cut_open_and_its_grid_maps_back_to_quads():
 
 
 def test_a_network_too_small_for_the_shape_is_not_called_good():
-    with brief_training(60):
+    with brief_training(60), pytest.warns(UserWarning, match="fit is bad"):
         report = gc.Gamla(recipe="paper", layers=(3, 3, 2, 3, 3)).fit(samples.make("swiss-roll", 2_000)).report_
     assert report.verdict != "good" and "small_network" in report.codes
