@@ -66,7 +66,9 @@ def find_outliers(points: Tensor, dim: int, *, scales: Scales | None = None, see
 
 def usual_ranges(rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """Each column's median, and the width of the middle 90% of its values."""
-    low, middle, high = np.nanquantile(rows[:: rows.size // 300_000 + 1], [0.05, 0.5, 0.95], axis=0)
+    some = rows[:: rows.size // 300_000 + 1]
+    some = some[np.isfinite(some).all(axis=1)]
+    low, middle, high = np.quantile(some, [0.05, 0.5, 0.95], axis=0) if len(some) else np.zeros((3, rows.shape[1]))
     return middle, high - low
 
 
