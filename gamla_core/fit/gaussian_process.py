@@ -17,6 +17,7 @@ from torch import Tensor
 
 from gamla_core.fit.splines import blank_spline, design_matrix
 from gamla_core.model.spline import Spline
+from gamla_core.numerics.blocks import side_by_side
 from gamla_core.numerics.linear import orthonormal
 from gamla_core.pointcloud.noise_estimation import robust_noise
 
@@ -83,15 +84,17 @@ class _Problem:
         flat = np.linalg.lstsq(places.T @ places, places.T @ points.cpu().numpy())[0]
         self._flat = np.c_[np.indices(self._grid).reshape(len(self._grid), -1).T, np.ones(self._grid.numel())] @ flat
         targets = points.cpu().numpy() - places @ flat
-        self._gram, self._right = (
-            sparse.csr_array((self._grid.numel(),) * 2),
-            np.zeros((self._grid.numel(), targets.shape[1])),
-        )
-        for start in reversed(range(0, len(points), _CHOSEN_ON)):
+
+        def normal_equations(start: int) -> tuple[sparse.csr_array, np.ndarray]:
             rows = slice(start, start + _CHOSEN_ON)
-            self._design = design_matrix(spline, coordinates[rows])
-            weighted = (self._design.T * trust[rows]).tocsr()
-            self._gram, self._right = self._gram + weighted @ self._design, self._right + weighted @ targets[rows]
+            design = design_matrix(spline, coordinates[rows]) if start else self._design
+            weighted = (design.T * trust[rows]).tocsr()
+            return weighted @ design, weighted @ targets[rows]
+
+        rows = slice(_CHOSEN_ON)
+        self._design = design_matrix(spline, coordinates[rows])
+        parts = zip(*side_by_side(normal_equations, range(0, len(points), _CHOSEN_ON)), strict=True)
+        self._gram, self._right = (sum(part[1:], part[0]) for part in parts)
         if self._gram.nnz > _DENSE * self._grid.numel() ** 2:
             self._gram = self._gram.toarray()
         self._targets, self._trust = targets[rows], trust[rows]

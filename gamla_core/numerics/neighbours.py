@@ -8,10 +8,11 @@ import torch
 from scipy.spatial import cKDTree
 from torch import Tensor
 
-from gamla_core.numerics.blocks import in_blocks
+from gamla_core.numerics.blocks import cores, in_blocks
 from gamla_core.numerics.ordering import morton_order
 
-_BLOCK = 32_768
+# Larger blocks put closer points in a row, but each core needs a few.
+_BLOCK, _LARGEST_BLOCK = 32_768, 131_072
 _PAIRS_AT_ONCE = {"cuda": 2**28, "cpu": 2**20}
 _WIDEST_TREE = 16
 # A GPU compares this many pairs in about the time that a tree on the host takes for one neighbour.
@@ -19,7 +20,7 @@ _PAIRS_PER_TREE_STEP = 2_000
 # Below this many answers, starting threads costs more than it saves.
 _THREADED_FROM = 8_000
 _SORTED_FROM = 30_000
-_CACHE_BITS = 5
+_CACHE_BITS = 7
 
 
 def nearby_together(work: Callable[[Tensor], tuple[Tensor, ...]], points: Tensor) -> tuple[Tensor, ...]:
@@ -32,7 +33,7 @@ def nearby_together(work: Callable[[Tensor], tuple[Tensor, ...]], points: Tensor
         back = torch.empty_like(order).scatter_(0, order, torch.arange(len(order)))
         return tuple(part.index_select(0, back) for part in work(block.index_select(0, order)))
 
-    return in_blocks(in_order, points, size=_BLOCK)
+    return in_blocks(in_order, points, size=int(np.clip(len(points) // (2 * cores()) + 1, _BLOCK, _LARGEST_BLOCK)))
 
 
 class NeighbourIndex:
@@ -51,7 +52,7 @@ class NeighbourIndex:
         is_few = self.points.is_cuda and len(self.points) < _PAIRS_PER_TREE_STEP * (k + 8)
         if len(queries) and (is_few or self.points.shape[1] > _WIDEST_TREE):
             return self._compare(queries, k)
-        workers = torch.get_num_threads() if len(queries) * k >= _THREADED_FROM else 1
+        workers = cores() if len(queries) * k >= _THREADED_FROM else 1
         rows = queries.detach().cpu().numpy()
         if len(rows) < _SORTED_FROM or len(self.points) < _SORTED_FROM or rows.shape[1] > 3:
             distances, indices = self._tree.query(rows, k, workers=workers)

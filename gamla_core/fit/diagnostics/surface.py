@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 import torch
@@ -21,6 +22,7 @@ from gamla_core.meshes.measures import area_vectors, dot, edge_lengths, face_are
 from gamla_core.model.control_mesh import ControlMesh
 from gamla_core.model.manifold import Manifold
 from gamla_core.model.report import Report
+from gamla_core.numerics.blocks import together
 from gamla_core.pointcloud.noise_estimation import layered_share
 
 _SHAPE_PROBES = 1_500
@@ -54,7 +56,11 @@ def diagnose_surface(task: Task, manifold: Manifold, noise: float, suspects: Ten
         coverage=float(is_inlier[is_inlier | ~suspect].mean()),
         strays=round(outliers * task.rows / len(points)),
     )
-    report = _with_shape(report, manifold, control_mesh)
+    p95 = max(report.inlier_p95 / task.frame.scale, 2 * loudest)
+    report, missing = together(
+        partial(_with_shape, report, manifold, control_mesh),
+        partial(list, missing_findings(manifold, points, limit, p95)),
+    )
     findings = (
         *_misfit_findings(report, manifold, control_mesh),
         *_shape_findings(report, control_mesh),
@@ -63,7 +69,6 @@ def diagnose_surface(task: Task, manifold: Manifold, noise: float, suspects: Ten
     # Given normals have kept the two sides of a wall apart.
     is_parted = control_mesh.graded and task.seen.normals is not None
     layers = () if loudest or is_parted else _layer_findings(task, residuals[is_inlier], noise, control_mesh.spacing)
-    missing = missing_findings(manifold, points, limit, max(report.inlier_p95 / task.frame.scale, 2 * loudest))
     return with_findings(report, [*findings, *layers, *missing])
 
 
