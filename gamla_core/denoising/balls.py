@@ -12,7 +12,7 @@ from gamla_core.numerics.ordering import compact_groups, shuffled
 
 _PROBES = 128
 _VALUES_AT_ONCE = 2**20
-_GROUP_SIZES, _MOST_BALLS = (32, 160), 8
+_GROUP_SIZES, _MOST_BALLS = (8, 160), 8
 # How far a query may move, as a share of the radius, before its group is likely to need more samples.
 _ROOM = 0.1
 

@@ -28,7 +28,7 @@ _PROBES, _SURE = 3_000, 5.0
 # The first guess at the noise is a share of the landmarks' edges.
 _ROUGH_NOISE = 0.08
 _LANDMARKS_A_CELL = {2: 3, 3: 10}
-_ROWS_A_CELL = 6
+_ROWS_A_CELL, _MOST_ROWS_A_CELL = 6, 100
 
 
 def fit_atlas(task: Task) -> Manifold | None:
@@ -81,12 +81,13 @@ def _signal_columns(rows: np.ndarray, signal: np.ndarray) -> np.ndarray:
 
 def _decoder(chart: Placed, landmarks: Landmarks, rows: np.ndarray, cells: np.ndarray) -> Spline:
     """Through the rows of the chart's cells, each of which starts where its landmark's own linear map puts it."""
+    most_cells = len(chart.members) // _LANDMARKS_A_CELL[landmarks.dim] + 1
     # A chart that was cut open has some landmarks twice.
-    slots, members = (_indicator(chart.members, landmarks) @ _indicator(cells, landmarks).T).tocsc().nonzero()
+    pairs = (_indicator(cells, landmarks) @ _indicator(chart.members, landmarks).T).nonzero()
+    members, slots = (each[: _MOST_ROWS_A_CELL * most_cells] for each in pairs)
     offsets = (rows[members, : landmarks.points.shape[1]] - landmarks.points[cells[members]])[:, None]
     coordinates = torch.from_numpy(chart.places[slots] + (offsets @ chart.slopes[slots].mT)[:, 0])
-    points, most_cells = torch.from_numpy(rows[members]), len(chart.members) // _LANDMARKS_A_CELL[landmarks.dim] + 1
-    noise = _ROUGH_NOISE * np.median(landmarks.graph.lengths)
+    points, noise = torch.from_numpy(rows[members]), _ROUGH_NOISE * np.median(landmarks.graph.lengths)
     return fit_trend(points, coordinates, noise, per_cell=_ROWS_A_CELL, most_cells=most_cells, retries=2)[0]
 
 
