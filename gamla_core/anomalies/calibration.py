@@ -13,11 +13,13 @@ from gamla_core.geometry.flags import outlier_distance
 from gamla_core.model.baseline import Baseline, Inliers
 from gamla_core.model.manifold import Manifold
 from gamla_core.model.protocols import Chart
+from gamla_core.pointcloud.dimension import principal_axes
 
 _QUANTILES = 200_000
 _MOST_QUANTILES = 1_000
 _SUPPORT_MARGIN = 1.25
-_USUAL_SCORES, _USUAL_RESIDUALS = 0.99, 0.995
+_USUAL_SCORES, _USUAL_RESIDUALS, _ORDINARY_RESIDUALS = 0.99, 0.995, 0.95
+_MOST_SLACK = 16
 # In standard deviations. In bounded columns every row comes near the ends, and none is extreme.
 _LEAST_EXTREME = 5.0
 # Below this, in the model's frame, a residual is the rounding of a stored number.
@@ -48,7 +50,8 @@ def calibrated(manifold: Manifold, held: Tensor, sample: Tensor, residuals: np.n
             manifold, baseline=Baseline(scores, _ranges(control_mesh.coordinates), feet=known, residuals=placed)
         )
     inliers = _inliers(manifold.chart, sample)
-    remoteness = scoring.remoteness(inliers, held, residuals, inliers.near(feet.cpu().numpy()))
+    inliers = replace(inliers, slack=_slack(held - feet, float(np.median(inliers.gaps))))
+    remoteness = scoring.remoteness(inliers, held, feet, inliers.near(feet.cpu().numpy()))
     inliers = replace(
         inliers,
         usual_score=max(float(np.quantile(remoteness, _USUAL_SCORES)), 1e-12),
@@ -58,6 +61,17 @@ def calibrated(manifold: Manifold, held: Tensor, sample: Tensor, residuals: np.n
     baseline = Baseline(np.empty(0), _ranges(inliers.coordinates.cpu().numpy()), inliers)
     scores = np.sort(scoring.scores(replace(manifold, baseline=baseline), held, feet)[0])
     return replace(manifold, baseline=replace(baseline, scores=scores))
+
+
+def _slack(offsets: Tensor, gap: float) -> Tensor | None:
+    """A chart with too few dimensions leaves normal variation in the residuals, which would drown all else.
+
+    So they are whitened, as in a Mahalanobis distance, but only down to the `gap` between normal rows.
+    """
+    lengths = offsets.norm(dim=1)
+    axes, deviations = principal_axes(offsets[lengths <= lengths.quantile(_ORDINARY_RESIDUALS)], _MOST_SLACK)
+    is_wide = deviations > gap
+    return axes[is_wide] * (1 - gap / deviations[is_wide, None]).sqrt() if is_wide.any() else None
 
 
 def _usual_extreme(manifold: Manifold, sample: Tensor) -> float | None:

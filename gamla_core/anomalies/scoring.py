@@ -36,9 +36,8 @@ def scores(manifold: Manifold, points: Tensor, feet: Tensor) -> tuple[np.ndarray
     if inliers.usual_extreme:
         alone = np.maximum(alone, extremes(points) / inliers.usual_extreme)
     # Ordinary ones say little, and the cube keeps them out of the ranking.
-    return np.maximum(
-        remoteness(inliers, points, residuals, nearby) / inliers.usual_score, alone * alone.clip(max=1) ** 2
-    ), nearby
+    alone = alone * alone.clip(max=1) ** 2
+    return np.maximum(remoteness(inliers, points, feet, nearby) / inliers.usual_score, alone), nearby
 
 
 def extremes(points: Tensor) -> np.ndarray:
@@ -46,9 +45,13 @@ def extremes(points: Tensor) -> np.ndarray:
     return points.abs().amax(dim=1).cpu().numpy()
 
 
-def remoteness(inliers: Inliers, points: Tensor, residuals: np.ndarray, nearby: Nearby) -> np.ndarray:
+def remoteness(inliers: Inliers, points: Tensor, feet: Tensor, nearby: Nearby) -> np.ndarray:
     """The way to normal rows, off the manifold and along it; it weighs more where they are dense or values are rare."""
-    return np.hypot(residuals, nearby.gap) * _rarity(inliers.quantiles, points) ** _RARITY / np.sqrt(nearby.usual_gap)
+    offsets = points - feet
+    if inliers.slack is not None:
+        offsets = offsets - offsets @ inliers.slack.T @ inliers.slack
+    way = np.hypot(offsets.norm(dim=1).cpu().numpy(), nearby.gap)
+    return way * _rarity(inliers.quantiles, points) ** _RARITY / np.sqrt(nearby.usual_gap)
 
 
 def relative_gaps(nearby: Nearby) -> np.ndarray:

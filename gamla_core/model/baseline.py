@@ -32,6 +32,8 @@ class Inliers:
     widest: the largest relative gap that still counts as on the data.
     usual_score, usual_residual, usual_extreme: the units of the score's parts, which few normal rows exceed. The last
         is None where single values do not count.
+    slack: (k, n) orthogonal directions in which normal rows leave the manifold by more than their gaps. The squared
+        length of each is the share of a residual along it that is forgiven.
     """
 
     chart: Chart
@@ -42,6 +44,7 @@ class Inliers:
     usual_score: float = 1.0
     usual_residual: float = 1.0
     usual_extreme: float | None = None
+    slack: Tensor | None = None
 
     @cached_property
     def feet(self) -> np.ndarray:

@@ -66,6 +66,16 @@ def test_on_thin_data_a_broken_relation_counts_though_it_is_smaller_than_the_gap
     assert abs(table["side"][:50].sum() - table["side"][50:].sum()) == 100
 
 
+def test_a_direction_that_the_chart_lacks_does_not_drown_a_broken_relation():
+    rng = np.random.default_rng(0)
+    turn = np.linalg.qr(rng.normal(size=(6, 6))).Q
+    normal = rng.uniform(-1, 1, (3_000, 6)) * [3, 3, 1, 0.03, 0.03, 0.03]
+    model = gc.Gamla(dim=2, standardize=False, random_state=0).fit(normal[:2_000] @ turn)
+    broken = normal[2_500:] + np.eye(6)[3] * 0.5
+    assert (model.predict(broken @ turn) == -1).mean() > 0.7
+    assert (model.predict(normal[2_000:2_500] @ turn) == -1).mean() < 0.1
+
+
 def test_an_images_residual_shows_the_fault():
     picture = blobs(1, seed=2)
     picture[0, 10, 1] += 1
