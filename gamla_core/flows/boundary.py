@@ -1,7 +1,6 @@
 """The principal boundary between two classes (Yao and Zhang), in a greedy form, and its classifier."""
 
 from dataclasses import dataclass, replace
-from functools import partial
 from typing import Any
 
 import numpy as np
@@ -134,7 +133,13 @@ def _trace(flows: tuple[Flow, Flow]) -> np.ndarray:
         return middle[None]
     heading = space.transport(first.tangents[pair], first.points[pair], origin)
     gaps = margins + second.spread[facing]
-    return both_ways(space, partial(_advance, sides, step, gaps), origin, heading, step)
+
+    def advance(at: np.ndarray, headings: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        reached = _next(sides, step, gaps, at[0], headings[0])
+        ahead = at * np.nan if reached is None else reached[None]
+        return ahead, unit(space.transport(space.log(at, ahead), at, ahead))
+
+    return both_ways(space, advance, origin, heading, step)
 
 
 def _slope(sides: tuple[_Side, _Side], at: np.ndarray) -> tuple[float, np.ndarray, list[np.ndarray]]:
@@ -156,9 +161,9 @@ def _balanced(sides: tuple[_Side, _Side], at: np.ndarray, step: float) -> np.nda
     return at if abs(lean) < step / 2 else None
 
 
-def _advance(
+def _next(
     sides: tuple[_Side, _Side], step: float, gaps: np.ndarray, at: np.ndarray, heading: np.ndarray
-) -> tuple[np.ndarray, np.ndarray] | None:
+) -> np.ndarray | None:
     """`gaps` are the distances between the flows, which bound how far from them the boundary is followed."""
     space = sides[0].space
     _, gradient, nearest = _slope(sides, at)
@@ -177,4 +182,4 @@ def _advance(
     ends = [side.is_end[index] for side, index in zip(sides, indices, strict=True)]
     if all(ends) or margins[0] > (np.median(gaps) if any(ends) else gaps.max()):
         return None
-    return reached, unit(space.transport(space.log(at, reached), at, reached))
+    return reached

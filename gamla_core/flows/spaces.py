@@ -45,7 +45,7 @@ class Sphere:
 
     def transport(self, vector: np.ndarray, start: np.ndarray, end: np.ndarray) -> np.ndarray:
         """Parallel transport along the shorter great-circle arc."""
-        return vector - (end @ vector) * (start + end) / max(1 + start @ end, 1e-12)
+        return vector - (dot(end, vector) / np.maximum(1 + dot(start, end), 1e-12))[..., None] * (start + end)
 
     def chord(self, distance: float) -> float:
         """The straight-line distance between points that far apart."""

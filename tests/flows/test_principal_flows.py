@@ -77,6 +77,14 @@ def test_a_submanifold_bends_with_a_cylinder(rng):
     assert np.ptp(np.arctan2(rays[:, 1], rays[:, 0])) > 2.7
 
 
+def test_rays_that_are_traced_together_end_each_by_itself():
+    pipe = gc.samples.make("pipe", 3000)
+    few, many = (principal_submanifold(pipe, 0.12, rays=rays, start=[0, 0.2, 0]).curves for rays in (3, 72))
+    for alone, among in zip(few, many[::24], strict=True):
+        np.testing.assert_allclose(alone.points, among.points, atol=1e-9)
+    assert len({len(ray.points) for ray in many}) > 10
+
+
 def test_the_flow_stays_on_a_great_circle_and_closes(rng):
     turn = np.linalg.qr(rng.normal(size=(3, 3)))[0]
     flow = principal_flow(from_degrees(0, rng.uniform(0, 360, 500)) @ turn, 0.3)
