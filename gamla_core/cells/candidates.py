@@ -26,7 +26,6 @@ class Candidate:
     transform: str
     clusterer: str
     labels: np.ndarray
-    size: int
     specks: int
     silhouette: float
 
@@ -40,21 +39,22 @@ def ranked_candidates(fitted: Mapping[str, np.ndarray], judge: np.ndarray, size:
     sizes = [size] if size else range(1, int(np.clip(len(judge) // 6, 2, _MOST_CLUSTERS)) + 1)
     fewest_cells = np.clip(len(judge) // 100, 2, 5) if size else np.clip(len(judge) // 6, 2, 5)
     distances = cdist(judge, judge).astype(np.float32)
-    by_size: dict[int, list[Candidate]] = {}
+    by_size: dict[int, list[tuple[str, str, np.ndarray, int]]] = {}
     for transform, points in fitted.items():
         for clusterer, labels in partitions(points, sizes):
             members = np.bincount(labels)
             specks = int((members < fewest_cells).sum())
-            candidate = Candidate(transform, clusterer, labels, len(members), specks, silhouette(distances, labels))
-            by_size.setdefault(candidate.size, []).append(candidate)
-    for group in by_size.values():
-        group.sort(key=lambda candidate: (candidate.specks, -candidate.silhouette))
-    if size:
-        return by_size[size]
-    distinct = [
-        size for size, (best, *_) in by_size.items() if not best.specks and separation(judge, best.labels) >= _DISTINCT
-    ]
-    return by_size[max(distinct)]
+            by_size.setdefault(len(members), []).append((transform, clusterer, labels, specks))
+
+    def ranked(answers: list[tuple[str, str, np.ndarray, int]]) -> list[Candidate]:
+        scored = (Candidate(*answer, silhouette(distances, answer[2])) for answer in answers)
+        return sorted(scored, key=lambda candidate: (candidate.specks, -candidate.silhouette))
+
+    def is_distinct(size: int) -> bool:
+        whole = ranked([answer for answer in by_size[size] if not answer[3]])
+        return bool(whole) and separation(judge, whole[0].labels) >= _DISTINCT
+
+    return ranked(by_size[size or next(filter(is_distinct, reversed(sizes)))])
 
 
 def partitions(points: np.ndarray, sizes: Sequence[int]) -> Iterator[tuple[str, np.ndarray]]:

@@ -82,7 +82,7 @@ def cluster_cells(
     plain = None
     if compare:
         on_step(Step("Clustering without fitting", 0.82))
-        plain = in_input_order(_cluster(unfitted, unfitted["log"], best.size, random_state)[0], -1)
+        plain = in_input_order(_cluster(unfitted, unfitted["log"], labels.max() + 1, random_state)[0], -1)
     on_step(Step("Finding marker genes", 0.95))
     labels = in_input_order(labels, -1)
     return CellClusters(
@@ -115,12 +115,11 @@ def _check_sizes(cells: int, matrix: sparse.csr_array, n_clusters: int | None) -
 
 def _transforms(matrix: sparse.csr_array, cells: np.ndarray, genes: np.ndarray) -> dict[str, sparse.csr_array]:
     """The paper's unit transform, x / |x|, is the counts themselves once cells are compared by correlation."""
-    ordered = matrix[cells][:, genes]
-    ordered.sort_indices()
+    ordered = matrix[cells]
     logged = log_expression(ordered)
-    chosen = informative_genes(logged)
-    values = ordered[:, chosen]
-    return {"log": logged[:, chosen], "rank": rank_expression(values), "unit": values}
+    chosen = informative_genes(logged, genes)
+    logged, values = logged[:, chosen].sorted_indices(), ordered[:, chosen].sorted_indices()
+    return {"log": logged, "rank": rank_expression(values), "unit": values}
 
 
 def _cluster(

@@ -46,10 +46,10 @@ def rank_expression(matrix: sparse.csr_array) -> sparse.csr_array:
     return _with_values(matrix, (np.sqrt(ranks / genes) - np.sqrt((zeros + 1) / 2 / genes)).astype(np.float32))
 
 
-def informative_genes(logged: sparse.csr_array) -> np.ndarray:
-    """Every detected gene or, in a large matrix, those that vary most among genes of like mean."""
+def informative_genes(logged: sparse.csr_array, order: np.ndarray) -> np.ndarray:
+    """Every detected gene or, in a large matrix, those that vary most among genes of like mean; in that `order`."""
     mean, variance = mean_variance_axis(logged, axis=0)
-    present = np.flatnonzero(mean > 0)
+    present = order[mean[order] > 0]
     if logged.nnz <= _MOST_VALUES or len(present) <= _FEWEST_GENES:
         return present
     dispersion = variance[present] / mean[present]
@@ -60,7 +60,7 @@ def informative_genes(logged: sparse.csr_array) -> np.ndarray:
     for rows in row_blocks(logged.shape):
         detected += np.bincount(logged[rows].indices, minlength=len(detected))
     affordable = int(np.searchsorted(np.cumsum(detected[ranked]), _MOST_VALUES))
-    return np.sort(ranked[: max(affordable, _FEWEST_GENES)])
+    return order[np.isin(order, ranked[: max(affordable, _FEWEST_GENES)])]
 
 
 def principal_components(values: sparse.csr_array, at_least: int, random_state: int) -> np.ndarray:
@@ -82,7 +82,8 @@ def principal_components(values: sparse.csr_array, at_least: int, random_state: 
     count = min(max(_COMPONENTS, 2 * at_least), max(min(cells, genes) // 2, at_least), min(cells, genes) - 1)
     if np.linalg.norm(centred @ np.random.default_rng(random_state).normal(size=genes)) < 1e-9:
         return np.zeros((cells, 1))
-    vectors, sizes, _ = svds(centred, k=count, tol=1e-2, return_singular_vectors="u", rng=random_state)
+    # Components above the noise converge long before the tail does, of which only the level is needed.
+    vectors, sizes, _ = svds(centred, k=count, tol=0.1, return_singular_vectors="u", rng=random_state)
     kept = max(int((sizes > _ABOVE_NOISE * sizes.min()).sum()), at_least)
     return (vectors * sizes)[:, np.argsort(-sizes)[:kept]]
 

@@ -74,7 +74,7 @@ def test_the_shortcuts_for_large_data_find_the_same_clusters(monkeypatch):
     monkeypatch.setattr(transforms, "_FEWEST_GENES", 200)
     counts, kind = three_types(300, 2000)
     counts[:, 30:] = np.random.default_rng(0).poisson(np.geomspace(0.2, 10, 1970), (300, 1970))
-    kept = transforms.informative_genes(transforms.log_expression(to_sparse(counts)))
+    kept = transforms.informative_genes(transforms.log_expression(to_sparse(counts)), np.arange(counts.shape[1]))
     assert len(kept) == 200
     assert set(range(30)) <= set(kept)
     assert agreement(kind, gc.cluster_cells(counts, 3).labels) == 1
