@@ -4,12 +4,12 @@ import ast
 import inspect
 import sys
 from collections.abc import Iterable, Iterator
-from copy import deepcopy
+from copy import copy
 from functools import cache
 from importlib import import_module
 from symtable import SymbolTable, symtable
 from types import ModuleType
-from typing import Any
+from typing import Any, NamedTuple
 
 _PACKAGE = __name__.partition(".")[0]
 
@@ -21,17 +21,25 @@ def bundle(roots: Iterable[Any], methods: Iterable[str], stand_ins: ModuleType) 
         walk = _Walk(wanted, stand_ins.__name__)
         for root in roots:
             walk.add(root.__module__, root.__name__)
-        named = {node.attr for kept in walk.kept for node in ast.walk(kept) if isinstance(node, ast.Attribute)}
+        named = {attribute for kept in walk.kept for attribute in kept.attributes}
         if named <= wanted:
-            return "\n\n\n".join(["\n".join(sorted(walk.imports)), *map(ast.unparse, walk.kept)])
+            return "\n\n\n".join(["\n".join(sorted(walk.imports)), *(kept.source for kept in walk.kept)])
         wanted |= named
+
+
+class _Statement(NamedTuple):
+    """A definition, with the global names and the attributes that it uses."""
+
+    source: str
+    names: list[str]
+    attributes: set[str]
 
 
 class _Walk:
     """Depth first, so that each definition comes after those that it uses."""
 
     def __init__(self, methods: set[str], stand_ins: str) -> None:
-        self.kept: list[ast.stmt] = []
+        self.kept: list[_Statement] = []
         self.imports: set[str] = set()
         self._methods, self._stand_ins = methods, stand_ins
         self._homes: dict[str, str] = {}
@@ -50,22 +58,30 @@ class _Walk:
             self.imports.add(ast.unparse(node))
         elif (key := alias or name) not in self._homes:
             self._homes[key] = module
-            self._keep(module, deepcopy(node), key)
+            self._keep(module, node, key)
         else:
             assert self._homes[key] == module, f"{module} and {self._homes[key]} both define {key}"
 
     def _keep(self, module: str, node: ast.stmt, name: str) -> None:
-        if isinstance(node, ast.FunctionDef):
-            node.name = name
-        if isinstance(node, ast.ClassDef):
-            node.body = [
-                each
-                for each in node.body
-                if not isinstance(each, ast.FunctionDef) or each.name in self._methods or each.name.startswith("__")
-            ]
-        for used in _global_names(symtable(ast.unparse(node), module, "exec")):
+        members = node.body if isinstance(node, ast.ClassDef) else []
+        methods = {each.name for each in members if isinstance(each, ast.FunctionDef) and each.name[:2] != "__"}
+        statement = _statement(node, name, frozenset(methods - self._methods))
+        for used in statement.names:
             self.add(module, used)
-        self.kept.append(node)
+        self.kept.append(statement)
+
+
+@cache
+def _statement(node: ast.stmt, name: str, unused: frozenset[str]) -> _Statement:
+    """A function under this `name`, or a class without its `unused` methods. Most are the same on every walk."""
+    node = copy(node)
+    if isinstance(node, ast.FunctionDef):
+        node.name = name
+    if isinstance(node, ast.ClassDef):
+        node.body = [each for each in node.body if getattr(each, "name", None) not in unused]
+    source = ast.unparse(_WithoutAnnotations().visit(node))
+    attributes = {each.attr for each in ast.walk(node) if isinstance(each, ast.Attribute)}
+    return _Statement(source, list(_global_names(symtable(source, name, "exec"))), attributes)
 
 
 def _global_names(scope: SymbolTable) -> Iterator[str]:
@@ -76,9 +92,9 @@ def _global_names(scope: SymbolTable) -> Iterator[str]:
 
 @cache
 def _definitions(module: str) -> dict[str, ast.stmt]:
-    """A module's top-level names, each with a statement of its own, without annotations."""
+    """A module's top-level names, each with a statement of its own."""
     definitions: dict[str, ast.stmt] = {}
-    for node in _WithoutAnnotations().visit(ast.parse(inspect.getsource(import_module(module)))).body:
+    for node in ast.parse(inspect.getsource(import_module(module))).body:
         match node:
             case ast.Import(names=[alias]):
                 definitions[alias.asname or alias.name] = node
