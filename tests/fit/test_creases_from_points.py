@@ -41,6 +41,14 @@ def test_a_noisy_cube_has_twelve_edges_and_eight_corners():
     assert np.abs(model.distance(probes) - true).max() < 0.004
 
 
+def test_four_faces_meet_in_one_corner_and_the_quads_keep_it():
+    points = np.random.default_rng(0).laplace(size=(12_000, 3))
+    model = gc.Gamla(dim=2).fit(points / np.abs(points).sum(axis=1, keepdims=True))
+    degrees, quads = np.bincount(model.creases().faces.ravel()), model.quad_mesh(1_500)
+    assert degrees[degrees != 2].tolist() == [4] * 6
+    assert np.abs(np.abs(quads.vertices).sum(axis=1) - 1).max() < 2e-4
+
+
 def test_normals_and_curvature_beside_a_crease_are_the_faces_own():
     model, angles = fitted(can), np.linspace(0, 6, 50)
     outward = np.c_[np.cos(angles), np.sin(angles), 0 * angles]

@@ -7,6 +7,7 @@ import numpy as np
 import torch
 
 from gamla_core.fit.surface.meshing import Mesh
+from gamla_core.fit.surface.sharpening.corners import joined_corners
 from gamla_core.fit.surface.sharpening.labelling import crossings, label_vertices, turns
 from gamla_core.fit.surface.sharpening.sheets import Evidence, Sheets, assign, fit_sheets, nearby_sites
 from gamla_core.fit.surface.sharpening.testing import crossed_edges, gains_in_normals, gains_over_smooth
@@ -120,7 +121,8 @@ def _cut(sheets: Sheets, vertices: np.ndarray, topology: Topology, crossed: np.n
 def _fitted(mesh: CreasedMesh, sheets: Sheets, evidence: Evidence) -> tuple[CreasedMesh, Sheets]:
     """Vertices go onto their sheets, which are fitted again within the creases."""
     for steps in ((1, 4, 14), (1, 4, 14, 45)):
-        mesh = _relaxed(mesh, sheets)
+        mesh, kept = joined_corners(_relaxed(mesh, sheets))
+        sheets = sheets.chosen(kept)
         sites, links = mesh.vertices[mesh.sources], Topology(mesh.wedges).edges
         owners = assign(evidence, sheets, sites, nearby_sites(evidence, sites, mesh.normals))
         areas = vertex_areas(sites, mesh.wedges)
