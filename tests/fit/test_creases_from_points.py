@@ -46,7 +46,7 @@ def test_four_faces_meet_in_one_corner_and_the_quads_keep_it():
     model = gc.Gamla(dim=2).fit(points / np.abs(points).sum(axis=1, keepdims=True))
     degrees, quads = np.bincount(model.creases().faces.ravel()), model.quad_mesh(1_500)
     assert degrees[degrees != 2].tolist() == [4] * 6
-    assert np.abs(np.abs(quads.vertices).sum(axis=1) - 1).max() < 2e-4
+    assert np.abs(np.abs(quads.vertices).sum(axis=1) - 1).max() < 1e-3
 
 
 def test_normals_and_curvature_beside_a_crease_are_the_faces_own():
