@@ -9,6 +9,8 @@ MAX_ROWS = 100_000_000
 MAX_VALUES = 1_000_000_000
 MAX_COLUMNS = 200_000
 MAX_PIXELS = 250_000_000  # 2 GB as rows, which a small file can ask for, since pictures pack so well
+MAX_CAD_FACES = 500_000  # with every copy of a part in an assembly
+MAX_CAD_TRIANGLES = 20_000_000
 
 
 def check_bytes(size: int, verb: str = "is") -> None:

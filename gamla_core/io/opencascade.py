@@ -11,11 +11,15 @@ from typing import Any, Self
 
 from gamla_core.errors import GamlaError, InputError
 
-_MOST_SECONDS = 600.0
+MOST_SECONDS = 600.0
 
 
 class KernelError(GamlaError):
     """OpenCASCADE crashed, gave up or took too long."""
+
+
+class UnreadableError(KernelError):
+    """What it was given is not STEP."""
 
 
 class Kernel:
@@ -41,15 +45,18 @@ class Kernel:
         """The result of the worker's function `task`. After a failure, a new process takes the next."""
         process = self._process
         assert process.stdin and process.stdout
-        watchdog = threading.Timer(_MOST_SECONDS, process.kill)
+        watchdog = threading.Timer(MOST_SECONDS, process.kill)
         watchdog.start()
         try:
             process.stdin.write(json.dumps([task, arguments]).encode() + b"\n")
             process.stdin.flush()
-            return json.loads(process.stdout.readline())
+            answer = json.loads(process.stdout.readline())
         except (OSError, ValueError) as error:
             self.__exit__()
             self.__enter__()
             raise KernelError("OpenCASCADE failed on this shape.") from error
         finally:
             watchdog.cancel()
+        if answer is None:
+            raise UnreadableError("OpenCASCADE could not read the file.")
+        return answer

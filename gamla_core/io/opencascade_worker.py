@@ -5,9 +5,9 @@ import os
 import sys
 from collections import Counter
 from collections.abc import Iterator
+from itertools import islice
 from typing import Any
 
-import numpy as np
 from OCP.Bnd import Bnd_Box
 from OCP.BRep import BRep_Tool
 from OCP.BRepAdaptor import BRepAdaptor_Surface
@@ -24,6 +24,10 @@ from OCP.TopAbs import TopAbs_EDGE, TopAbs_FACE, TopAbs_FORWARD, TopAbs_SOLID
 from OCP.TopExp import TopExp_Explorer
 from OCP.TopLoc import TopLoc_Location
 from OCP.TopoDS import TopoDS
+
+
+class UnreadableError(Exception):
+    """The file is not STEP. The answer is then null, which tells it from a crash."""
 
 
 def check(path: str) -> dict[str, Any]:
@@ -53,34 +57,37 @@ def check(path: str) -> dict[str, Any]:
     return {"is_valid": analyzer.IsValid(), "solids": len(solids), "faces": faces}
 
 
-def mesh(path: str, sag: float, turn: float) -> dict[str, Any]:
-    """Every face's nodes, in millimetres, and its triangles."""
+def mesh(path: str, sag: float, turn: float, most_faces: int) -> dict[str, Any]:
+    """The patch of each distinct face, as nodes in millimetres and triangles, and the places where it is used.
+
+    A small assembly can repeat its parts a great many times, so the caller counts before it lays them out.
+    """
     reader = _read(path)
     shape, box, units = reader.OneShape(), Bnd_Box(), [Sequence_TCollection_AsciiString() for _ in range(3)]
     reader.FileUnits(*units)
-    faces = [] if shape.IsNull() else [TopoDS.Face(face) for face in _each(shape, TopAbs_FACE)]
-    if faces:
+    faces = [] if shape.IsNull() else [TopoDS.Face(face) for face in islice(_each(shape, TopAbs_FACE), most_faces + 1)]
+    if 0 < len(faces) <= most_faces:
         BRepBndLib.Add_s(shape, box)
         sag *= box.SquareExtent() ** 0.5
         BRepMesh_IncrementalMesh(shape, sag, False, turn)
-    nodes: list[tuple[float, ...]] = []
-    triangles, meshed = [np.empty((0, 3), dtype=np.int64)], 0
+    patches: dict[Any, dict[str, list[Any]]] = {}
     for face in faces:
         if own := BRep_Tool.Triangulation_s(face, location := TopLoc_Location()):
-            corners = np.array([own.Triangle(at + 1).Get() for at in range(own.NbTriangles())], dtype=np.int64)
-            placement, meshed = location.Transformation(), meshed + 1
-            is_turned = (face.Orientation() == TopAbs_FORWARD) == placement.IsNegative()
-            triangles.append(corners.reshape(-1, 3)[:, :: -1 if is_turned else 1] + len(nodes) - 1)
-            nodes += [own.Node(at + 1).Transformed(placement).Coord() for at in range(own.NbNodes())]
+            if own not in patches:
+                nodes = [own.Node(at + 1).Coord() for at in range(own.NbNodes())]
+                triangles = [own.Triangle(at + 1).Get() for at in range(own.NbTriangles())]
+                patches[own] = {"nodes": nodes, "triangles": triangles, "places": [], "turned": []}
+            place = location.Transformation()
+            patches[own]["places"].append([[place.Value(row, column) for column in (1, 2, 3, 4)] for row in (1, 2, 3)])
+            patches[own]["turned"].append((face.Orientation() == TopAbs_FORWARD) == place.IsNegative())
     unit = units[0].First().ToCString() if units[0].Length() else ""
-    facts = {"unit": unit, "faces": meshed, "unmeshed": len(faces) - meshed, "sag": sag}
-    return facts | {"nodes": nodes, "triangles": np.concatenate(triangles).ravel().tolist()}
+    return {"unit": unit, "faces": len(faces), "sag": sag, "patches": list(patches.values())}
 
 
 def _read(path: str) -> Any:
     reader = STEPControl_Reader()
     if reader.ReadFile(path) != IFSelect_RetDone:
-        raise ValueError("not STEP")
+        raise UnreadableError
     reader.TransferRoots()
     return reader
 
@@ -99,4 +106,8 @@ if __name__ == "__main__":
     tasks: dict[str, Any] = {"check": check, "mesh": mesh}
     for line in sys.stdin:
         task, arguments = json.loads(line)
-        print(json.dumps(tasks[task](**arguments)), file=answers, flush=True)
+        try:
+            answer = tasks[task](**arguments)
+        except UnreadableError:
+            answer = None
+        print(json.dumps(answer), file=answers, flush=True)

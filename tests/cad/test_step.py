@@ -162,6 +162,14 @@ def test_a_damaged_file_gets_a_sentence(tmp_path, damage, said):
         gc.read(tmp_path / "plate.step")
 
 
+@pytest.mark.parametrize("limit", ["MAX_CAD_FACES", "MAX_CAD_TRIANGLES"])
+def test_too_large_a_file_is_refused_and_not_called_damaged(tmp_path, monkeypatch, limit):
+    gc.write(tmp_path / "plate.step", plate())
+    monkeypatch.setattr(f"gamla_core.io.limits.{limit}", 5)
+    with pytest.raises(gc.InputError, match=r"limit.* is 5\. Export only"):
+        gc.read(tmp_path / "plate.step")
+
+
 def test_what_cannot_be_exported_says_why(monkeypatch):
     turns = np.linspace(0, 3, 300)
     with pytest.raises(NotApplicableError, match="A CAD model needs a surface"):
