@@ -1,8 +1,10 @@
 """Files that are either whole or absent."""
 
 import os
+import platform
 import shutil
 import uuid
+import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from io import BytesIO
@@ -25,7 +27,7 @@ def replacing_together(*paths: Path) -> Iterator[list[Path]]:
     A file that was there hands on its permissions, and a link stays a link.
     """
     targets = [path.resolve() if os.path.isfile(path) else path for path in paths]  # noqa: PTH113
-    drafts = [to.parent / f".{uuid.uuid4().hex}{path.suffix}" for path, to in zip(paths, targets, strict=True)]
+    drafts = [_new_draft(target, path.suffix) for path, target in zip(paths, targets, strict=True)]
     try:
         yield drafts
         for draft, target in zip(drafts, targets, strict=True):
@@ -43,6 +45,19 @@ def replacing_together(*paths: Path) -> Iterator[list[Path]]:
         for draft in drafts:
             with suppress(OSError):
                 draft.unlink()
+
+
+def _new_draft(target: Path, suffix: str) -> Path:
+    """A free hidden name beside `target`. Earlier drafts of it whose process was killed go first, to make room."""
+    # A process number means nothing on another computer that shares the folder.
+    mark = f".gamla-draft-{zlib.crc32(os.fsencode(platform.node() + target.name)):08x}-"
+    with suppress(OSError, ValueError):
+        for left in target.parent.glob(f"{mark}*"):
+            import psutil  # seldom needed, and slow to load
+
+            if not psutil.pid_exists(int(left.name.removeprefix(mark).partition("-")[0])):
+                left.unlink()
+    return target.parent / f"{mark}{os.getpid()}-{uuid.uuid4().hex[:8]}{suffix}"
 
 
 @contextmanager

@@ -83,8 +83,9 @@ def remove(folder: Path) -> None:
 
 def sweep() -> None:
     """Remove what a killed process left half made."""
-    for shelf in ("datasets", "models", "counts", "jobs"):
-        for draft in home().glob(f"{shelf}/.*"):
-            with suppress(OSError):
-                if time.time() - draft.stat().st_mtime > _ABANDONED_AFTER_SECONDS:
-                    shutil.rmtree(draft)
+    hidden = [draft for shelf in ("datasets", "models", "counts", "jobs") for draft in home().glob(f"{shelf}/.*")]
+    never_queued = [job for job in home().glob("jobs/[!.]*/") if not (job / "job.json").exists()]
+    for draft in hidden + never_queued:
+        with suppress(OSError):
+            if time.time() - draft.stat().st_mtime > _ABANDONED_AFTER_SECONDS:
+                shutil.rmtree(draft)

@@ -125,10 +125,14 @@ class Runner:
                 self.dismiss(old)
             with writing(job.folder.parent):
                 job.folder.mkdir(parents=True)
-                if first:
-                    first(job)
+                try:
+                    if first:
+                        first(job)
+                    write_json(job.folder / "job.json", asdict(job))
+                except BaseException:
+                    remove(job.folder)
+                    raise
             self._own[job.id] = job
-            self._update(job.id, state="queued")
             self._queue.put((job.id, then))
             if self._thread.ident is None:
                 self._thread.start()

@@ -2,6 +2,7 @@
 
 import os
 import stat
+import subprocess
 import sys
 from contextlib import contextmanager
 from dataclasses import replace
@@ -14,10 +15,11 @@ from exact import fitted, sphere
 
 import gamla_core as gc
 from gamla_core import cli, deliverables, io, samples
+from gamla_core.atomic import replacing
 from gamla_core.errors import InputError
 from gamla_core.figures.strips import write_strip
 from gamla_core.shape import Texture
-from gamla_core.workspace import rereading, store
+from gamla_core.workspace import jobs, rereading, store
 
 resource = pytest.importorskip("resource")
 RNG = np.random.default_rng(0)
@@ -93,6 +95,29 @@ def test_no_picture_is_replaced_before_its_mesh_is_on_the_disk(tmp_path, monkeyp
     monkeypatch.setattr(os, "fsync", lambda _: seen.extend(tmp_path.glob("[!.]*")))
     gc.write(tmp_path / "mesh.obj", textured())
     assert not seen and len(contents(tmp_path)) == 4
+
+
+def test_the_next_write_removes_the_draft_of_a_killed_one_but_not_of_a_living_one(tmp_path):
+    (path := tmp_path / "part.step").write_text("old")
+    script = (
+        "import os, sys; from gamla_core.atomic import replacing\n"
+        "with replacing(sys.argv[1]) as draft: draft.write_text('half'); os._exit(1)"
+    )
+    subprocess.run([sys.executable, "-c", script, path], check=False)
+    assert sorted(contents(tmp_path).values()) == [b"half", b"old"]
+    with replacing(path) as slower:
+        slower.write_text("slower")
+        with replacing(path) as quicker:
+            quicker.write_text("quicker")
+    assert contents(tmp_path) == {"part.step": b"slower"}
+
+
+@pytest.mark.parametrize("first", [None, lambda job: gc.write(job.folder / "guide.csv", CLOUD)])
+def test_a_job_that_cannot_be_recorded_is_refused_and_leaves_nothing(home, first):
+    store.datasets()
+    with pytest.raises(InputError, match="could not be written"), room_for(100):
+        jobs.Runner().submit("fit", "Fitting", ["fit"], first=first)
+    assert not list(home.glob("jobs/*"))
 
 
 def test_a_private_file_stays_private_and_a_link_stays_a_link(tmp_path):

@@ -88,8 +88,11 @@ def test_what_a_killed_process_left_is_not_listed_and_is_swept_later(home):
     entry = store.add_file("scan", upload("scan.csv"))
     draft = shutil.copytree(entry.folder, entry.folder.with_name(".draft"))
     assert store.datasets() == [entry]
-    os.utime(draft, (0, 0))
+    (never_queued := home / "jobs" / "1").mkdir(parents=True)
+    for left in (draft, never_queued):
+        os.utime(left, (0, 0))
     folder.sweep()
+    assert not never_queued.exists()
     assert list(entry.folder.parent.iterdir()) == [entry.folder]
 
 
