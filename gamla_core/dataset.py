@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any, Literal
 import numpy as np
 
 from gamla_core.errors import InputError, counted
+from gamla_core.numerics.limits import LARGEST_VALUE
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -103,7 +104,7 @@ class Dataset:
     @property
     def valid(self) -> np.ndarray:
         """(N,) whether a row has all its values."""
-        return np.isfinite(self.points).all(axis=1)
+        return is_complete(self.points)
 
     def colors(self) -> np.ndarray | None:
         """(N, 3) uint8, whether the file stored 0 to 1, 8 bits or 16."""
@@ -200,7 +201,7 @@ class Dataset:
         id_column = self.id_column or (own[0] if own[0] in rest and _could_be_ids(rest[own[0]]) else None)
         if id_column and not self.id_column:
             rest[id_column] = rest[id_column].astype(np.int64)
-        same_gaps = np.array_equal(np.isfinite(points).all(axis=1), self.valid)
+        same_gaps = np.array_equal(is_complete(points), self.valid)
         return replace(
             self,
             points=points,
@@ -291,6 +292,25 @@ def distinct(names: Iterable[str]) -> list[str]:
             candidate = f"{name}_{number}"
         seen[candidate] = None
     return list(seen)
+
+
+def is_value(numbers: np.ndarray) -> np.ndarray:
+    """False for NaN, and for what is too large to be anything but a code for it."""
+    most = np.float64(LARGEST_VALUE)  # a Python float would be cast to the array's own type
+    return (numbers >= -most) & (numbers <= most)
+
+
+def is_complete(rows: np.ndarray) -> np.ndarray:
+    """(N,) whether a row has all its values."""
+    known = is_value(rows)
+    return np.ones(len(rows), bool) if known.all() else known.all(axis=1)
+
+
+def known_unit(word: str) -> str:
+    """The key of `UNITS` for a unit as the user spells it."""
+    if (unit := UNIT_WORDS.get(str(word).casefold())) is None:
+        raise InputError(f"The unit is {listing(UNITS, 'or', most=len(UNITS))}, not '{word}'.")
+    return unit
 
 
 def is_numeric(values: Any) -> bool:

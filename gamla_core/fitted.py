@@ -13,7 +13,7 @@ from torch import Tensor
 
 from gamla_core import describing
 from gamla_core.anomalies import attribution, scoring, summary
-from gamla_core.dataset import Dataset
+from gamla_core.dataset import Dataset, is_complete
 from gamla_core.display import FitReport
 from gamla_core.errors import InputError
 from gamla_core.export.compact import CompactFormula
@@ -176,7 +176,7 @@ class FittedModel:
     def describe(self, X: Rows) -> pd.DataFrame:
         """One row of results for each row: coordinates, distance, flags, normal, curvatures, score and cause."""
         rows = self._entered(X)
-        finite = np.isfinite(rows).all(axis=1)
+        finite = is_complete(rows)
         with gpu_memory_errors():
             columns = describing.describe(self.manifold_, self.manifold_.tensor(rows[finite]), self._rate)
         table = summary.in_their_places(columns, finite)
@@ -210,7 +210,7 @@ class FittedModel:
         """(N,) whether chart coordinates lie on the data, rather than in a hole or past the boundary."""
         manifold = self._fitted()
         rows = as_rows(Z, manifold.dim, "chart coordinates") / manifold.frame.scale
-        supported = np.isfinite(rows).all(axis=1)
+        supported = is_complete(rows)
         supported[supported] = scoring.supports(manifold, rows[supported])
         return supported
 
@@ -219,7 +219,7 @@ class FittedModel:
         limits.PATH_STEPS.check(steps=steps)
         ends = np.vstack([self._entered(a), self._entered(b)])
         limits.check_values(steps, self.n_features_in_)
-        if len(ends) != 2 or not np.isfinite(ends).all():
+        if len(ends) != 2 or not is_complete(ends).all():
             raise InputError("A path needs two complete points.")
         return self.manifold_.frame.leave(
             paths.interpolate(self.manifold_, self.manifold_.tensor(ends), steps).cpu().numpy()
@@ -376,7 +376,7 @@ class FittedModel:
 
 
 def _on_finite(manifold: Manifold, rows: np.ndarray, work: Work) -> np.ndarray:
-    finite = np.isfinite(rows).all(axis=1)
+    finite = is_complete(rows)
     with gpu_memory_errors():
         done = work(manifold, manifold.tensor(rows if finite.all() else rows[finite]))
     values = done.cpu().numpy() if isinstance(done, Tensor) else done

@@ -11,7 +11,7 @@ import torch
 from gamla_core.anomalies import attribution, scoring
 from gamla_core.anomalies.attribution import causes, has_causes
 from gamla_core.atomic import replacing
-from gamla_core.dataset import Columns, Dataset, default_names
+from gamla_core.dataset import Columns, Dataset, default_names, is_complete
 from gamla_core.model.manifold import Manifold
 from gamla_core.numerics.devices import gpu_memory_errors
 from gamla_core.pointcloud.dimension import principal_axes
@@ -90,7 +90,7 @@ def score(manifold: Manifold, X: Rows) -> Scored:
     ids = pd.RangeIndex(len(rows), name="row") if (index := index_of(X)) is None else index
     if isinstance(X, Dataset):
         ids = pd.Index(X.rows, name="row") if X.ids is None else pd.Index(X.ids, name=X.id_column)
-    finite = np.isfinite(rows).all(axis=1)
+    finite = is_complete(rows)
     with gpu_memory_errors():
         points = manifold.tensor(manifold.frame.enter(rows[finite]))
         deviations, equation = attribution.deviations(manifold, points), manifold.equation(points).cpu().numpy()

@@ -10,7 +10,7 @@ from gamla_core.cad.building import Builder
 from gamla_core.cad.checking import checked_file
 from gamla_core.cad.elements import Body, Face
 from gamla_core.cad.target import Target
-from gamla_core.dataset import UNITS, listing
+from gamla_core.dataset import UNITS, known_unit, listing
 from gamla_core.errors import InputError, counted
 from gamla_core.geometry.applicability import require
 from gamla_core.geometry.primitives.segmentation import segment
@@ -41,6 +41,7 @@ class Brep:
     @classmethod
     def of(cls, manifold: Manifold, tolerance: float | None, unit: str | None, on_step: OnStep) -> Self:
         require(manifold, "cad")
+        unit = unit and known_unit(unit)
         placement = _placement(manifold.frame, unit or "mm")
         mesh = SourceMesh.of(manifold)
         target = Target(manifold, tolerance_of(manifold, mesh, tolerance), mesh.radius, not mesh.is_given)
@@ -117,7 +118,7 @@ class Brep:
         """The text of a STEP file. `unit` names the length unit, in place of the model's own."""
         if not (unit := unit or self.unit):
             raise InputError("A STEP file needs the length unit, and none is known: name it, as in unit='mm'.")
-        if unit == (self.unit or "mm"):
+        if (unit := known_unit(unit)) == (self.unit or "mm"):
             return self._text
         # A reader's own tolerances are in millimetres, so what is valid at one size may not be at another.
         with Kernel() as kernel:
@@ -133,6 +134,4 @@ class Brep:
 
 def _placement(frame: Frame, unit: str) -> tuple[float, np.ndarray]:
     """The scale and shift from the model's frame to millimetres."""
-    if unit not in UNITS:
-        raise InputError(f"The unit is {listing(UNITS, 'or', most=len(UNITS))}, not '{unit}'.")
     return frame.scale * UNITS[unit] * 1000, frame.centre * UNITS[unit] * 1000

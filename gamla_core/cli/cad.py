@@ -33,6 +33,7 @@ def cad(
     device: Device = "auto",
 ) -> None:
     """Write a fitted surface as a STEP solid or sheet of few faces."""
+    from gamla_core.dataset import known_unit
     from gamla_core.geometry.applicability import require
     from gamla_core.io.step import STEP_FORMATS
 
@@ -42,7 +43,7 @@ def cad(
         require(fitted.manifold_, "cad")
         if not (unit or fitted.unit_):
             raise gc.InputError("A STEP file needs the length unit, and the model has none: name it, as in --unit mm.")
-        if unit and fitted.unit_ not in (None, unit):
+        if unit and fitted.unit_ not in (None, known_unit(unit)):
             raise gc.InputError(
                 f"The model is in {fitted.unit_}, and its STEP file opens at that size: leave out --unit."
             )

@@ -5,9 +5,8 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from gamla_core.dataset import UNITS, listing
+from gamla_core.dataset import UNITS, known_unit
 from gamla_core.deliverables.corners import with_sharp_corners
-from gamla_core.errors import InputError
 from gamla_core.geometry.applicability import require
 from gamla_core.geometry.differential import chart_scales
 from gamla_core.meshes.measures import as_complex
@@ -78,8 +77,7 @@ def flat_pattern(model: "FittedModel", unit: str | None = None) -> Pattern:
     """
     manifold = model.manifold_
     require(manifold, "flat pattern")
-    if unit is not None and unit not in UNITS:
-        raise InputError(f"The unit is {listing(UNITS, 'or')}, not '{unit}'.")
+    unit = unit and known_unit(unit)
     surface = model.surface()
     z, faces = surface.fields["z"], surface.faces
     # From the decoder and not from the triangles, whose straight edges cut across a curved surface.

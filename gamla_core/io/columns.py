@@ -17,6 +17,7 @@ from gamla_core.dataset import (
     default_names,
     find_name,
     is_numeric,
+    is_value,
     listing,
 )
 from gamla_core.errors import AmbiguousError, InputError, counted
@@ -59,7 +60,7 @@ def dataset(
         points = np.empty((len(table), len(choice.columns)))
         for index, name in enumerate(choice.columns):
             points[:, index] = table.columns[name]
-        points[np.isinf(points)] = np.nan
+        points[~is_value(points)] = np.nan
         choice.kind = kind or choice.kind
 
     rest = without(table.columns, choice.columns)

@@ -10,7 +10,7 @@ from types import ModuleType
 from typing import TYPE_CHECKING, Any
 
 from gamla_core import annotated, isolating
-from gamla_core.dataset import UNIT_WORDS, UNITS, Dataset, Kind, find_name, listing
+from gamla_core.dataset import Dataset, Kind, find_name, known_unit, listing
 from gamla_core.errors import AmbiguousError, InputError
 from gamla_core.io import columns as choosing
 from gamla_core.io import limits
@@ -71,8 +71,7 @@ def read(
     """
     if kind not in (None, "coordinates", "measurements", "images"):
         raise InputError(f"The kind is 'coordinates' or 'measurements', not '{kind}'.")
-    if unit and unit.casefold() not in UNIT_WORDS:
-        raise InputError(f"The unit is {listing(UNITS, 'or')}, not '{unit}'.")
+    unit = unit and known_unit(unit)
     wanted = columns.split(",") if isinstance(columns, str) else columns
     rules = dict(keep or {})
 
@@ -92,7 +91,7 @@ def read(
                 raise InputError("it holds no images.")
             data = replace(choosing.dataset(table, wanted, id_column, label_column, kind), source=path.name)
     if unit:
-        data = replace(data, unit=UNIT_WORDS[unit.casefold()])
+        data = replace(data, unit=unit)
     return isolating.isolate(data.keep(rules).crop(crop or {}), isolate or ())
 
 

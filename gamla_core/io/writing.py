@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from gamla_core.atomic import replacing
-from gamla_core.dataset import COLOR_NAMES, NORMAL_NAMES, Dataset, is_numeric, listing
+from gamla_core.dataset import COLOR_NAMES, NORMAL_NAMES, Dataset, is_numeric, known_unit, listing
 from gamla_core.errors import InputError, counted, printable
 from gamla_core.io import metadata
 from gamla_core.io.shapes import field_columns, in_space, write_shape
@@ -49,7 +49,7 @@ def write(
     >>> mesh.faces.tolist(), mesh.unit
     ([[0, 1, 2]], 'mm')
     """
-    path = Path(path)
+    path, unit = Path(path), unit and known_unit(unit)
     suffix = path.suffix.lower()
     if isinstance(thing, Shape):
         allowed = tuple(dict.fromkeys(MESH_FORMATS + POINT_FORMATS)) if not len(thing.faces) else MESH_FORMATS

@@ -9,12 +9,14 @@ from gamla_core.numerics import limits
 
 
 def numbers(given: Any, shape: tuple[int, ...], rule: str) -> np.ndarray:
-    """An array of this shape, where -1 is any length; None becomes NaN."""
+    """An array of this shape, where -1 is any length; None becomes NaN, and nothing else may be."""
     try:
         array = np.array(given, float)
-    except (TypeError, ValueError) as error:
+    except (TypeError, ValueError, OverflowError) as error:
         raise InputError(rule) from error
     if array.ndim != len(shape) or any(want not in (-1, has) for want, has in zip(shape, array.shape, strict=True)):
+        raise InputError(rule)
+    if any(value is not None for value in np.array(given, object)[np.isnan(array)]):
         raise InputError(rule)
     return array
 

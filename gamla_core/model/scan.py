@@ -21,7 +21,7 @@ class Scan:
     @classmethod
     def of(cls, data: Dataset, points: np.ndarray) -> "Scan":
         """`points` are the rows in the model's frame. One colour throughout is filler, as in many LAS files."""
-        data = replace(data, points=points).take(np.isfinite(points).all(axis=1))
+        data = replace(data, points=points).take((np.abs(points) <= np.finfo(np.float32).max).all(axis=1))
         if not len(data):
             raise InputError("The scan for the texture has no row with all three coordinates.")
         colors = data.colors()

@@ -82,6 +82,8 @@ COMPACT_WIDTH = Limit(_WHOLE, 1, 128)
 JOBS = Limit(_WHOLE, -256, 256)
 PORT = Limit(_WHOLE, 1, 65_535)
 
+# A value beyond this is a code for "no data", such as the largest double, and its square would overflow.
+LARGEST_VALUE = 1e100
 LONGEST_LIST = 1_000
 MOST_VALUES = 200_000_000
 MOST_WEIGHTS = 100_000_000

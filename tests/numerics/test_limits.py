@@ -5,12 +5,12 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from exact import fitted, sphere
+from exact import fitted, sphere, square
 from table_models import bowl
 
 import gamla_core as gc
-from gamla_core import flows, samples, studies
-from gamla_core.deliverables import deviation_map, section_series
+from gamla_core import flows, isolating, samples, studies
+from gamla_core.deliverables import deviation_map, flat_pattern, section_series
 from gamla_core.numerics import limits
 
 ROWS = bowl(60)
@@ -81,6 +81,28 @@ def test_a_smoothness_beyond_the_shape_and_a_scan_beyond_any_scale_are_refused()
         gc.Gamla(smoothness=100).fit(ROWS[:, :3])
     with pytest.raises(gc.InputError, match="Aligning needs"):
         ball().align(ROWS[:, :3] * 1e200)
+
+
+def test_the_largest_double_is_a_missing_value_to_every_question(tmp_path):
+    rows = np.r_[sphere(*square(200)), [[0, 0, -np.finfo(float).max]]]
+    assert np.isnan(ball().distance(rows)).nonzero()[0].tolist() == [200]
+    assert ball().describe(rows)["z1"].isna().sum() == ball().explain(rows).table["score"].isna().sum() == 1
+    assert np.isnan(deviation_map(ball(), rows).values).sum() == 1
+    np.save(tmp_path / "rows.npy", rows)
+    assert "missing in 1 row" in gc.read(tmp_path / "rows.npy").notes[-1]
+
+
+def test_a_unit_is_spelled_and_refused_alike_everywhere(tmp_path):
+    gc.write(tmp_path / "a.ply", gc.Dataset(ROWS[:, :3]), unit="Micron")
+    assert gc.read(tmp_path / "a.ply").unit == flat_pattern(ball(), "um").unit == "µm"
+    with pytest.raises(gc.InputError, match="not 'furlong'"):
+        gc.write(tmp_path / "a.ply", gc.Dataset(ROWS[:, :3]), unit="furlong")
+
+
+@pytest.mark.parametrize("step", ["box=nan:,:,:", {"step": "thin", "spacing": 10**400}])
+def test_an_isolating_step_takes_only_real_numbers(step):
+    with pytest.raises(gc.InputError):
+        isolating.isolate(gc.Dataset(ROWS[:, :3]), step)
 
 
 def test_the_docs_state_every_limit():
