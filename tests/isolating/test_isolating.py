@@ -3,6 +3,7 @@ import json
 import numpy as np
 import pytest
 import trimesh
+from scipy.cluster.hierarchy import fclusterdata
 from scipy.spatial import cKDTree
 from scipy.spatial.transform import Rotation
 from typer.testing import CliRunner
@@ -10,6 +11,7 @@ from typer.testing import CliRunner
 import gamla_core as gc
 from gamla_core import cli
 from gamla_core.isolating import isolate
+from gamla_core.pointcloud.thinning import poisson_disc
 
 TABLE, BALL, CLUTTER = range(3)
 
@@ -55,6 +57,23 @@ def test_thinning_evens_out_the_density_and_leaves_no_gap():
     thinned = isolate(gc.Dataset(points), "thin=0.1").points
     assert np.histogram(thinned[:, 0], [0, 1, 2])[0].tolist() == [100, 100]
     assert cKDTree(thinned).query(points)[0].max() < 0.1
+
+
+@pytest.mark.parametrize("columns", [2, 3])
+def test_dense_clusters_join_at_about_the_gap(columns):
+    rng = np.random.default_rng(0)
+    large, small = rng.random((6_000, columns)), rng.random((4_000, columns))
+    for apart, count in ((0.15, 10_000), (0.31, 6_000)):
+        both = np.r_[large, small + (1 + apart) * np.eye(columns)[0]]
+        assert len(isolate(gc.Dataset(both), "cluster=0.3")) == count
+
+
+def test_sparse_clusters_are_those_of_single_linkage():
+    points = np.random.default_rng(0).random((1_500, 3))
+    points = points[poisson_disc(cKDTree(points), 0.06)]
+    labels = fclusterdata(points, 0.095, "distance")
+    kept = isolate(gc.Dataset(points), "cluster=0.095").rows
+    np.testing.assert_array_equal(kept, np.flatnonzero(labels == np.bincount(labels).argmax()))
 
 
 def test_a_mesh_is_clustered_by_its_edges():
