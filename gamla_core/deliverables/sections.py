@@ -26,6 +26,7 @@ if TYPE_CHECKING:
 _USUAL_COUNT = 15
 # Of the girth. The chord of a half circle is 0.64 of its arc; a flatter line encloses nothing.
 _WIDEST_GAP = 0.75
+_CIRCLE_POINTS = 1_000
 
 
 @dataclass(frozen=True, eq=False)
@@ -47,6 +48,10 @@ class Section:
         return [(line - self.origin) @ self.axes.T for line in self.lines]
 
     @cached_property
+    def is_open(self) -> bool:
+        return not all(map(is_closed, self.lines))
+
+    @cached_property
     def sizes(self) -> dict[str, Any]:
         """Open lines are closed by the shortest chords, which add up to `gap`. The area is by the shoelace formula."""
         lines = [as_complex((line - self.lines[0][0]) @ self.axes.T) for line in self.lines]
@@ -56,14 +61,17 @@ class Section:
         ends = np.concatenate([*(line[1:] for line in lines), firsts[following]])
         steps, fans = np.abs(ends - starts), (starts.conj() * ends).imag / 2
         girth, gap = steps[: -len(lines)].sum(), float(steps[-len(lines) :].sum())
-        gap = 0.0 if all(map(is_closed, self.lines)) else gap
+        gap = gap if self.is_open else 0.0
         area = abs(fans.sum()) if gap < _WIDEST_GAP * girth else np.nan
         centre = (
             np.average(starts + ends, weights=fans) / 3 if area > 0 else np.average(starts + ends, weights=steps) / 2
         )
         place = dict(zip("xyz", self.lines[0][0] + np.array([centre.real, centre.imag]) @ self.axes, strict=True))
-        diameter, middles = 2 * np.sqrt(area / np.pi), ((starts + ends) / 2 - centre)[: -len(lines)]
-        circle = diameter * _circle(middles / diameter, steps[: -len(lines)] / girth) if area > 0 else np.nan
+        diameter, (own_starts, own_ends) = (
+            2 * np.sqrt(area / np.pi),
+            np.array([starts, ends])[:, : -len(lines)] - centre,
+        )
+        circle = diameter * _circle(own_starts / diameter, own_ends / diameter) if area > 0 else np.nan
         diameters = {"diameter": diameter, "circle_diameter": circle}
         return {"girth": girth, "area": area, **diameters, "gap": gap, "lines": len(lines), **place}
 
@@ -91,13 +99,24 @@ class Sections:
         return replace(shape, fields=fields, unit=self.unit, crs=self.crs)
 
 
-def _circle(points: np.ndarray, weights: np.ndarray) -> float:
-    """The diameter of the least-squares circle through complex points that lie about 0.5 from zero."""
-    fit = scipy.optimize.least_squares(
-        lambda c: weights**0.5 * (np.abs(points - complex(*c[:2])) - c[2]), [0, 0, 0.5], max_nfev=20
+def _circle(starts: np.ndarray, ends: np.ndarray) -> float:
+    """The diameter of the least-squares circle through complex segments that lie about 0.5 from zero."""
+    # Evenly spaced points, so that it does not matter how a straight side is divided.
+    ways = np.r_[0, np.cumsum(np.abs(ends - starts))]
+    shares, segments = np.modf(
+        np.interp((np.arange(_CIRCLE_POINTS) + 0.5) / _CIRCLE_POINTS, ways / ways[-1], range(len(ways)))
     )
+    points = starts[segments.astype(int)] + shares * (ends - starts)[segments.astype(int)]
+
+    def slopes(circle: np.ndarray) -> np.ndarray:
+        outward = np.sign(points - complex(*circle[:2]))
+        return -np.array([outward.real, outward.imag, np.ones(len(points))])
+
+    radius = scipy.optimize.leastsq(
+        lambda c: np.abs(points - complex(*c[:2])) - c[2], [0, 0, 0.5], Dfun=slopes, col_deriv=True, full_output=True
+    )[0][2]
     # Through straight lines it grows without bound.
-    return 2 * float(fit.x[2]) if fit.x[2] < 2 * np.abs(points).max() else np.nan
+    return 2 * float(radius) if radius < 2 * np.abs(points).max() else np.nan
 
 
 def drawing_axes(normal: np.ndarray) -> np.ndarray:
@@ -154,7 +173,7 @@ def section_series(
     extent = f"which lies from chainage {span[0]:.6g} to {span[1]:.6g}"
     if not sections:
         raise InputError(f"{'The plane misses' if len(chainages) == 1 else 'No plane cuts'} the surface, {extent}.")
-    missed, gapped = len(chainages) - len(sections), sum(each.sizes["gap"] > 0 for each in sections)
+    missed, gapped = len(chainages) - len(sections), sum(each.is_open for each in sections)
     notes = {
         f"Left out: {counted(missed, 'plane')} that missed the surface, {extent}.": missed,
         f"The surface is open in {counted(gapped, 'section')}. Area and diameter close the gap with straight lines, "

@@ -9,7 +9,7 @@ from gamla_core.geometry.newton import project_to_level
 from gamla_core.geometry.quantities import is_design, triangles
 from gamla_core.meshes.editing import joined
 from gamla_core.meshes.measures import length, tangential, unit
-from gamla_core.meshes.topology import Topology, sum_by
+from gamla_core.meshes.topology import edge_keys, sum_by
 from gamla_core.model.manifold import Manifold
 from gamla_core.shape import Shape
 
@@ -37,15 +37,16 @@ def cut(manifold: Manifold, point: np.ndarray, normal: np.ndarray) -> list[np.nd
     heights = (vertices - manifold.frame.enter(point)) @ normal
     heights[np.abs(heights) < _IN_THE_PLANE] = 0
     is_above = heights > 0 if heights.max() > 0 else heights >= 0
-    topology = Topology(faces[np.ptp(is_above[faces] * 1, axis=1) > 0])
-    if not len(topology.faces):
+    first, second, third = is_above.take(faces.T)
+    faces = faces[(first != second) | (second != third)]
+    if not len(faces):
         return []
     # Each face has one side that falls through the plane and one that rises.
-    falls = np.diff(is_above[topology.sides] * -1, axis=1)[:, 0]
-    edges, segments = np.unique(
-        np.c_[topology.side_edge[falls > 0], topology.side_edge[falls < 0]], return_inverse=True
-    )
-    start, end = topology.edges[edges].T
+    sides = np.stack([faces, np.roll(faces, -1, axis=1)], axis=2)
+    starts_above, ends_above = is_above[sides].transpose(2, 0, 1)
+    sides = np.stack([sides[starts_above > ends_above], sides[starts_above < ends_above]], axis=1).reshape(-1, 2)
+    _, edges, segments = np.unique(edge_keys(sides), return_index=True, return_inverse=True)
+    (start, end), segments = sides[edges].T, segments.reshape(-1, 2)
     shares = heights[start] / (heights[start] - heights[end])
     points = vertices[start] + shares[:, None] * (vertices[end] - vertices[start])
     if not is_design(manifold):
@@ -105,7 +106,7 @@ def _chains(segments: np.ndarray) -> list[list[int]]:
     """Directed segments joined head to tail, open chains first."""
     starts, ends = segments.T.tolist()
     leaving, unused, chains = dict(zip(starts, range(len(starts)), strict=True)), set(range(len(starts))), []
-    for segment in np.argsort(np.isin(starts, ends), kind="stable").tolist():
+    for segment in np.argsort(np.isin(*segments.T, kind="table"), kind="stable").tolist():
         chain = [starts[segment]]
         while segment in unused:
             unused.remove(segment)

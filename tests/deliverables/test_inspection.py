@@ -63,6 +63,13 @@ def test_a_design_has_its_exact_sizes_and_sections():
     assert (plate.lines, plate.gap) == (3, 0)
 
 
+def test_a_sections_circle_does_not_depend_on_the_triangles():
+    box = trimesh.creation.box([1, 1, 2])
+    table = section_series(gc.Gamla().fit(gc.Dataset(box.vertices, faces=box.faces)), 0.4, along="z").table()
+    # Twice the mean distance of a unit square's outline from its middle.
+    np.testing.assert_allclose(table["circle_diameter"], (2**0.5 + np.arcsinh(1)) / 2, rtol=1e-4)
+
+
 def test_a_fitted_ball_has_the_sizes_of_a_ball():
     model = gc.Gamla().fit(samples.make("sphere", 2_000, noise=0))
     assert (model.area_, model.volume_) == pytest.approx((np.pi, np.pi / 6), rel=3e-4)
