@@ -10,7 +10,8 @@ from scipy.spatial import cKDTree
 from gamla_core.meshes.measures import along_segments, dot, edge_lengths, face_areas, length
 
 _CANDIDATES = 8
-_LOCATED_TOGETHER = 8_192
+# Searches that follow each other in space are over twice as quick. Fewer are not worth sorting.
+_SORTED_FROM, _SORTED_BITS = 2_000, 7
 # The longest sides squared, over the area. Below this, cutting slivers costs more than it saves.
 _SLIVERS = 80
 _STRIP_ASPECT, _MOST_STRIPS = 4, 10_000
@@ -23,18 +24,20 @@ class Location(NamedTuple):
 
     def blend(self, values: np.ndarray, cells: np.ndarray) -> np.ndarray:
         """Per-vertex `values` at the located points."""
-        return np.einsum("qk,qk...->q...", self.weights, values[cells[self.cell]])
+        return np.einsum("qk,qk...->q...", self.weights, values.take(cells.take(self.cell, axis=0), axis=0))
 
 
 class Locator:
     """Exact for cells of about one size; it compares only those whose centres are nearest."""
+
+    _TOGETHER = 8_192
 
     def __init__(self, vertices: np.ndarray, cells: np.ndarray) -> None:
         self._corners = vertices[cells]
         self._tree = cKDTree(self._corners.mean(axis=1), balanced_tree=False)
 
     def __call__(self, points: np.ndarray) -> Location:
-        parts = [self._locate(block) for block in np.array_split(points, len(points) // _LOCATED_TOGETHER + 1)]
+        parts = [self._locate(block) for block in np.array_split(points, len(points) // self._TOGETHER + 1)]
         return Location(*map(np.concatenate, zip(*parts, strict=True)))
 
     def _locate(self, points: np.ndarray) -> Location:
@@ -52,6 +55,9 @@ class Locator:
 class ExactLocator(Locator):
     """For triangles of any size and shape, in two or three dimensions."""
 
+    # libigl holds the interpreter's lock, and shares a search between the cores only from 10,000 points.
+    _TOGETHER = 262_144
+
     def __init__(self, vertices: np.ndarray, cells: np.ndarray) -> None:
         self._vertices, self._cells = vertices, cells
         self._nearest_cells = triangle_search(vertices, cells)
@@ -61,19 +67,29 @@ class ExactLocator(Locator):
 
     def _locate(self, points: np.ndarray) -> Location:
         cell = self._nearest_cells(points)
-        return Location(cell, *nearest_in_cells(points, self._vertices[self._cells[cell]]))
+        return Location(cell, *nearest_in_cells(points, self._vertices.take(self._cells.take(cell, axis=0), axis=0)))
 
 
 def triangle_search(vertices: np.ndarray, cells: np.ndarray) -> Callable[[np.ndarray], np.ndarray]:
     """A function from points to their nearest triangles, by libigl's bounding volume hierarchy."""
     import igl
+    import torch
+
+    from gamla_core.numerics.ordering import morton_order
 
     def in_space(points: np.ndarray) -> np.ndarray:
         return np.c_[points, np.zeros((len(points), 3 - points.shape[1]))]
 
+    def nearest(tree: Any, points: np.ndarray) -> np.ndarray:
+        points, found = in_space(points), np.empty(len(points), dtype=np.int64)
+        is_few = len(points) < _SORTED_FROM
+        order = np.arange(len(points)) if is_few else morton_order(torch.from_numpy(points), _SORTED_BITS).numpy()
+        found[order] = tree.squared_distance(vertices, cells, points.take(order, axis=0))[1]
+        return owners[found]
+
     (vertices, cells, owners), tree = _in_strips(in_space(vertices), np.ascontiguousarray(cells, np.int64)), igl.AABB()
     tree.init(vertices, cells)
-    return _searching(tree, lambda tree, points: owners[tree.squared_distance(vertices, cells, in_space(points))[1]])
+    return _searching(tree, nearest)
 
 
 def _in_strips(vertices: np.ndarray, cells: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:

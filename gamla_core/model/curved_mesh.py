@@ -40,7 +40,7 @@ class CurvedMesh(MeshDistance):
         return mean * along[..., None] + half * across[..., None]
 
     def _bulge_beneath(self, points: np.ndarray) -> np.ndarray:
-        cell, weights, _ = self._locate(points)
+        cell, weights, _ = self.locate(points)
         shares = 4 * np.roll(weights, 1, axis=1) * np.roll(weights, -1, axis=1)
         return np.einsum("qk,qkn->qn", shares, self._bulges[cell])
 

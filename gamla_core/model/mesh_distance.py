@@ -73,7 +73,7 @@ class MeshDistance(Equation):
         return unit(area_vectors(self.vertices, self.faces))
 
     @cached_property
-    def _locate(self) -> ExactLocator:
+    def _locator(self) -> ExactLocator:
         return ExactLocator(self.vertices, self.faces)
 
     @cached_property
@@ -84,20 +84,26 @@ class MeshDistance(Equation):
         """Without the search trees, which cannot be pickled."""
         return {name: value for name, value in vars(self).items() if not name.startswith("_")}
 
+    def locate(self, points: np.ndarray) -> Location:
+        return self._locator(points)
+
     def contact(self, points: np.ndarray) -> Contact:
-        location = self._locate(points)
+        location = self.locate(points)
         cell, weights, feet = location.cell, location.weights, location.blend(self.vertices, self.faces)
-        own, corners = self._face_normals[cell], (weights > 0).sum(axis=1)
-        other = self.across[cell, weights.argmin(axis=1)]
-        at_vertex = self.vertex_normals[self.faces[cell, weights.argmax(axis=1)]]
-        at_edge = (own + self._face_normals[other]) * (other >= 0)[:, None]
-        side = dot(points - feet, np.where((corners == 1)[:, None], at_vertex, at_edge))
+        offsets, normals, sides = points - feet, self._face_normals.take(cell, axis=0), np.zeros(len(points))
+        # Over the inside of a face, its normal is the gradient; few points lie off an edge or a vertex.
+        (rows,) = np.nonzero((weights.T <= 0).any(axis=0))
+        own, shares = cell[rows], weights[rows]
+        other = self.across[own, shares.argmin(axis=1)]
+        at_edge = (normals[rows] + self._face_normals[other]) * (other >= 0)[:, None]
+        at_vertex = self.vertex_normals[self.faces[own, shares.argmax(axis=1)]]
+        sides[rows] = dot(offsets[rows], np.where((shares > 0).sum(axis=1, keepdims=True) == 1, at_vertex, at_edge))
         doubtful = self.folded[cell] & (location.distance > _ON_THE_MESH)
         if doubtful.any():
-            side[doubtful] = 0.5 - self._winding_numbers(points[doubtful])
-        is_round = ((corners < 3) | doubtful) & (side != 0) & (location.distance > _ON_THE_MESH)
-        gradients = np.where(is_round[:, None], unit(points - feet) * np.sign(side)[:, None], own)
-        return Contact(location, feet, dot(points - feet, gradients), gradients)
+            sides[doubtful] = 0.5 - self._winding_numbers(points[doubtful])
+        is_round = (sides != 0) & (location.distance > _ON_THE_MESH)
+        normals[is_round] = unit(offsets[is_round]) * np.sign(sides[is_round])[:, None]
+        return Contact(location, feet, dot(offsets, normals), normals)
 
     def __call__(self, points: Tensor) -> Tensor:
         return self.linearize(points)[0]
@@ -111,7 +117,7 @@ class MeshDistance(Equation):
         return values, jacobians
 
     def normals(self, feet: Tensor) -> Tensor:
-        location = self._locate(host(feet))
+        location = self.locate(host(feet))
         corners, normals = self.vertices[self.faces[location.cell]], self.wedge_normals[self.wedges[location.cell]]
         # The gradients of the barycentric coordinates carry the derivative; the value is the plain interpolation.
         vectors = np.cross(corners[:, 1] - corners[:, 0], corners[:, 2] - corners[:, 0])

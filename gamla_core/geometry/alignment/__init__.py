@@ -101,12 +101,11 @@ def align(manifold: Manifold, points: np.ndarray) -> Alignment:
 
 def gaps_before_and_after(manifold: Manifold, points: np.ndarray) -> tuple[float, float]:
     """The distance that four fifths of a scan's rows keep to, as it lies and after a few steps of ICP."""
-    surface, rows, pose = exact_surface(manifold), _some_rows(manifold, points, _TRIED_ROWS), np.eye(4)
+    surface, rows = exact_surface(manifold), _some_rows(manifold, points, _TRIED_ROWS)
     before = float(np.quantile(surface(rows).gaps, 0.8))
-    pose = refined(surface, pose, rows, np.array([4, 2, 1, 1, 0.5]) * before + 1e-12)
-    return before * manifold.frame.scale, float(
-        np.quantile(surface(moved(pose, rows)).gaps, 0.8)
-    ) * manifold.frame.scale
+    pose = refined(surface, np.eye(4), rows, np.array([4, 2, 1, 1, 0.5]) * before + 1e-12)
+    after = float(np.quantile(surface(moved(pose, rows)).gaps, 0.8))
+    return before * manifold.frame.scale, after * manifold.frame.scale
 
 
 def size_ratio(rows: np.ndarray) -> float:

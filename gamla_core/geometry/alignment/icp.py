@@ -9,8 +9,7 @@ from scipy.spatial.transform import Rotation
 
 from gamla_core.geometry.alignment.voting import Oriented
 from gamla_core.geometry.projection import closest_points
-from gamla_core.geometry.quantities import is_design, triangles
-from gamla_core.meshes.locate import ExactLocator
+from gamla_core.geometry.quantities import is_design
 from gamla_core.meshes.measures import dot, length, unit
 from gamla_core.model.manifold import Manifold
 from gamla_core.model.mesh_distance import MeshDistance
@@ -33,11 +32,10 @@ Surface = Callable[[np.ndarray], Contact]
 def exact_surface(manifold: Manifold) -> Surface:
     """ICP needs no sign, which for a design can cost more than the distance."""
     mesh = manifold.equation
-    locate = ExactLocator(*triangles(manifold)) if is_design(manifold) else None
 
     def closest(points: np.ndarray) -> Iterable[np.ndarray]:
-        if locate and isinstance(mesh, MeshDistance):
-            location = locate(points)
+        if is_design(manifold) and isinstance(mesh, MeshDistance):
+            location = mesh.locate(points)
             return location.blend(mesh.vertices, mesh.faces), unit(location.blend(mesh.wedge_normals, mesh.wedges))
         return (part.cpu().numpy() for part in closest_points(manifold, manifold.tensor(points)))
 
