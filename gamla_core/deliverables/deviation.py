@@ -10,7 +10,7 @@ import pandas as pd
 
 from gamla_core.dataset import Dataset, listing
 from gamla_core.deliverables.nominal import TUBE_AXES, against_nominal
-from gamla_core.deliverables.placing import PlacedScan, normals_and_feet, place_scan
+from gamla_core.deliverables.placing import PlacedScan, place_scan
 from gamla_core.deliverables.raster import Raster, rasterize
 from gamla_core.deliverables.reference import stiffen, stiffest
 from gamla_core.deliverables.regions import Cells
@@ -39,32 +39,40 @@ _DRAWN_VERTICES = 12_000
 class Deviation:
     """A scan against a reference surface. Lengths are in the model's unit, and positive on the side of the normals.
 
-    scan: the rows, with the columns of `Gamla.describe` and "deviation", which is NaN where they are not measured.
+    values: (N,) for the rows of `placed`; NaN where they are not measured.
     reference: one of `REFERENCES`. stiffness: of the automatic one; 0 if that is the fitted surface itself.
     surface, outline: the fitted surface's, from `Gamla.surface` and `Gamla.outline`.
-    noise, alignment, is_misaligned, mesh: as in `PlacedScan`.
     axes: the names of the map's two axes.
     primitive: the best fit, for a nominal shape.
     unroll: from points to the map, if that is not the chart.
     """
 
-    scan: Dataset
+    placed: PlacedScan
+    values: np.ndarray
     reference: str
     stiffness: float
     surface: Shape
     outline: Shape
     notes: tuple[str, ...]
-    noise: float
-    alignment: Alignment | None
-    is_misaligned: bool
     axes: tuple[str, str]
     primitive: Primitive | None = None
     unroll: Callable[[np.ndarray], np.ndarray] | None = None
-    mesh: Dataset | None = None
 
     @property
-    def values(self) -> np.ndarray:
-        return self.scan.attributes["deviation"]
+    def scan(self) -> Dataset:
+        return self.placed.scan
+
+    @property
+    def noise(self) -> float:
+        return self.placed.noise
+
+    @property
+    def alignment(self) -> Alignment | None:
+        return self.placed.alignment
+
+    @property
+    def is_misaligned(self) -> bool:
+        return self.placed.is_misaligned
 
     @cached_property
     def _measured(self) -> np.ndarray:
@@ -72,8 +80,8 @@ class Deviation:
 
     @cached_property
     def _cells(self) -> Cells:
-        normals, feet = normals_and_feet(self.scan, self._measured)
-        return Cells.of(self._measured, feet, normals, self.values[self._measured], self._area)
+        rows, beneath = self._measured, self.placed.beneath
+        return Cells.of(rows, beneath.feet[rows], beneath.normals[rows], self.values[rows], self._area)
 
     @cached_property
     def _regions_at(self) -> Callable[[float], pd.DataFrame]:
@@ -107,7 +115,7 @@ class Deviation:
         table = self._regions_at(self.tolerance(tolerance))
         rows = self._cells.rows[table["cell"].to_numpy()]
         place = dict(zip("xyz", self.scan.points[rows].T, strict=True))
-        place |= {name: self.scan.attributes[name][rows] for name in ("z1", "z2")}
+        place |= dict(zip(("z1", "z2"), self.placed.beneath.z[rows].T, strict=True))
         place |= dict(zip(self.axes, self._on_map(rows).T, strict=True))
         return pd.DataFrame({"region": table.index + 1, "depth": table["depth"], "area": table["area"], **place})
 
@@ -152,26 +160,22 @@ class Deviation:
 
     def rows(self, tolerance: float | None = None) -> Dataset:
         """Every row with its own attributes and its results, for `gamla_core.write`."""
-        within = np.ma.array(np.abs(self.values) <= self.tolerance(tolerance), mask=np.isnan(self.values))
-        results = {"within_tolerance": within if within.mask.any() else within.data}
-        results["tolerance"] = np.full(len(within), self.tolerance(tolerance))
-        rows = self.scan.with_results(results, **self.settings(tolerance))
-        if self.mesh is None:
-            return rows
-        own = {name: values[: len(self.mesh)] for name, values in rows.attributes.items()}
-        return self.mesh.with_results(own, **rows.settings)
+        tolerance, described = self.tolerance(tolerance), self.placed.described
+        values = self.values[: len(described)]
+        within = np.ma.array(np.abs(values) <= tolerance, mask=np.isnan(values))
+        results = {"deviation": values, "within_tolerance": within if within.mask.any() else within.data}
+        return described.with_results(
+            results | {"tolerance": np.full(len(values), tolerance)}, **self.settings(tolerance)
+        )
 
     def settings(self, tolerance: float | None = None) -> dict[str, Any]:
         """What a file made of this map records."""
-        flip = self.scan.settings.get("flip", False)
-        settings = {"tolerance": self.tolerance(tolerance), "stiffness": self.stiffness, "flip": flip}
+        settings = {"tolerance": self.tolerance(tolerance), "stiffness": self.stiffness, "flip": self.placed.flip}
         nominal = {} if self.reference == "auto" else {"reference": self.reference}
         return settings | nominal | ({"aligned": True} if self.alignment else {})
 
     def _on_map(self, rows: np.ndarray) -> np.ndarray:
-        if self.unroll:
-            return self.unroll(self.scan.points[rows])
-        return np.column_stack([self.scan.attributes[name][rows] for name in ("z1", "z2")])
+        return self.unroll(self.scan.points[rows]) if self.unroll else self.placed.beneath.z[rows]
 
     @cached_property
     def raster(self) -> Raster:
@@ -238,7 +242,7 @@ def against_reference(
     """The quick half of `deviation_map`."""
     on_step(Step("Fitting the reference", 0.9))
     manifold, scan, over, notes = model.manifold_, placed.scan, placed.over, list(placed.notes)
-    values, (normals, feet) = np.full(len(scan), np.nan), normals_and_feet(scan, over)
+    values, (distances, feet, normals, _) = np.full(len(scan), np.nan), placed.beneath
     stiff, primitive, unroll = None, None, None
     axes = TUBE_AXES if len(manifold.mesh.tubes) == model.n_charts_ else ("z1", "z2")
     if reference == "auto":
@@ -246,7 +250,7 @@ def against_reference(
             stiff = stiffest(model)
         elif stiffness:
             stiff = stiffen(model, stiffness)
-        values[over] = scan.attributes["distance"][over] + (stiff.heights(feet, normals) if stiff else 0)
+        values[over] = distances[over] + (stiff.heights(feet[over], normals[over]) if stiff else 0)
         notes += [] if stiff else [_unstiffened(is_design(manifold), placed.is_fitted)]
     else:
         nominal = against_nominal(manifold, reference, placed, model.seam)
@@ -257,21 +261,8 @@ def against_reference(
         notes.append(f"Not measured: {counted(beyond, 'row')} beyond the surface's edge or over a hole in it.")
     if model.report_.sided is False:
         notes.append("This surface has only one side, so the sign of a deviation means nothing.")
-    return Deviation(
-        scan.with_results({"deviation": values}),
-        reference,
-        stiff.stiffness if stiff else 0.0,
-        model.surface(),
-        model.outline(),
-        tuple(notes),
-        placed.noise,
-        placed.alignment,
-        placed.is_misaligned,
-        axes,
-        primitive,
-        unroll,
-        placed.mesh,
-    )
+    stiffness, surface, outline = stiff.stiffness if stiff else 0.0, model.surface(), model.outline()
+    return Deviation(placed, values, reference, stiffness, surface, outline, tuple(notes), axes, primitive, unroll)
 
 
 def _unstiffened(design: bool, is_fitted: bool) -> str:

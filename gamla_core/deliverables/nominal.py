@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from gamla_core.deliverables.chainage import Axis, axis_of, regions_between_creases
-from gamla_core.deliverables.placing import PlacedScan, normals_and_feet
+from gamla_core.deliverables.placing import PlacedScan
 from gamla_core.deliverables.sections import drawing_axes
 from gamla_core.errors import InputError
 from gamla_core.geometry.primitives.fitting import fit_primitive
@@ -58,9 +58,8 @@ def against_nominal(manifold: Manifold, reference: str, placed: PlacedScan, seam
         over = np.r_[over, others[axis.holds(scan.points[others])]]
     faces, cells = regions_between_creases(manifold.mesh), np.zeros(len(over), dtype=np.int64)
     if len(manifold.mesh.creases) or (faces.any() and not axis):
-        z = np.column_stack([scan.attributes[name][over] for name in ("z1", "z2")])
-        cells = manifold.mesh.in_chart(z / manifold.frame.scale).cell
-    rows = Rows(scan.points[over], normals_and_feet(scan, over)[0], faces[cells])
+        cells = manifold.mesh.in_chart(placed.beneath.z[over] / manifold.frame.scale).cell
+    rows = Rows(scan.points[over], placed.beneath.normals[over], faces[cells])
     if axis:
         values[over], primitive = _from_profile(axis, rows), None
     else:

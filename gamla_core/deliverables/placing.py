@@ -1,17 +1,23 @@
 """A scan brought onto a fitted surface: converted, aligned if that is asked for, and measured row by row."""
 
 from dataclasses import dataclass, replace
-from typing import TYPE_CHECKING
+from functools import cached_property
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
-from gamla_core.dataset import NORMAL_NAMES, Dataset
+from gamla_core.anomalies.scoring import OFF_THE_CHART
+from gamla_core.dataset import Dataset
 from gamla_core.deliverables import tables
 from gamla_core.errors import InputError, NotAlignedError
 from gamla_core.fit.preparation import frame_for, training_rows
+from gamla_core.geometry import projection
 from gamla_core.geometry.alignment import Alignment, gaps_before_and_after, size_ratio, unit_hint
 from gamla_core.geometry.applicability import require
+from gamla_core.meshes.measures import tangential
 from gamla_core.model.manifold import Manifold
+from gamla_core.numerics.backend import host
+from gamla_core.numerics.devices import gpu_memory_errors
 from gamla_core.numerics.neighbours import NeighbourIndex
 from gamla_core.numerics.ordering import without_repeats
 from gamla_core.pointcloud.local_fits import quadric_misfits
@@ -19,7 +25,7 @@ from gamla_core.pointcloud.noise_estimation import estimate_scales, robust_noise
 from gamla_core.pointcloud.noise_zones import find_zones, usual_noise
 from gamla_core.pointcloud.scan_lines import find_scan_lines
 from gamla_core.progress import OnStep, Step, ignore_step
-from gamla_core.rows import for_model
+from gamla_core.rows import for_model, in_model_order
 from gamla_core.wording import length, percent
 
 if TYPE_CHECKING:
@@ -32,11 +38,21 @@ _PROBES, _NARROWEST = 1_000, 12
 _CLEAR_OF_NOISE, _MUCH_NEARER = 1.8, 0.75
 # In the model's size.
 _NEGLIGIBLE, _FAR, _LARGEST = 1e-5, 0.05, 8.0
+_SLIP = 0.05  # control mesh spacings
+
+
+class Beneath(NamedTuple):
+    """For each row, in the user's frame: its signed distance, and its foot with the normal and the chart's z there."""
+
+    distances: np.ndarray
+    feet: np.ndarray
+    normals: np.ndarray
+    z: np.ndarray
 
 
 @dataclass(frozen=True, eq=False)
 class PlacedScan:
-    """scan: the rows, with the columns of `Gamla.describe`. over: the numbers of those that lie over the surface.
+    """scan: the rows, in the model's frame and unit. over: the numbers of those that lie over the surface.
 
     noise: the sensor's, from the scan alone, so that neither its pose nor its deviations change it.
     is_fitted: whether the model was fitted to this scan.
@@ -45,7 +61,10 @@ class PlacedScan:
     mesh: the scan as it came, but moved, if it is a coarse mesh. `scan` then has points on its faces after its rows.
     """
 
+    model: "FittedModel"
     scan: Dataset
+    flip: bool
+    beneath: Beneath
     over: np.ndarray
     noise: float
     is_fitted: bool
@@ -53,6 +72,11 @@ class PlacedScan:
     is_misaligned: bool
     mesh: Dataset | None
     notes: tuple[str, ...]
+
+    @cached_property
+    def described(self) -> Dataset:
+        """The scan's own rows with the columns of `Gamla.describe`, which take several times as long as a map."""
+        return tables.describe(self.model, self.scan if self.mesh is None else self.mesh, self.flip)
 
 
 def place_scan(
@@ -95,12 +119,13 @@ def place_scan(
     )
     if not align and (ratio > _LARGEST or not _shares_a_box(manifold, points)):
         raise apart
-    scan = tables.describe(model, scan, flip, on_step)
-    if len(over := np.flatnonzero(_straight_over(model, scan))) < _FEWEST_ROWS:
+    beneath = _beneath(manifold, scan.points, flip, on_step)
+    if len(over := _straight_over(manifold, scan.points, beneath)) < _FEWEST_ROWS:
         raise apart
     doubt = None if align else _doubt(model, scan.points[over], noise, hint)
     notes = [doubt, *notes] if doubt else notes
-    return PlacedScan(scan, over, noise, bool(is_fitted and not doubt), alignment, bool(doubt), mesh, tuple(notes))
+    is_fitted = bool(is_fitted and not doubt)
+    return PlacedScan(model, scan, flip, beneath, over, noise, is_fitted, alignment, bool(doubt), mesh, tuple(notes))
 
 
 def alignment_figures(alignment: Alignment) -> dict[str, str]:
@@ -112,9 +137,21 @@ def alignment_figures(alignment: Alignment) -> dict[str, str]:
     }
 
 
-def normals_and_feet(scan: Dataset, rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    normals = np.column_stack([scan.attributes[name][rows] for name in NORMAL_NAMES])
-    return normals, scan.points[rows] - scan.attributes["distance"][rows, None] * normals
+def _beneath(manifold: Manifold, points: np.ndarray, flip: bool, on_step: OnStep) -> Beneath:
+    """NaN for rows that lack a coordinate."""
+    frame, side = manifold.frame, -1 if flip else 1
+    distances, feet, normals, z = (np.full((len(points), *shape), np.nan) for shape in ((), (3,), (3,), (2,)))
+    entered = frame.enter(in_model_order(points, manifold))
+    complete = np.flatnonzero(np.isfinite(entered).all(axis=1))
+    for start in range(0, len(complete), tables.ROWS_A_STEP):
+        on_step(Step("Measuring rows", start / len(complete)))
+        rows = complete[start : start + tables.ROWS_A_STEP]
+        with gpu_memory_errors():
+            coordinates, closest = projection.place(manifold, block := manifold.tensor(entered[rows]))
+            distances[rows] = host(projection.distance(manifold, block, *closest)) * frame.scale
+        feet[rows], normals[rows] = frame.leave(host(closest.feet)), side * host(closest.normals)
+        z[rows] = host(coordinates) * frame.scale
+    return Beneath(side * distances if manifold.has_sides else distances, feet, normals, z)
 
 
 def _noise(model: "FittedModel", points: np.ndarray) -> float:
@@ -135,11 +172,8 @@ def _noise(model: "FittedModel", points: np.ndarray) -> float:
 
 def _doubt(model: "FittedModel", points: np.ndarray, noise: float, hint: str) -> str | None:
     """A sentence, if the scan seems to be in another frame."""
-    (before, after), size, unit = (
-        gaps_before_and_after(model.manifold_, points),
-        model.manifold_.frame.scale,
-        model.unit_,
-    )
+    before, after = gaps_before_and_after(model.manifold_, points)
+    size, unit = model.manifold_.frame.scale, model.unit_
     if before < max(_CLEAR_OF_NOISE * noise, _NEGLIGIBLE * size):
         return None
     if after < _MUCH_NEARER * before and before < _FAR * size:
@@ -159,12 +193,12 @@ def _shares_a_box(manifold: Manifold, points: np.ndarray) -> bool:
     return bool(((points > low) & (points < high)).all(axis=1).any())
 
 
-def _straight_over(model: "FittedModel", scan: Dataset) -> np.ndarray:
-    """A row beside the surface has its foot on the boundary, and its distance is then no deviation."""
-    control_mesh, scale = require(model.manifold_, "deviation"), model.manifold_.frame.scale
-    over = scan.valid & ~scan.attributes["rim"]
-    doubtful = np.flatnonzero(scan.attributes["rim"] & scan.attributes["supported"])
-    if len(doubtful):
-        slips = normals_and_feet(scan, doubtful)[1] - model.project(scan.points[doubtful])
-        over[doubtful] = np.linalg.norm(slips, axis=1) < 0.05 * control_mesh.spacing * scale
-    return over
+def _straight_over(manifold: Manifold, points: np.ndarray, beneath: Beneath) -> np.ndarray:
+    """Row numbers. A row beside the surface has its foot on the boundary, and its distance is then no deviation."""
+    mesh, scale, rows = manifold.mesh, manifold.frame.scale, np.flatnonzero(np.isfinite(beneath.distances))
+    if not mesh.on_boundary.any():
+        return rows
+    location = mesh.in_chart(beneath.z[rows] / scale)
+    at_rim = location.blend(mesh.on_boundary * 1.0, mesh.cells) > 0
+    slips = np.linalg.norm(tangential(points - beneath.feet, beneath.normals), axis=1)[rows] / scale
+    return rows[~at_rim | (location.distance < OFF_THE_CHART * mesh.spacing) & (slips < _SLIP * mesh.spacing)]

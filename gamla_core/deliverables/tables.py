@@ -14,7 +14,7 @@ from gamla_core.rows import for_model
 if TYPE_CHECKING:
     from gamla_core.fitted import FittedModel
 
-_ROWS_A_STEP = 200_000
+ROWS_A_STEP = 200_000
 
 
 def describe(model: "FittedModel", data: Dataset, flip: bool = False, on_step: OnStep = ignore_step) -> Dataset:
@@ -22,9 +22,9 @@ def describe(model: "FittedModel", data: Dataset, flip: bool = False, on_step: O
     matched = for_model(data, model.manifold_)
     points = matched.points
     parts = []
-    for start in range(0, len(points), _ROWS_A_STEP):
+    for start in range(0, len(points), ROWS_A_STEP):
         on_step(Step("Measuring rows", start / len(points)))
-        parts.append(model.describe(points[start : start + _ROWS_A_STEP]))
+        parts.append(model.describe(points[start : start + ROWS_A_STEP]))
     table = pd.concat(parts, ignore_index=True)
     flagged, types = table["anomaly"].to_numpy(), np.zeros(len(table), int)
     if flagged.any():
