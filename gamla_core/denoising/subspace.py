@@ -1,10 +1,11 @@
 """The few principal axes of wide rows that stand above the noise. Local fitting works along those alone."""
 
-import math
 from dataclasses import dataclass
 
 import torch
 from torch import Tensor
+
+from gamla_core.pointcloud.dimension import white_noise
 
 _NARROW = 8
 _MOST_AXES = 40
@@ -38,18 +39,14 @@ def signal_subspace(rows: Tensor, dim: int | None) -> Subspace:
     squares, vectors = torch.linalg.eigh(rows.T @ rows if tall else rows @ rows.T)
     # Centring takes one direction from a wide table.
     lengths = squares.flip(0).clamp_min(0).sqrt()[: min(count - 1, width)]
-    short, long = sorted((count, width))
-    # Under white noise the singular values follow Marchenko and Pastur's law: here its median and its two ends.
-    noise = float(lengths.median()) / math.sqrt(long - short / 3)
     if width <= _NARROW and lengths[-1] > _ROUNDING * lengths[0]:
         return Subspace(torch.eye(width).to(rows), width, torch.zeros_like(rows), 0.0)
-    if (
-        width <= _NARROW
-        or lengths[-1] < 0.7 * noise * (long**0.5 - short**0.5)
-        or lengths.median() < _ROUNDING * lengths[0]
-    ):
-        noise = 0.0
-    above = int((lengths > max(1.03 * noise * (long**0.5 + short**0.5), _ROUNDING * float(lengths[0]))).sum())
+    noise = white_noise(lengths[: len(lengths) // 2 + 1] / count**0.5, count, width)
+    # White noise gives no singular value outside these two ends.
+    least, most = noise * abs(count**0.5 - width**0.5), noise * (count**0.5 + width**0.5)
+    if width <= _NARROW or lengths[-1] < 0.7 * least or lengths.median() < _ROUNDING * lengths[0]:
+        noise = most = 0.0
+    above = int((lengths > max(1.03 * most, _ROUNDING * float(lengths[0]))).sum())
     # One axis beyond the manifold's own lets later steps see the noise.
     kept = min(len(lengths), max(above + 1, (dim or 1) + 1))
     vectors = vectors.flip(1)[:, :kept]

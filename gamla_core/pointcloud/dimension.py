@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 
+import numpy as np
 import torch
 from torch import Tensor
 
@@ -13,7 +14,7 @@ _POWER_STEPS = 3
 _LOOKED_AT = 64
 _PROBES = 400
 _NEIGHBOURS = 16
-_LEVEL, _SMALL, _FEWEST_LEVEL = 1.2, 0.2, 4
+_LEVEL, _SMALL, _FEWEST_LEVEL = 1.1, 0.45, 4
 
 
 @dataclass(frozen=True)
@@ -59,15 +60,28 @@ def principal_axes(rows: Tensor, count: int) -> tuple[Tensor, Tensor]:
     return (span @ axes.flip(1)[:, :count]).T.contiguous(), variances.flip(0)[:count].clamp(min=0).sqrt()
 
 
-def signal_rank(deviations: Tensor, count: int, size: int) -> int:
-    """How many of the leading principal `deviations` of `count` rows in `size` columns stand out of white noise.
+def white_noise(deviations: Tensor, count: int, size: int) -> float:
+    """The noise in a column that would give the last of the leading principal `deviations` of `count` rows in `size`.
 
-    The rest are small, and as level as the law of Marchenko and Pastur (1967) allows, given the last of them.
+    Its variances along principal axes follow the law of Marchenko and Pastur (1967), and the largest is that of
+    `1 + sqrt(size / count)` times the noise. In a table that is about square the smallest vanish, and are passed over.
     """
-    variances = deviations.square()
-    edge = (1 + (size / count) ** 0.5) ** 2 / (1 - min(len(variances) / count, 0.25) ** 0.5) ** 2
-    level = int(((variances <= _LEVEL * edge * variances[-1]) & (variances < _SMALL * variances[0])).sum())
-    return len(variances) - (level if level >= _FEWEST_LEVEL else 0)
+    place, (short, long) = min(len(deviations), max(count // 2, 1)), sorted((count, size))
+    angles = (np.arange(512) + 0.5) * np.pi / 512
+    variances = 1 + short / long + 2 * (short / long) ** 0.5 * np.cos(angles)
+    above = np.cumsum(np.sin(angles) ** 2 / variances)
+    expected = np.interp((place - 0.5) / short, above / above[-1], variances) * long / count
+    return float(deviations[place - 1] / expected**0.5)
+
+
+def signal_rank(deviations: Tensor, count: int, size: int, negligible: float = 0.0) -> int:
+    """How many of those `deviations` stand out of white noise. The rest are small, and as level as that law allows.
+
+    A few may be level by chance, so they pass for noise only below the `negligible` share of the first.
+    """
+    edge = _LEVEL * white_noise(deviations, count, size) * (1 + (size / count) ** 0.5)
+    level = deviations[(deviations <= edge) & (deviations < _SMALL * deviations[0])]
+    return len(deviations) - len(level if len(level) >= _FEWEST_LEVEL else level[level < negligible * deviations[0]])
 
 
 def local_spread(rows: Tensor, seed: int) -> Spread:

@@ -4,6 +4,7 @@ import torch
 from sklearn.datasets import load_digits, load_iris, load_wine
 
 import gamla_core as gc
+from gamla_core import samples
 from gamla_core.fit.curve import forms_curve
 
 DOWN, ACROSS = np.mgrid[-1:1:24j, -1:1:24j]
@@ -30,6 +31,11 @@ def test_shuffled_pictures_of_a_turn_close_in_their_true_order(back):
     model = fitted_shuffled(pictures)
     assert (model.dim_, model.report_.closed, model.report_.verdict) == (1, 1, "good")
     assert set(np.diff(np.argsort(model.transform(pictures)[:, 0])) % 60) in ({1}, {59})
+
+
+def test_pictures_whose_noise_outweighs_their_shape_still_close():
+    model = fitted_shuffled(samples.make("rotating-shape", 300, noise=0.4).points)
+    assert (model.dim_, model.report_.closed, model.report_.verdict) == (1, 1, "good")
 
 
 def test_half_a_turn_stays_open_and_its_path_shows_the_turn():

@@ -36,7 +36,7 @@ def fit_curve(task: Task) -> Manifold | None:
     points, basis = _in_row_space(rows)
     task.tell("Putting the points in order", 0.2)
     if task.settings.guide is None:
-        order = traced_order(points, task.seed)
+        order = traced_order(points, rows.shape[1], task.seed)
         if not order.strands:
             return None
         task.tell("Round one: the decoder", 0.5)

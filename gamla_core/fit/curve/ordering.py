@@ -13,7 +13,7 @@ from gamla_core.fit.curve.polylines import Polyline, Strand, locate
 from gamla_core.fit.curve.tracing import Chain, Costs, trace
 from gamla_core.fit.diagnostics.curve import Evidence
 from gamla_core.meshes.measures import length
-from gamla_core.pointcloud.dimension import principal_axes
+from gamla_core.pointcloud.dimension import principal_axes, signal_rank
 from gamla_core.pointcloud.noise_estimation import estimate_dimension, estimate_scales
 from gamla_core.pointcloud.outliers import find_outliers
 
@@ -21,7 +21,8 @@ from gamla_core.pointcloud.outliers import find_outliers
 FEW_ROWS = 1_500
 _FEWEST_TO_TELL, _MOST_TO_TELL = 20, 4_000
 _MOST_AXES, _AXES_OF_LOCAL_FITS = 40, 12
-_ABOVE_THE_NOISE, _NEVER_NOISE = 1.5, 0.2
+# An axis with this share of the first one's spread does little for the order.
+_NEGLIGIBLE = 0.2
 # One minus the cosine of the usual turn from row to row. Past this, noise cannot be told from shape.
 _RESOLVED_BEND = 0.1
 _HOPELESS_ROUGHNESS = 1.5
@@ -44,7 +45,7 @@ def forms_curve(points: Tensor) -> bool:
     """Whether shuffled, distinct rows lie along a curve that local variances miss: too few, or in too much noise."""
     if len(points) < _FEWEST_TO_TELL:
         return False
-    leading = leading_coordinates(points[:_MOST_TO_TELL])
+    leading = _leading(points[:_MOST_TO_TELL], points.shape[1])
     # Rows near a straight line are more likely a table with one column in a small unit, and local variances see it.
     if leading[:, 0].var() > _STRAIGHT * leading.var(0).sum():
         return False
@@ -62,18 +63,17 @@ def forms_curve(points: Tensor) -> bool:
     return linked > _NEARLY_ALL * len(landmarks.points) and is_plain(chains, costs)
 
 
-def leading_coordinates(points: Tensor) -> Tensor:
-    """Along the principal axes that stand above the noise, for which the last of those found stands."""
+def _leading(points: Tensor, columns: int) -> Tensor:
+    """Along the principal axes that stand above the noise."""
     if points.shape[1] <= 3:
         return points
-    axes, spreads = principal_axes(points, min(_MOST_AXES, len(points) // 2, points.shape[1]))
-    count = int((spreads > min(_ABOVE_THE_NOISE * spreads[-1], _NEVER_NOISE * spreads[0])).sum())
-    return points @ axes[: max(count, 2)].T
+    axes, deviations = principal_axes(points, min(_MOST_AXES, len(points) // 2, points.shape[1]))
+    return points @ axes[: max(signal_rank(deviations, len(points), columns, _NEGLIGIBLE), 2)].T
 
 
-def traced_order(points: Tensor, seed: int) -> Order:
-    """Of shuffled rows; the longest strand comes first."""
-    leading, rows, thickness = leading_coordinates(points), np.arange(len(points)), 0.0
+def traced_order(points: Tensor, columns: int, seed: int) -> Order:
+    """Of shuffled rows that were measured in so many `columns`; the longest strand comes first."""
+    leading, rows, thickness = _leading(points, columns), np.arange(len(points)), 0.0
     if len(points) > FEW_ROWS:
         first = leading[:, :_AXES_OF_LOCAL_FITS]
         scales = estimate_scales(first, 1, seed=seed)
