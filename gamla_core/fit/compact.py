@@ -32,7 +32,7 @@ _HELD_OUT = 5_000
 
 def fit_compact(surface: Manifold, hidden: Sequence[int], seed: int, on_step: OnStep) -> tuple[Network, Tensor]:
     """R in the model's frame, with these `hidden` layer sizes; and points of the surface held out to judge it."""
-    limits.COMPACT_WIDTH.check_each(hidden=hidden)
+    limits.COMPACT_WIDTH.check_each(hidden=() if hidden is None else hidden)
     limits.SEED.check(random_state=seed)
     if len(hidden) > limits.MOST_COMPACT_LAYERS:
         raise InputError(f"{len(hidden)} hidden layers are too many: give at most {limits.MOST_COMPACT_LAYERS}.")

@@ -83,6 +83,8 @@ def test_what_has_no_compact_formula_is_refused():
         fitted(moebius).compact_formula()
     with pytest.raises(gc.InputError, match="5 hidden layers"):
         far_ball().compact_formula([4] * 5)
+    with pytest.raises(gc.InputError, match="hidden must list"):
+        far_ball().compact_formula(None)
 
 
 def test_the_command_prints_both_errors_and_writes_latex(tmp_path):
