@@ -6,9 +6,10 @@ from functools import cache
 import numpy as np
 import plotly.graph_objects as go
 
+from gamla_core.dataset import Dataset
 from gamla_core.figures.coloring import CATEGORY_COLORS, HIGHLIGHT, INK, MUTED, plain, sample_rows
 from gamla_core.figures.plots import plot
-from gamla_core.figures.scene import Scene
+from gamla_core.figures.space import Space
 from gamla_core.flows import Boundary, Traced, to_degrees
 from gamla_core.flows.inputs import Located, degree_columns
 from gamla_core.flows.spaces import Sphere, frechet_mean
@@ -90,22 +91,18 @@ def _on_globe(
 def _in_flat_space(
     data: Located, clouds: list[Layer], lines: list[Layer], width: float, start: np.ndarray | None
 ) -> go.Figure:
-    names, axes = data.names, np.eye(len(data.names))
-    if len(names) > 3:
-        seen = data.points[data.valid][sample_rows(int(data.valid.sum()), 2000)]
-        axes = np.linalg.svd(seen - seen.mean(axis=0), full_matrices=False).Vh[:3].T
-        names = ("PC1", "PC2", "PC3")
-    elif degrees := degree_columns(names):
-        # As on a map: longitude across, and latitude up.
-        names = (*reversed(degrees), *(name for name in names if name not in degrees))
-        axes = axes[:, [data.names.index(name) for name in names]]
-    scene = Scene(data.points @ axes, names, margin=0.08)
+    # As on a map: longitude across, and latitude up.
+    degrees = degree_columns(data.names)
+    names = (*reversed(degrees), *(name for name in data.names if name not in degrees))
+    order = [data.names.index(name) for name in names]
+    space = Space(Dataset(data.points[:, order], names, unit=data.source.unit))
+    scene = space.scene(margin=0.08)
     for name, color, rows in clouds:
-        scene.points(data.points[rows] @ axes, color, rows=data.source.rows[rows], name=name, opacity=0.5)
+        scene.points(space.places[rows], color, rows=data.source.rows[rows], name=name, opacity=0.5)
     for name, color, points in lines:
-        scene.path(points @ axes, color, name=name, width=width)
+        scene.path(space(points[:, order]), color, name=name, width=width)
     if start is not None:
-        scene.markers(start @ axes, color=INK, name="start", size=7)
+        scene.markers(space(start[order]), color=INK, name="start", size=7)
     return scene.figure
 
 

@@ -16,6 +16,7 @@ from gamla_core import io
 from gamla_core.atomic import replacing
 from gamla_core.dataset import Dataset
 from gamla_core.deliverables import Deviation, deviation_map
+from gamla_core.display import verdict_html
 from gamla_core.errors import InputError
 from gamla_core.figures.deviation import deviation_histogram, deviation_scenes, region_formats, region_headings
 from gamla_core.figures.fits import EYE, RowsOnModel
@@ -38,7 +39,7 @@ dl { display: flex; flex-wrap: wrap; gap: .8rem 2.2rem } dt { font-size: 13px } 
 .row { display: flex; flex-wrap: wrap; gap: 0 2rem; align-items: flex-start } .row > * { flex: 1 1 420px; min-width: 0 }
 table { border-collapse: collapse; font-variant-numeric: tabular-nums; margin: .5rem 0 }
 th, td { text-align: left; padding: .2rem 1.2rem .2rem 0; border-bottom: 1px solid #eef1f4; overflow-wrap: anywhere }
-th { white-space: nowrap } .good { color: #1a7f4b } .doubtful { color: #b26a00 } .bad { color: #b2182b }
+th { white-space: nowrap }
 """
 
 
@@ -71,9 +72,8 @@ def write_report(
     settings["guide"] = "none" if model.get_params().get("guide") is None else "given"
     fitted_to = fitted_to or model.manifold_.source or "an unnamed data set"
     scan = Path(source).name if source else data.source or "the rows given"
-    verdict = f'<b class="{escape(report.verdict)}">{escape(report.verdict)}</b>'
     sections = {
-        "Fit": f"<p>Verdict: {verdict}, on the fit to {escape(fitted_to)}.</p>"
+        "Fit": f"<p>Verdict: {verdict_html(report)}, on the fit to {escape(fitted_to)}.</p>"
         + _sentences(report.findings)
         + _figures(report_figures(report, model.dim_, model.unit_ or data.unit)),
         "Data and chart": _sentences([f"The points of {scan}."]) + _data_views(model, data),
