@@ -11,6 +11,7 @@ from gamla_core.fit.surface.creased import creased_mesh, detailed_vertices
 from gamla_core.fit.surface.meshing import build_mesh
 from gamla_core.meshes.measures import length
 from gamla_core.model.curved_mesh import CurvedMesh
+from gamla_core.numerics.blocks import cores
 from gamla_core.numerics.ordering import shuffled
 from gamla_core.pointcloud.noise_estimation import Scales
 from gamla_core.pointcloud.samples import Samples
@@ -38,7 +39,8 @@ def with_creases(rows: Tensor, smoothed: Tensor, scales: Scales, seed: int, on_s
         return smoothed
     # Rounding reaches about as far as the local fits do.
     reach, points = scales.spacing * (scales.neighbours / np.pi) ** 0.5, rows.double().cpu().numpy()
-    gaps = cKDTree(mesh.vertices[np.unique(mesh.creases)]).query(points, distance_upper_bound=2 * reach)[0]
+    on_creases = cKDTree(mesh.vertices[np.unique(mesh.creases)])
+    gaps = on_creases.query(points, distance_upper_bound=2 * reach, workers=cores())[0]
     near = np.flatnonzero(np.isfinite(gaps))
     feet = CurvedMesh.to(mesh).contact(points[near]).feet
     # A point that far off belongs to some detail that the mesh has missed.

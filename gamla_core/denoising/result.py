@@ -45,12 +45,14 @@ class Generator:
 
     def sample(self, count: int = 10_000, seed: int = 0) -> np.ndarray:
         """(count, n) new points of the estimated manifold, from codes between those of neighbouring rows."""
+        from gamla_core.numerics.blocks import cores
+
         limits.POINTS.check(count=count)
         limits.SEED.check(seed=seed)
         limits.check_values(count, self.weights[-1].shape[1])
         rng, known = np.random.default_rng(seed), self._known
         starts = known.data[np.resize(rng.permutation(known.n), count)]
-        others = known.query(starts, min(_SAMPLED_AMONG, known.n))[1]
+        others = known.query(starts, min(_SAMPLED_AMONG, known.n), workers=cores())[1]
         corners = np.take_along_axis(others, rng.integers(others.shape[1], size=(count, known.m + 1)), axis=1)
         shares = rng.dirichlet(np.ones(known.m + 1), count)
         return self.decode(np.einsum("kc,kcm->km", shares, known.data[corners]))

@@ -6,6 +6,7 @@ from functools import cached_property
 from weakref import WeakValueDictionary
 
 import numpy as np
+from threadpoolctl import threadpool_info
 
 from gamla_core.figures.coloring import HIGHLIGHT, Coloring, rgb_of
 from gamla_core.isolating.regions import on_screen
@@ -109,13 +110,15 @@ def normals_and_radii(points: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """Unoriented normals by local PCA (Hoppe and others, 1992), and the radii of discs that would close the gaps."""
     from scipy.spatial import cKDTree
 
+    # `cores()` would load torch before the first picture. Each library's pool has followed the same settings.
+    workers = min((pool["num_threads"] for pool in threadpool_info()), default=1)
     size = float(np.linalg.norm(np.ptp(points, axis=0))) or 1.0
     scaled = (points - points[0]) / size
     tree, k = cKDTree(scaled, balanced_tree=False), min(_NEIGHBOURS, len(points))
     normals, reach = np.empty_like(scaled), np.empty(len(points))
     # In the tree's own order, each query lies near the one before.
     for block in np.array_split(tree.indices, len(points) // _BLOCK + 1):
-        distances, neighbours = tree.query(scaled[block], range(1, k + 1), workers=-1)
+        distances, neighbours = tree.query(scaled[block], range(1, k + 1), workers=workers)
         reach[block] = distances[:, min(_COVER_NEIGHBOUR, k - 1)]
         offsets = scaled[neighbours]
         offsets -= offsets.mean(axis=1, keepdims=True)

@@ -14,7 +14,7 @@ from torch import Tensor
 
 from gamla_core.meshes.measures import dot, length, tangential, unit
 from gamla_core.meshes.topology import component_labels
-from gamla_core.numerics.blocks import in_blocks
+from gamla_core.numerics.blocks import cores, in_blocks
 from gamla_core.numerics.neighbours import NeighbourIndex
 from gamla_core.pointcloud.local_fits import LeastSquares, Planes, gather, principal_frames, quadric_misfits
 from gamla_core.pointcloud.thinning import poisson_disc
@@ -63,7 +63,7 @@ class ScanLines:
         for _ in range(_MOST_TURNS_OF_A_CURVE):
             before, at = at, self._beyond(before, at)
             crossed += before != at
-        distances, near = cKDTree(self.knots).query(self.knots, 7)
+        distances, near = _nearest(self.knots, self.knots, 7)
         own, column = np.nonzero(
             distances < 0.7 * np.where(self.is_linked, length(self.chords), self.gap).min(1)[:, None]
         )
@@ -175,13 +175,17 @@ def _knots(index: NeighbourIndex, gap: float) -> tuple[np.ndarray, float, float]
     return places, _step(places), noise * 2**0.5
 
 
+def _nearest(knots: np.ndarray, places: np.ndarray, count: int) -> tuple[np.ndarray, np.ndarray]:
+    return cKDTree(knots).query(places, min(count, len(knots)), workers=cores())
+
+
 def _step(knots: np.ndarray) -> float:
     return float(np.median(cKDTree(knots).query(knots[: 8 * _PROBES], [2, 3])[0].mean(axis=1)))
 
 
 def _tangents(knots: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """By PCA of five knots; and whether most of those lie in a line too."""
-    lengths, near = map(torch.from_numpy, cKDTree(knots).query(knots, 5))
+    lengths, near = map(torch.from_numpy, _nearest(knots, knots, 5))
     variances, axes = _spreads(torch.from_numpy(knots), near)
     is_straight = variances[:, 1] < _KNOTS_IN_LINE * variances[:, 0]
     is_in_line = (is_straight[near].double().mean(1) > 0.5) & (lengths[:, 2] < 4 * lengths[near, 2].median(1).values)
@@ -190,7 +194,7 @@ def _tangents(knots: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
 
 def _is_beside_line(knots: np.ndarray) -> np.ndarray:
     """Outliers: farther from the line through their nearest knots than those are from each other."""
-    near = cKDTree(knots).query(knots, min(4, len(knots)))[1][:, 1:]
+    near = _nearest(knots, knots, 4)[1][:, 1:]
     chords = knots[near[:, [1, -1]]] - knots[near[:, :1]]
     are_in_line = np.abs(dot(unit(chords[:, 0]), unit(chords[:, 1]))) > _IN_A_ROW
     beside = length(tangential(knots - knots[near[:, 0]], unit(chords[:, 0])))
@@ -206,7 +210,7 @@ def _spreads(points: Tensor, near: Tensor) -> tuple[Tensor, Tensor]:
 
 def _bridged(knots: np.ndarray, gap: float, step: float) -> np.ndarray:
     """With more knots wherever a line skips several steps, but less than the gap between lines."""
-    near = cKDTree(knots).query(knots, min(10, len(knots)))[1][:, 1:]
+    near = _nearest(knots, knots, 10)[1][:, 1:]
     tangents = _circle_tangents(knots[near[:, :2]] - knots[:, None])
     ahead = dot(unit(knots[near] - knots[:, None]), tangents[:, None])
     is_next = np.stack([ahead, -ahead]) > _IN_A_ROW
@@ -245,14 +249,14 @@ def _links(knots: np.ndarray, tangents: np.ndarray, is_in_line: np.ndarray, step
     for radius in step * np.array([0, 2, 6, 18]):
         coarse = coarse[poisson_disc(cKDTree(knots[coarse]), radius)]
         if len(waiting) and len(coarse) > 1:
-            near = coarse[cKDTree(knots[coarse]).query(knots[waiting], min(24, len(coarse)))[1]]
+            near = coarse[_nearest(knots[coarse], knots[waiting], 24)[1]]
             links[waiting] = _either_side(knots, tangents, waiting, np.c_[links[waiting], near], 1.5 * step)
             waiting = waiting[(links[waiting] == waiting[:, None]).any(axis=1)]
     # Each link slides along its far line to the knot that lies straight across.
     is_linked = links != own[:, None]
     for _ in range(2):
         feet = knots[:, None] + tangential(knots[links] - knots[:, None], tangents[links])
-        links[is_linked] = members[tree.query(feet[is_linked])[1]]
+        links[is_linked] = members[tree.query(feet[is_linked], workers=cores())[1]]
     chords = knots[links] - knots[:, None]
     lengths = length(chords)
     is_linked = (np.abs(dot(tangents[:, None], tangents[links])) > _PARALLEL) & (lengths > 0)

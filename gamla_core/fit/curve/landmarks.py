@@ -9,6 +9,7 @@ from scipy.spatial.distance import cdist
 
 from gamla_core.meshes.measures import dot, unit
 from gamla_core.meshes.topology import mean_by, sum_by
+from gamla_core.numerics.blocks import cores
 from gamla_core.pointcloud.thinning import poisson_disc
 
 _MOST_LANDMARKS, _FEWEST_LANDMARKS = 1_500, 24
@@ -55,9 +56,9 @@ def landmarks_at(points: np.ndarray, radius: float, average: bool) -> Landmarks:
     if average:
         in_reach = np.median(cKDTree(points).query_ball_point(seeds[:200], 1.5 * radius, return_length=True))
         some = points[: int(len(points) * min(1, _MOST_AVERAGED / 4 / in_reach))]
-        index = cKDTree(some)
+        index, count = cKDTree(some), min(_MOST_AVERAGED // 2, int(4 * in_reach) + 8, len(some))
         for _ in range(3):
-            distances, near = index.query(seeds, min(_MOST_AVERAGED // 2, int(4 * in_reach) + 8, len(some)))
+            distances, near = index.query(seeds, count, workers=cores())
             weights = np.exp(-np.square(distances / radius) + np.square(distances[:, :1] / radius))
             seeds = np.einsum("sk,skn->sn", weights / weights.sum(axis=1, keepdims=True), some[near])
     index = cKDTree(seeds)
