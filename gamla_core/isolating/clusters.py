@@ -1,6 +1,7 @@
 """Clustering and thinning, both on a voxel grid."""
 
 import numpy as np
+import pandas as pd
 import scipy
 
 from gamla_core.dataset import Dataset
@@ -63,10 +64,10 @@ def _beside_another(points: np.ndarray, labels: np.ndarray, side: float) -> np.n
 
 def _reach(points: np.ndarray) -> float:
     """The median distance to the eighth neighbour, repeated rows aside."""
-    size = float(np.ptp(points.T.copy(), axis=1).max()) or 1.0
-    distinct = points[_voxels(points, 1e-9 * size)[0]]
+    keys = sum(column * weight for column, weight in zip(points.T, _MIX / 2.0**64, strict=False))
+    distinct = points[~pd.Index(keys).duplicated()]
     some = np.random.default_rng(0).choice(distinct, min(len(distinct), _ROWS_TRIED), replace=False)
-    return float(np.median(_tree(distinct).query(some, [min(_NEIGHBOURS + 1, len(distinct))])[0])) or size
+    return float(np.median(_tree(distinct).query(some, [min(_NEIGHBOURS + 1, len(distinct))])[0])) or 1.0
 
 
 def _tree(points: np.ndarray) -> "scipy.spatial.cKDTree":
@@ -75,8 +76,6 @@ def _tree(points: np.ndarray) -> "scipy.spatial.cKDTree":
 
 def _voxels(points: np.ndarray, side: float) -> tuple[np.ndarray, np.ndarray]:
     """For each filled voxel the row nearest its middle, and for each row its voxel. Hashing spares a sort."""
-    import pandas as pd
-
     keys, offsets = np.zeros(len(points), dtype=np.uint64), np.zeros(len(points))
     for column, mix in zip(points.T, _MIX, strict=False):
         places = np.minimum((column - column.min()) / side, 2.0**62)

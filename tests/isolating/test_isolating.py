@@ -76,6 +76,11 @@ def test_sparse_clusters_are_those_of_single_linkage():
     np.testing.assert_array_equal(kept, np.flatnonzero(labels == np.bincount(labels).argmax()))
 
 
+def test_a_far_stray_does_not_widen_the_usual_gap(scan):
+    with_stray = gc.Dataset(np.r_[scan.points, [[1e13, 0, 0]]])
+    assert len(isolate(with_stray, "cluster")) == pytest.approx(len(isolate(scan, "cluster")), rel=0.01)
+
+
 def test_a_mesh_is_clustered_by_its_edges():
     ball, box = trimesh.creation.icosphere(1), trimesh.creation.box([2.1, 2.1, 2.1])
     both = box + ball
