@@ -86,8 +86,8 @@ def _along_a_crease(mesh: SourceMesh, members: np.ndarray) -> list[np.ndarray] |
     """If a crease ends inside the region: the faces nearer to one side of it, and those nearer to the other."""
     place = np.full(len(mesh.faces), -1)
     place[members] = np.arange(len(members))
-    pairs = place[mesh.topology.joined_faces]
-    is_inside = (pairs >= 0).all(axis=1)
+    pairs = place.take(mesh.topology.joined_faces)
+    is_inside = (pairs[:, 0] >= 0) & (pairs[:, 1] >= 0)
     sharp, smooth = pairs[is_inside & mesh.is_crease], pairs[is_inside & ~mesh.is_crease]
     if not len(sharp):
         return None

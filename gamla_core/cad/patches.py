@@ -130,7 +130,9 @@ def _samples(target: Target, mesh: SourceMesh, chart: Chart, step: float) -> tup
     weights = np.c_[shares, 1 - shares.sum(axis=1)][:, None]
     faces = chart.members[rows]
     points = (weights @ mesh.vertices[mesh.faces[faces]])[:, 0]
-    return (weights @ chart.coordinates[chart.corners[rows]])[:, 0], target.nearest(points, mesh.normals[faces])[0]
+    if (is_off := target.is_off(mesh, chart.members)[rows]).any():
+        points[is_off] = target.nearest(points[is_off], mesh.normals[faces[is_off]])[0]
+    return (weights @ chart.coordinates[chart.corners[rows]])[:, 0], points
 
 
 def _refined(breaks: np.ndarray, axis: int, excesses: list[tuple[Feet, np.ndarray, float]]) -> np.ndarray:

@@ -160,7 +160,8 @@ class _Entities:
                 for loop in face.loops
             ]
             if isinstance(face.surface, Primitive) and not loops:
-                top = face.surface.decode(np.array([[0, np.pi / 2 * face.surface.sizes[-1]]]))[0]
+                whole = face.surface
+                top = whole.point + [whole.radius * isinstance(whole, Torus), 0, whole.sizes[-1]] @ whole.frame
                 loops = [self.add(f"VERTEX_LOOP('',{self._vertex(top)})")]
             bounds = [
                 self.add(

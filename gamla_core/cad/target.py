@@ -4,7 +4,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from gamla_core.geometry.primitives.source import SourceMesh
 from gamla_core.geometry.projection import closest_points
+from gamla_core.geometry.quantities import triangles
 from gamla_core.meshes.measures import dot
 from gamla_core.model.manifold import Manifold
 
@@ -25,6 +27,13 @@ class Target:
     def step(self) -> float:
         """Between samples. A chord's sag goes with the square of its length."""
         return self.radius * float(np.clip(0.35 * (self.tolerance / self.radius) ** 0.5, _FINEST_STEP, _COARSEST_STEP))
+
+    def is_off(self, mesh: SourceMesh, faces: np.ndarray) -> np.ndarray:
+        """(F,) which of the mesh's `faces` are not the surface itself. A design's are, until a corner is moved."""
+        if self.is_coarse:
+            return np.ones(len(faces), dtype=bool)
+        corners = mesh.faces[faces]
+        return (mesh.vertices[corners] != triangles(self.manifold)[0][corners]).any(axis=(1, 2))
 
     def nearest(self, points: np.ndarray, facing: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Closest points, and the normals there on the side of `facing`.

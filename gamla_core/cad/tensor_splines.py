@@ -24,7 +24,7 @@ def design_matrix(knots: Knots, coordinates: np.ndarray) -> sparse.csr_array:
 def least_squares(knots: Knots, design: sparse.csr_array, wanted: np.ndarray, stiffness: float) -> NdBSpline:
     """With `stiffness` times the thin-plate energy, which carries the spline on past its data."""
     transposed = design.T.tocsr()
-    weights = solve_banded(transposed @ design + stiffness * _thin_plate(knots), transposed @ wanted)
+    weights = solve_banded(transposed @ design + _thin_plate(knots, stiffness), transposed @ wanted)
     return NdBSpline(knots, weights.reshape(len(knots[0]) - 4, len(knots[1]) - 4, 3), 3)
 
 
@@ -45,19 +45,31 @@ class Feet:
         self.distances, self.speeds = np.abs(dot(residuals, self.normals)), length(tangents)
 
 
-def _thin_plate(knots: Knots) -> sparse.csr_array:
-    """The integral of S_uu² + 2 S_uv² + S_vv², as a sum of three Kronecker products with one pattern."""
-    (rows, columns, first), (inner_rows, inner_columns, second) = map(_gram_entries, knots)
-    count = len(knots[1]) - 4
-    places = (np.add.outer(rows * count, inner_rows).ravel(), np.add.outer(columns * count, inner_columns).ravel())
-    return sparse.csr_array((((first.T * [1, 2, 1]) @ second[::-1]).ravel(), places))
+def _thin_plate(knots: Knots, stiffness: float) -> sparse.csr_array:
+    """The integral of S_uu² + 2 S_uv² + S_vv², as a sum of three Kronecker products with one pattern.
+
+    Blocks above the diagonal are left out, since the solver does not read them.
+    """
+    (columns, first), (inner_columns, second) = map(_gram_rows, knots)
+    entries = np.einsum(
+        "iak,jbk->ijab", first[:, :4] * (stiffness * np.array([1, 2, 1])), second[..., ::-1], optimize=True
+    )
+    places = (columns[:, None, :4, None] * len(second) + inner_columns[:, None]).ravel()
+    size = len(first) * len(second)
+    return sparse.csr_array((entries.ravel(), places, np.arange(0, len(places) + 1, 28)), shape=(size, size))
 
 
-def _gram_entries(knots: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """Pairs of basis functions that overlap, and (3, P) the integrals of their products, by order of derivative."""
+def _gram_rows(knots: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The seven basis functions round each one, and (B, 7, 3) the integrals of their products, by order of derivative.
+
+    Past the ends, the last is repeated with zeros.
+    """
     spans, numbers = np.diff(knots[3:-3])[:, None], np.arange(len(knots) - 4)
     places, weights = (knots[3:-4, None] + spans * (_GAUSS_NODES + 1) / 2).ravel(), (spans * _GAUSS_WEIGHTS / 2).ravel()
     basis = BSpline.construct_fast(knots, np.eye(len(numbers)), 3)
     values = np.stack([basis(places, order) for order in range(3)])
-    rows, columns = np.nonzero(np.abs(numbers[:, None] - numbers) <= 3)
-    return rows, columns, ((values.mT * weights) @ values)[:, rows, columns]
+    around = numbers[:, None] + np.arange(-3, 4)
+    columns = around.clip(0, numbers[-1])
+    return columns, ((values.mT * weights) @ values).transpose(1, 2, 0)[numbers[:, None], columns] * (
+        around == columns
+    )[..., None]

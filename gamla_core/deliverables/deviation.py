@@ -152,7 +152,8 @@ class Deviation:
             figures["Cone angle"] = f"{2 * np.degrees(shape.half_angle):.3f}°"
         if isinstance(shape, Cylinder):
             # The longest diameter less the shortest, from the second harmonic of the radius.
-            turns = np.outer(shape.encode(self._cells.feet)[:, 0] / shape.radius, [1, 2])
+            x, y, _ = shape.frame @ shape.offsets(self._cells.feet)
+            turns = np.outer(np.arctan2(y, x), [1, 2])
             terms = np.linalg.lstsq(np.c_[np.cos(turns), np.sin(turns), np.ones(len(turns))], self._cells.values)[0]
             if abs(np.exp(1j * turns[:, 0]).mean()) < 0.5:
                 figures["Ovality"] = length(4 * float(np.hypot(terms[1], terms[3])), unit)

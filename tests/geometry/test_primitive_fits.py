@@ -33,7 +33,6 @@ def test_a_primitive_is_found_among_noise_and_outliers(kind, sweep):
         assert abs(fit.axis @ TURN[2]) == pytest.approx(1, abs=1e-4)
     sizes = {"cylinder": [2], "sphere": [2], "torus": [2, 0.6], "cone": [1 + 1.5 * np.tan(0.4), 0.4], "plane": []}
     assert fit.sizes == pytest.approx(sizes[kind], rel=0.01)
-    assert fit.decode(fit.encode(scan[150:])) == pytest.approx(fit.project(scan[150:]), abs=1e-8)
     assert fit.distance(fit.project(clean) + 0.1 * fit.normals(clean)) == pytest.approx(0.1)
 
 

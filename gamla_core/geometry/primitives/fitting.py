@@ -114,13 +114,15 @@ def refined(primitive: Primitive, points: np.ndarray, weights: np.ndarray, steps
     for _ in range(steps):
         current, own, root = best[active], points[active], roots[active]
         distances, normals, by_sizes = current.linearize(own)
-        offsets, axis = own - current.point[:, None], current.axis[..., None]
-        by_tilts = (normals @ axis) * offsets - (offsets @ axis) * normals
-        by_sizes = [np.broadcast_to(each, distances.shape)[..., None] for each in by_sizes]
-        jacobian = np.concatenate([-normals, by_tilts, *by_sizes], axis=2) * root[..., None]
-        residuals, gram = distances * root, jacobian.mT @ jacobian
+        offsets, normals, axis = current.offsets(own), normals.mT, current.axis[:, None]
+        jacobian = np.empty((len(own), 6 + len(by_sizes), own.shape[1]))
+        jacobian[:, :3], jacobian[:, 3:6] = -normals, (axis @ normals) * offsets - (axis @ offsets) * normals
+        for row, by_size in enumerate(by_sizes, 6):
+            jacobian[:, row] = by_size
+        jacobian *= root[:, None]
+        residuals, gram = distances * root, jacobian @ jacobian.mT
         ridge = (damping[active] * np.trace(gram, axis1=1, axis2=2) + 1e-300)[:, None, None] * np.eye(gram.shape[1])
-        step = -np.linalg.solve(gram + ridge, jacobian.mT @ residuals[..., None])
+        step = -np.linalg.solve(gram + ridge, jacobian @ residuals[..., None])
         axis = unit(current.axis + step[:, 3:6, 0])
         tried = type(best)(current.point + step[:, :3, 0], axis, current.sizes + step[:, 6:, 0])
         before, after = np.square(residuals).sum(axis=1), np.square(tried.distance(own) * root).sum(axis=1)

@@ -128,9 +128,9 @@ class _Search(Partition):
 
     def _reach(self, claim: Claim, members: np.ndarray) -> np.ndarray:
         """The connected free faces that the claim holds, among which are most of `members`."""
-        mesh, free = self.mesh, np.flatnonzero(self.labels == FREE)
-        first, second, third = (np.abs(claim.primitive.distance(mesh.vertices)) <= claim.band)[mesh.faces[free].T]
-        near = free[first & second & third]
+        mesh = self.mesh
+        first, second, third = (np.abs(claim.primitive.distance(mesh.vertices)) <= claim.band).take(mesh.faces).T
+        near = np.flatnonzero(first & second & third & (self.labels == FREE))
         near = near[claim.holds(mesh, near)]
         if not (is_member := np.isin(near, members, kind="table")).any():
             return near[:0]

@@ -8,8 +8,8 @@ import numpy as np
 
 from gamla_core.errors import InputError
 from gamla_core.meshes.creases import CreasedMesh
-from gamla_core.meshes.measures import area_vectors, dihedral_angles, edge_lengths, face_areas, length, unit
-from gamla_core.meshes.topology import Topology, component_labels, edge_keys, groups, reverse_faces
+from gamla_core.meshes.measures import area_vectors, centres, dihedral_angles, edge_lengths, face_areas, length, unit
+from gamla_core.meshes.topology import Topology, among, component_labels, groups, reverse_faces
 from gamla_core.model.curved_mesh import CurvedMesh
 from gamla_core.model.manifold import Manifold
 from gamla_core.model.mesh_distance import MeshDistance
@@ -53,7 +53,7 @@ class SourceMesh:
         sources, faces = wound.split(wound.inconsistent)
         topology = Topology(faces)
         edges = sources[topology.sides[topology.joins[:, 0]]]
-        return cls(control.vertices[sources], topology, np.isin(edge_keys(edges), edge_keys(control.creases)), False)
+        return cls(control.vertices[sources], topology, among(edges, control.creases), False)
 
     @property
     def faces(self) -> np.ndarray:
@@ -69,7 +69,7 @@ class SourceMesh:
 
     @cached_property
     def centres(self) -> np.ndarray:
-        return self.vertices[self.faces].mean(axis=1)
+        return centres(self.vertices, self.faces)
 
     @cached_property
     def normals(self) -> np.ndarray:
