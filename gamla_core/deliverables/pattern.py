@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
 import numpy as np
+from scipy.spatial import cKDTree
 
 from gamla_core.dataset import UNITS, known_unit
 from gamla_core.deliverables.corners import with_sharp_corners
@@ -99,7 +100,7 @@ def flat_pattern(model: "FittedModel", unit: str | None = None) -> Pattern:
                 with_sharp_corners(loop, manifold.mesh.spacing * manifold.frame.scale * factor) for loop in boundaries
             ]
         inside = z[faces[charts[faces[:, 0]] == chart]].mean(axis=1)
-        clearance = np.abs(as_complex(inside)[:, None] - as_complex(np.vstack(boundaries))).min(axis=1)
+        clearance = cKDTree(np.vstack(boundaries)).query(inside)[0]
         pieces.append(Piece(boundaries[0], tuple(boundaries[1:]), inside[clearance.argmax()]))
 
     notes = []

@@ -105,8 +105,9 @@ class Cells:
         # Regions are joined at a lower level than they are found at, so that noise does not break up their edges.
         level = max(tolerance - 2 * error, 2 * error, tolerance / 2)
         sides = np.sign(self.smooth) * (np.abs(self.smooth) > level)
-        pairs = np.c_[np.repeat(np.arange(len(near)), near.shape[1]), near.ravel()]
-        labels = component_labels(pairs[(sides[pairs[:, 0]] * sides[pairs[:, 1]]) > 0], len(near))
+        (off,) = np.nonzero(sides)
+        cell, place = np.nonzero(sides[near[off]] == sides[off, None])
+        labels = component_labels(np.c_[off[cell], near[off[cell], place]], len(near))
         beyond = (np.abs(self.smooth) > tolerance) & (sides != 0)
         shares = np.pi * distances[:, -1] ** 2 / max(near.shape[1] - 1, 1)
         cells = pd.DataFrame({"label": labels, "size": np.abs(self.smooth), "area": shares})[beyond]
@@ -123,9 +124,8 @@ class Cells:
         side, height = np.sign(self.smooth[peak]), abs(self.smooth[peak])
         if height > _CLEAR_OF_NOISE * self.noise:
             close = self._nearest[1][peak]
-            deepest = close[
-                np.argsort(side * self.values[close])[-min(2, len(close))]
-            ]  # the very deepest may be a stray
+            # The very deepest may be a stray.
+            deepest = close[np.argsort(side * self.values[close])[-min(2, len(close))]]
             return int(deepest), float(self.values[deepest])
         core = members[np.abs(self.smooth[members]) > height / 2]
         middle = core[length(self.feet[core] - self.feet[core].mean(axis=0)).argmin()]

@@ -8,6 +8,7 @@ import scipy
 from PIL import Image, ImageDraw
 
 from gamla_core.meshes.measures import as_pairs
+from gamla_core.meshes.topology import groups
 
 # Cells along the side of a square with the islands' area. The gutters are at least one cell wide.
 _CELLS = 280
@@ -21,7 +22,7 @@ _MOST_ALIGNED = 5_000
 def packed(flat: np.ndarray, islands: np.ndarray) -> np.ndarray:
     """(F, 4) the quads' corners in the unit square, all at one scale and none mirrored."""
     flat = flat * _CELLS / np.sqrt(_area(flat))
-    members = np.split(np.argsort(islands, kind="stable"), np.cumsum(np.bincount(islands))[:-1])
+    members = groups(np.arange(len(islands)), islands)
     for own in members:
         flat[own] = _aligned(flat[own])
     tries = []
@@ -65,7 +66,7 @@ def _tiles(flat: np.ndarray, longest: float) -> list[np.ndarray]:
     extent = np.maximum(as_pairs(flat).max(axis=(0, 1)), 1e-300)
     counts = np.maximum(np.ceil(extent / longest), 1)
     tile = np.floor(as_pairs(flat.mean(axis=1)) / extent * counts) @ [counts[1], 1]
-    return [np.flatnonzero(tile == number) for number in np.unique(tile)]
+    return groups(np.arange(len(tile)), tile)
 
 
 def _placed(flat: np.ndarray, tiles: list[np.ndarray]) -> np.ndarray:
