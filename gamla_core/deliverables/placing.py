@@ -75,7 +75,7 @@ class PlacedScan:
 
     @cached_property
     def described(self) -> Dataset:
-        """The scan's own rows with the columns of `Gamla.describe`, which take several times as long as a map."""
+        """The scan's own rows with the columns of `Gamla.describe`, which take longer than the map itself."""
         return tables.describe(self.model, self.scan if self.mesh is None else self.mesh, self.flip)
 
 
