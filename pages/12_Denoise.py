@@ -33,7 +33,9 @@ HELP = {
 
 
 def offer_samples() -> None:
-    with st.popover("Try a noisy sample", icon=":material/science:", width="stretch"):
+    # A new key closes the list once its sample is open.
+    key = f"noisy-samples/{getattr(ui.current_data(), 'id', '')}"
+    with st.popover("Try a noisy sample", icon=":material/science:", width="stretch", key=key):
         for name, (count, noise) in NOISY_SAMPLES.items():
             if st.button(samples.SAMPLES[name].title, type="tertiary"):
                 add_sample(name, count, noise)
@@ -100,7 +102,7 @@ def true_errors(source: store.DataEntry, folder: str) -> tuple[str, str] | None:
 def offer_result(result: Denoised) -> None:
     st.caption("Result")
     drop = bool(result.outliers.any()) and ui.controls.toggle("Leave out the outliers", "drop", of=entry)
-    if st.button("Use as the data set", icon=":material/check:", width="stretch"):
+    if st.button("Use as the data set", type="primary", icon=":material/check:", width="stretch"):
         cleaned = result.applied_to(data, drop)
         ui.choose_data(
             store.add_dataset(f"{entry.name}, denoised", cleaned, camera=entry.facts.get("camera", entry.id))
@@ -194,17 +196,25 @@ with side:
     ui.tab.values().setdefault(ui.tab.key("method", entry), next(iter([*used, *METHODS])))
     method = ui.controls.choice("Method", "method", list(METHODS), of=entry)
     st.caption(ui.text(METHODS[method]))
+    # The button stands above the settings, which would cover it while they are open.
+    button = st.container()
     options = chosen_options(method)
-    if st.button("Denoise", type="primary", icon=":material/blur_off:", width="stretch", disabled=runs[method].running):
+    done = runs[method].shown
+    kind: Any = "secondary" if done else "primary"
+    if button.button("Denoise", type=kind, icon=":material/blur_off:", width="stretch", disabled=runs[method].running):
         start(method, options)
         st.rerun()
-    if done := runs[method].shown:
+    if done:
         with ui.friendly():
             offer_result(result_in(str(done.folder)))
 with view:
     if st.session_state.pop("denoise/kept", False):
         st.success("The denoised points are now the current data set.", icon=":material/check:")
         ui.link_to("Fit", "Fit a model to them")
+    if data.faces is not None:
+        ui.notes(
+            ["A mesh is denoised by its vertices alone. That suits a scan, and ruins a design: fit that as it is."]
+        )
     runs[method].panel()
     space = space_of(entry)
     if done:

@@ -10,7 +10,6 @@ from gamla_core.geometry.quads import is_seamless
 from gamla_core.model.scan import Scan
 from gamla_core.numerics import limits
 from gamla_core.shape import Shape
-from gamla_core.ui import cad_view
 from gamla_core.ui.described import creases, described, draw_creases, facing_out, space_scene
 from gamla_core.wording import titled
 from gamla_core.workspace import store
@@ -123,4 +122,3 @@ if mesh is not None:
             ui.download("Creases", f"{stem} creases.obj", creases(fitted), help="The sharp edges as lines, in OBJ.")
     ui.metrics(mesh.quality, HELP)
     ui.notes([*mesh.notes, *([f"Lengths are in {unit}."] if unit else [])])
-cad_view.show(fitted)

@@ -100,8 +100,9 @@ def cross_section(space: Space, result: Denoised) -> None:
     else:
         inside = np.ones(len(after), dtype=bool)
     scene = Scene(before[:, shown], [space.names[i] for i in shown], space.unit)
+    size = 3.0 if inside.sum() <= 2 * _IN_A_SLICE else 1.8
     for points, color, name in ((before, figures.MUTED, "before"), (after, figures.ACCENT, "after")):
-        scene.points(points[inside][:, shown], color, rows=space.data.rows[kept[inside]], name=name, size=1.8)
+        scene.points(points[inside][:, shown], color, rows=space.data.rows[kept[inside]], name=name, size=size)
     viewer.show(scene, key="denoised_slice", height=430)
     notes(["Scroll to zoom in on the noise."])
 

@@ -81,11 +81,10 @@ def test_step_waits_for_a_unit_and_shows_its_faces(open_page, tmp_path):
     data = store.add_dataset("plate", dataset(rounded_plate()))
     fitted_rounded_plate().save(tmp_path / "plate.gamla")
     store.add_model("plate", tmp_path / "plate.gamla", data)
-    app = open_page("Quad mesh", {"quads": "100"})
+    app = open_page("CAD model")
     assert labelled(app.button, "STEP").disabled
-    labelled(app.selectbox, "Length unit").select("mm")
-    labelled(app.toggle, "Show the faces").set_value(True).run()
-    assert len(views(app)) == 2 and any("with 12 faces" in caption.value for caption in app.caption)
+    labelled(app.selectbox, "Length unit").select("mm").run()
+    assert len(views(app)) == 1 and any("with 12 faces" in caption.value for caption in app.caption)
     assert download(app, "STEP").read_text().count("ADVANCED_FACE") == 12
 
 
