@@ -179,7 +179,8 @@ def show(job: Job) -> None:
                 "Colour by displacement", "displacement", not space.is_scan, of=entry
             )
         denoised.before_and_after(space, result, colored and bool(np.nanmax(result.displacement)))
-    errors = true_errors(entry, str(job.folder))
+    # Of a clean sample, the measure would show only its own coarseness.
+    errors = true_errors(entry, str(job.folder)) if np.nanmax(result.displacement) else None
     ui.metrics(result.figures(data.unit) | ({"True error": " → ".join(errors)} if errors else {}), HELP)
     return ui.notes([*result.notes, *reading_form.data_notes(entry)])
 

@@ -148,11 +148,15 @@ def interpolation(space: Space, generator: Generator, entry: DataEntry) -> None:
             titles = ["Along the manifold", "Straight blend of the pixels"]
         else:
             panels, titles = [scene := space.scene()], []
-            some = space.rows[figures.sample_rows(len(space.rows))]
-            scene.points(space(data.points[some]), figures.MUTED, rows=data.rows[some], total=len(data))
+            some = space.rows[figures.sample_rows(len(space.rows), 4_000)]
+            scene.points(
+                space(data.points[some]), figures.MUTED, rows=data.rows[some], size=2, opacity=0.3, total=len(data)
+            )
             scene.path(space(straight), LINE, name="straight", width=1.5, dash="dash")
             scene.path(space(path), name="along the manifold")
-            frames = [viewer.Frames(scene.markers(space(path[now])), scene.coordinates(space(path)[:, None]))]
+            frames = [
+                viewer.Frames(scene.markers(space(path[now]), on_top=True), scene.coordinates(space(path)[:, None]))
+            ]
         slider = viewer.Slider("along", "Along the path", 0, 1, along, frames)
         viewer.show(*panels, key="generated_path", height=380, titles=titles, sliders=[slider])
         file = f"{entry.stem} path.{'npz' if data.image_shape else 'csv'}"
