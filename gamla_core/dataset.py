@@ -303,7 +303,7 @@ def is_value(numbers: np.ndarray) -> np.ndarray:
 def is_complete(rows: np.ndarray) -> np.ndarray:
     """(N,) whether a row has all its values."""
     known = is_value(rows)
-    return np.ones(len(rows), bool) if known.all() else known.all(axis=1)
+    return np.ones(len(rows), bool) if known.all() else np.asarray(known.all(axis=1))
 
 
 def known_unit(word: str) -> str:

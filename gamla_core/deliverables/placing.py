@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, NamedTuple
 import numpy as np
 
 from gamla_core.anomalies.scoring import OFF_THE_CHART
-from gamla_core.dataset import Dataset
+from gamla_core.dataset import Dataset, is_complete
 from gamla_core.deliverables import tables
 from gamla_core.errors import InputError, NotAlignedError
 from gamla_core.fit.preparation import frame_for, training_rows
@@ -142,7 +142,7 @@ def _beneath(manifold: Manifold, points: np.ndarray, flip: bool, on_step: OnStep
     frame, side = manifold.frame, -1 if flip else 1
     distances, feet, normals, z = (np.full((len(points), *shape), np.nan) for shape in ((), (3,), (3,), (2,)))
     entered = frame.enter(in_model_order(points, manifold))
-    complete = np.flatnonzero(np.isfinite(entered).all(axis=1))
+    complete = np.flatnonzero(is_complete(entered))
     for start in range(0, len(complete), tables.ROWS_A_STEP):
         on_step(Step("Measuring rows", start / len(complete)))
         rows = complete[start : start + tables.ROWS_A_STEP]
