@@ -5,7 +5,7 @@ from functools import cached_property
 
 import numpy as np
 from scipy import sparse
-from scipy.sparse.csgraph import breadth_first_order, connected_components, minimum_spanning_tree
+from scipy.sparse.csgraph import connected_components
 
 
 def link_matrix(pairs: np.ndarray, size: int, weights: np.ndarray | float = 1.0) -> sparse.csr_array:
@@ -253,20 +253,33 @@ class Topology:
         source[faces] = self.faces
         return source, faces
 
-    def turned_faces(self, doubt: np.ndarray | None = None) -> np.ndarray:
-        """(F,) faces to reverse so that winding agrees; what cannot agree falls on the joins of most `doubt`."""
-        count = len(self.faces)
-        pairs = self.joined_faces
-        if doubt is not None:
-            pairs = np.column_stack(minimum_spanning_tree(link_matrix(pairs, count, 1 + doubt)).nonzero())
-        roots = np.unique(self.components, return_index=True)[1]
-        tree = link_matrix(np.r_[pairs, np.c_[roots, np.full_like(roots, count)]], count + 1)
-        parent = breadth_first_order(tree, count)[1]
-        parent[count] = count
-        turned = link_matrix(self.joined_faces, count + 1, self.inconsistent * 1.0)[np.arange(count + 1), parent] > 0
-        while (parent != count).any():
-            turned, parent = turned ^ turned[parent], parent[parent]
-        return turned[:count]
+    def turned_faces(self) -> np.ndarray:
+        """(F,) faces to reverse so that winding agrees wherever it can."""
+        return turned_by_vote(self.joined_faces, np.where(self.inconsistent, -1.0, 1.0), len(self.faces))
+
+
+def turned_by_vote(pairs: np.ndarray, votes: np.ndarray, count: int) -> np.ndarray:
+    """(count,) faces to reverse, given how firmly each pair is wound alike (positive votes) or not.
+
+    Patches merge as in Borůvka's algorithm, and all the pairs between two of them vote, so one slip turns neither.
+    """
+    patches, turned = np.arange(count), np.zeros(count, dtype=bool)
+    while (votes < 0).any():
+        keys, link = np.unique(edge_keys(pairs), return_inverse=True)
+        pairs, votes, size = np.c_[keys >> 31, keys & (1 << 31) - 1], np.bincount(link, votes), patches.max() + 1
+        order, firmest = np.argsort(np.abs(votes), kind="stable"), np.full(size, -1)
+        firmest[pairs[order].ravel()] = np.repeat(order, 2)
+        first, second = 2 * pairs[firmest[firmest >= 0]].T
+        second += votes[firmest[firmest >= 0]] < 0
+        # Each patch is two nodes, as it is wound and reversed, so each merged one is two components.
+        own, reverse = (
+            component_labels(np.c_[np.r_[first, first + 1], np.r_[second, second ^ 1]], 2 * size).reshape(-1, 2).T
+        )
+        turns, merged = own > reverse, compact(np.minimum(own, reverse))[1]
+        turned, patches = turned ^ turns[patches], merged[patches]
+        is_left = np.not_equal(*merged[pairs.T])
+        pairs, votes = merged[pairs[is_left]], np.where(np.equal(*turns[pairs.T]), votes, -votes)[is_left]
+    return turned
 
 
 def joins_along(topology: Topology, edges: np.ndarray) -> np.ndarray:

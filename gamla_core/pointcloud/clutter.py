@@ -13,7 +13,7 @@ _PROBES, _MOST_SITES, _FEWEST_POINTS = 128, 20_000, 2_000
 _NEIGHBOURS, _SITES_POOLED = 32, 9
 # A quadric's misfit over its radius; points that fill a ball give about 0.3.
 _THIN, _THICK = 0.12, 0.16
-_LEAST_SHARE, _SMALLEST_SHEET = 0.12, 0.015
+_LEAST_SHARE, _SMALLEST_SHEET, _LEAST_DEEP = 0.12, 0.015, 0.1
 # Scattered points, this many times as far apart as those of the sheets, are plain outliers.
 _SPARSE = 4
 
@@ -44,7 +44,10 @@ def find_clutter(index: NeighbourIndex, points: Tensor) -> Tensor:
     pairs = np.c_[np.repeat(np.arange(len(near)), _SITES_POOLED), near.cpu().numpy().ravel()]
     islands = component_labels(pairs[is_sheet[pairs].all(axis=1)], len(near))
     is_clutter = np.bincount(islands)[islands] <= max(1, _SMALLEST_SHEET * is_sheet.sum())
-    return torch.from_numpy(is_clutter).to(points.device)[sites.query(points, 1)[1][:, 0]]
+    marks = torch.from_numpy(is_clutter).to(points.device)
+    # An acute edge is thick at every scale too, but only in a band beside its two sheets.
+    is_deep = marks[sites.query(sites.points[marks], 3 * _NEIGHBOURS)[1]].all(1)
+    return marks[sites.query(points, 1)[1][:, 0]] if is_deep.sum() > _LEAST_DEEP * marks.sum() else nothing
 
 
 def _thickness(index: NeighbourIndex, sites: Tensor) -> tuple[Tensor, Tensor]:

@@ -34,11 +34,13 @@ def _creased(points: Tensor, noise: float) -> float:
     around = gather(points, index.query(points[:_PROBES], _NEAR)[1])
     tightest = _quadrics(around, torch.ones_like(around[:, 0]))[2].topk(_TIGHTEST).indices
     around = gather(points, index.query(around[tightest].mean(2), _WIDE)[1])
-    _, normals, one, _ = _quadrics(around, torch.ones_like(around[:, 0]))
-    # The first guess parts the points across the direction in which the normals turn most.
+    heights, normals, one, _ = _quadrics(around, torch.ones_like(around[:, 0]))
+    # One first guess parts the points across the direction in which the normals turn most. At an acute edge the
+    # quadric runs between the faces, so the other parts them by height.
     normals = normals - normals.mean(2, keepdim=True)
     across = torch.linalg.eigh(normals @ normals.mT).eigenvectors[:, None, :, -1]
     side = (across @ (around - around[..., :_NEAR].mean(2, keepdim=True)))[:, 0] > 0
+    side, around, one = torch.cat([side, heights > 0]), around.repeat(2, 1, 1), one.repeat(2)
     for _ in range(_ROUNDS):
         sides = torch.cat([side, ~side])
         heights, normals, _, curved = _quadrics(around.repeat(2, 1, 1), sides + around.new_tensor(1e-6))
@@ -53,7 +55,7 @@ def _creased(points: Tensor, noise: float) -> float:
     is_even = (bend < 0.06 * turn.repeat(2)) | (curved < _CHANCE * noise**2)
     is_sharp = (turn > 1 - math.cos(_SHALLOWEST)) & torch.logical_and(*is_even.chunk(2))
     is_crease = is_sharp & (two < 1.2 * noise**2 + 0.01 * one) & (one > 1.8 * two)
-    return float(is_crease.double().mean())
+    return float(torch.logical_or(*is_crease.chunk(2)).double().mean())
 
 
 def _quadrics(around: Tensor, weights: Tensor) -> tuple[Tensor, Tensor, Tensor, Tensor]:

@@ -49,6 +49,20 @@ def test_four_faces_meet_in_one_corner_and_the_quads_keep_it():
     assert np.abs(np.abs(quads.vertices).sum(axis=1) - 1).max() < 1e-3
 
 
+def cone(u, v):
+    """Closed, of radius 1 and height 1, so that its rim is an edge of 45 degrees."""
+    radius, is_base = np.sqrt(v), np.arange(len(u)) % 12 < 5
+    return np.c_[radius * np.cos(2 * np.pi * u), radius * np.sin(2 * np.pi * u), np.where(is_base, 0, 1 - radius)]
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_an_acute_edge_is_closed_and_sharp_and_no_clutter(seed):
+    model = gc.Gamla(dim=2).fit(noisy(cone(*square(8_000, seed=seed)), 0.001))
+    assert (model.report_.pieces, model.report_.rims, model.report_.codes) == (1, 0, ())
+    assert crease_length(model) == pytest.approx(2 * np.pi, rel=0.02)
+    assert model.volume_ == pytest.approx(np.pi / 3, rel=0.003)
+
+
 def test_normals_and_curvature_beside_a_crease_are_the_faces_own():
     model, angles = fitted(can), np.linspace(0, 6, 50)
     outward = np.c_[np.cos(angles), np.sin(angles), 0 * angles]

@@ -4,7 +4,7 @@ import trimesh
 
 from gamla_core.meshes.locate import ExactLocator, _in_strips, nearest_in_cells
 from gamla_core.meshes.measures import face_areas
-from gamla_core.meshes.topology import Assembly, stable_order
+from gamla_core.meshes.topology import Assembly, stable_order, turned_by_vote
 
 
 @pytest.mark.parametrize("largest", [20, 2**62])
@@ -29,3 +29,10 @@ def test_slivers_are_searched_in_strips_with_the_same_answers():
     points = np.random.default_rng(0).normal(size=(60, 3))
     every = nearest_in_cells(points.repeat(len(faces), axis=0), np.tile(vertices[faces], (len(points), 1, 1)))[1]
     assert ExactLocator(vertices, faces)(points).distance == pytest.approx(every.reshape(60, -1).min(axis=1))
+
+
+def test_one_false_join_is_outvoted():
+    ring = np.c_[np.arange(8), np.roll(np.arange(8), -1)]
+    pairs = np.r_[ring, ring + 8, np.c_[np.arange(8), np.arange(8) + 8]]
+    turned = turned_by_vote(pairs, np.r_[np.full(16, 5.0), 3.0, -np.ones(7)], 16)
+    assert (turned[:8] == turned[0]).all() and (turned[8:] != turned[0]).all()

@@ -8,10 +8,11 @@ orientation, so one-sided surfaces pass through too.
 import numpy as np
 from scipy.spatial import cKDTree
 
+from gamla_core.fit.surface.acute_edges import bridges, pinched_vertices, sides_abreast
 from gamla_core.fit.surface.landmarks import same_sheet
 from gamla_core.meshes.editing import close_gaps, flip_to_delaunay
 from gamla_core.meshes.measures import area_vectors, dot, length, tangent_frames, unit
-from gamla_core.meshes.topology import Topology, reverse_faces, vertex_manifold_faces
+from gamla_core.meshes.topology import Topology, reverse_faces, turned_by_vote, vertex_manifold_faces
 from gamla_core.numerics.blocks import cores, side_by_side
 
 _NEIGHBOURS = 16
@@ -34,7 +35,7 @@ def triangulate(landmarks: np.ndarray, normals: np.ndarray, reach: np.ndarray) -
 
     proposed = side_by_side(propose, np.array_split(np.arange(len(landmarks)), len(landmarks) // 512 + 1))
     faces = agreed(np.sort(np.concatenate(proposed), axis=1))
-    faces = with_gaps_closed(landmarks, _wind(landmarks, normals, faces), reach) if len(faces) else faces
+    faces = with_gaps_closed(landmarks, _wind(landmarks, normals, faces, reach), reach) if len(faces) else faces
     return flip_to_delaunay(landmarks, faces) if len(faces) else faces
 
 
@@ -46,9 +47,12 @@ def agreed(proposed: np.ndarray) -> np.ndarray:
 
 
 def with_gaps_closed(landmarks: np.ndarray, faces: np.ndarray, reach: np.ndarray) -> np.ndarray:
-    faces = _without_fragments(faces[vertex_manifold_faces(faces)]) if len(faces) else faces
     if not len(faces):
         return faces
+    pinched, faces = pinched_vertices(Topology(faces)), _without_fragments(faces[vertex_manifold_faces(faces)])
+    if not len(faces):
+        return faces
+    faces = np.r_[faces, bridges(landmarks, Topology(faces), pinched, reach)]
     faces = np.r_[faces, close_gaps(landmarks, faces, Topology(faces).loops, _LONGEST_CHORD * reach, _WIDEST_NOTCH)]
     return reverse_faces(faces, Topology(faces).turned_faces())
 
@@ -74,14 +78,17 @@ def stars(
     return np.c_[own[row], near[row, column], near[row, left.argmin(axis=2)[row, column]]]
 
 
-def _wind(landmarks: np.ndarray, normals: np.ndarray, faces: np.ndarray) -> np.ndarray:
-    """Orient the faces along a spanning tree of the flattest joins, and drop those at which that fails by accident."""
+def _wind(landmarks: np.ndarray, normals: np.ndarray, faces: np.ndarray, reach: np.ndarray) -> np.ndarray:
+    """Orient the faces, trusting flat joins most, and drop those at which that fails by accident."""
     topology = Topology(faces)
     face_normals = unit(area_vectors(landmarks, faces))
     tilt = 1 - np.abs(dot(face_normals[:, None], normals[faces])).min(axis=1)
     first, second = topology.joined_faces.T
     doubt = 1 - np.abs(dot(face_normals[first], face_normals[second])) + tilt[first] + tilt[second]
-    wound = Topology(reverse_faces(faces, topology.turned_faces(doubt)))
+    votes = np.where(topology.inconsistent, -1, 1) / (doubt + 2 * _TRUSTED_DOUBT)
+    sides, cosines = sides_abreast(landmarks, topology, pinched_vertices(topology), reach)
+    turned = turned_by_vote(np.r_[topology.joined_faces, sides // 3], np.r_[votes, -cosines], len(faces))
+    wound = Topology(reverse_faces(faces, turned))
     twisted = wound.joined_faces[wound.inconsistent]
     component = wound.components[twisted[:, 0]]
     trusted = np.bincount(component, doubt[wound.inconsistent] < _TRUSTED_DOUBT)
