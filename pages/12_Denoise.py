@@ -212,10 +212,6 @@ with view:
     if st.session_state.pop("denoise/kept", False):
         st.success("The denoised points are now the current data set.", icon=":material/check:")
         ui.link_to("Fit", "Fit a model to them")
-    if data.faces is not None:
-        ui.notes(
-            ["A mesh is denoised by its vertices alone. That suits a scan, and ruins a design: fit that as it is."]
-        )
     runs[method].panel()
     space = space_of(entry)
     if done:

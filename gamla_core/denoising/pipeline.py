@@ -9,6 +9,7 @@ import torch
 from torch import Tensor
 
 from gamla_core.dataset import UNITS, Dataset
+from gamla_core.denoising.designs import is_design
 from gamla_core.denoising.methods import MOVERS, Work, train_cyclegan
 from gamla_core.denoising.result import Denoised, Generator
 from gamla_core.denoising.settings import Settings
@@ -52,10 +53,14 @@ def denoise_rows(
     dim = asked_dimension(dim, "auto", None, data.points.shape[1])
     on_step(Step("Looking at the data", 0.02))
     with gpu_memory_errors():
-        if model is None:
-            result = _denoise(data, settings, dim, standardize, choose_device(device), random_state or 0, on_step)
-        else:
+        if model is not None:
             result = _project(data, settings, model)
+        elif settings.noise is None and settings.radius is None and settings.method != "cyclegan" and is_design(data):
+            notes = ("This mesh is a design, which has no noise, so its vertices were left where they are.",)
+            outliers = np.zeros(len(data), dtype=bool)
+            result = Denoised(data.points.copy(), np.empty(0), outliers, settings.method, 2, 0.0, 0.0, notes)
+        else:
+            result = _denoise(data, settings, dim, standardize, choose_device(device), random_state or 0, on_step)
     displacement = np.linalg.norm(result.points - np.where(data.valid[:, None], data.points, np.nan), axis=1)
     on_step(Step("Done", 1.0))
     return replace(result, displacement=displacement, seconds=time.perf_counter() - started)

@@ -1,7 +1,7 @@
 """The array operations that a model is evaluated with.
 
 Evaluators use these, and only what torch and NumPy spell alike. So the NumPy export can carry their own source, with
-`export/numpy_backend.py` in place of this module.
+`export/standalone/numpy_backend.py` in place of this module.
 """
 
 from collections.abc import Sequence
