@@ -34,6 +34,7 @@ from gamla_core.pointcloud.dimension import Spread, local_spread, principal_axes
 from gamla_core.pointcloud.given_normals import flaw_of_normals, one_side
 from gamla_core.pointcloud.noise_estimation import estimate_scales
 from gamla_core.pointcloud.outliers import find_outliers, missing_returns
+from gamla_core.pointcloud.samples import Samples
 from gamla_core.progress import OnStep, Step
 from gamla_core.wording import percent
 
@@ -87,27 +88,16 @@ def _fit_kept_pieces(data: Dataset, settings: Settings, on_step: OnStep) -> Mani
 def _fit_rows(data: Dataset, settings: Settings, on_step: OnStep) -> Manifold:
     on_step(Step("Looking at the data", 0.02))
     with gpu_memory_errors():
-        is_mesh = data.faces is not None and data.points.shape[1] == 3
-        is_solved = settings.recipe == "auto" and settings.dim in (None, 2) and not settings.standardize
-        mesh, findings = repaired(data) if is_mesh and is_solved else (None, [])
-        is_cloud = data.faces is None and data.points.shape[1] == 3 and not settings.standardize
-        is_missing = missing_returns(data.points) if is_cloud else np.zeros(0, dtype=bool)
+        is_in_space = data.points.shape[1] == 3 and not settings.standardize
+        may_be_surface, is_cloud = is_in_space and settings.dim in (None, 2), data.faces is None
+        mesh, findings = repaired(data) if may_be_surface and not is_cloud and settings.recipe == "auto" else (None, [])
+        is_missing = missing_returns(data.points) if is_in_space and is_cloud else np.zeros(0, dtype=bool)
         samples, frame, rows = prepare(data.take(~is_missing) if is_missing.any() else mesh or data, settings)
         task = Task(*hold_out(samples, True), frame, len(rows), settings, on_step, data.unit)
-        if mesh is not None:
-            manifold = _fit_mesh(task, mesh)
+        if mesh is None:
+            manifold, task = _fit_points(task, samples, may_be_scan=may_be_surface and is_cloud)
         else:
-            is_raw = is_cloud and settings.dim in (None, 2) and _could_be_surface(*samples.points.shape)
-            scan = RawScan.of(task) if is_raw else RawScan.plain(task)
-            is_surface = samples.rows is None or bool(scan.lines and scan.lines.is_surface)
-            sheets = samples.points[~scan.is_clutter] if scan.is_clutter.any() else samples.points
-            dim, is_shape, spread = _dimension(sheets, settings, is_surface)
-            if is_shape and dim == 2:
-                manifold = _fit_surface(task, scan)
-            else:
-                seen, held = hold_out(samples, is_shape)
-                task = replace(task, seen=seen, held=held)
-                manifold = _fit_other(task, dim, is_shape, spread)
+            manifold = _fit_mesh(task, mesh)
         count = _INLIERS_OF_WIDE_ROWS if rows.shape[1] > WIDE else _INLIERS_OF_TABLES
         some = rows[np.random.default_rng(task.seed).choice(len(rows), min(count, len(rows)), replace=False)]
         manifold = calibrated(manifold, task.held.points, manifold.tensor(frame.enter(some)))
@@ -126,6 +116,19 @@ def _fit_rows(data: Dataset, settings: Settings, on_step: OnStep) -> Manifold:
         source=data.source,
         scan=Scan.of(data, frame.enter(data.points)).to_keep() if has_colours else None,
     )
+
+
+def _fit_points(task: Task, samples: Samples, *, may_be_scan: bool) -> tuple[Manifold, Task]:
+    """Also the task as it was fitted, since a table holds out other rows than a shape."""
+    scan = RawScan.of(task) if may_be_scan and _could_be_surface(*samples.points.shape) else RawScan.plain(task)
+    is_surface = samples.rows is None or bool(scan.lines and scan.lines.is_surface)
+    sheets = samples.points[~scan.is_clutter] if scan.is_clutter.any() else samples.points
+    dim, is_shape, spread = _dimension(sheets, task.settings, is_surface)
+    if is_shape and dim == 2:
+        return _fit_surface(task, scan), task
+    seen, held = hold_out(samples, is_shape)
+    task = replace(task, seen=seen, held=held)
+    return _fit_other(task, dim, is_shape, spread), task
 
 
 def _with_missing_returns(report: Report, count: int) -> Report:
