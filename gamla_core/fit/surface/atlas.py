@@ -93,6 +93,17 @@ class _Sheet:
     def long_loops(self) -> list[np.ndarray]:
         return sorted(self.topology.loops, key=lambda loop: -arc_lengths(self.vertices[np.r_[loop, loop[0]]])[-1])
 
+    @cached_property
+    def curvature(self) -> float:
+        """The integral of the Gaussian curvature."""
+        return float(angle_gaps(self.vertices, self.topology.faces)[~self.topology.on_boundary].sum())
+
+    @property
+    def is_fork(self) -> bool:
+        """Where limbs part, each opening past two brings a curvature near -2π; a hole in a sheet brings none."""
+        branches = len(self.topology.loops) - 2
+        return branches > 0 and self.curvature < -np.pi * branches
+
     def is_injective(self, room: _Room) -> bool:
         return self.scales.min() > 0 and not self.flattener.collides(self.flat, *room)
 
@@ -148,7 +159,7 @@ def build_atlas(
             vertices[tube.sheet.sources] = tube.sheet.vertices
             charts.append(tube)
             continue
-        opened = _as_one_chart(sheet, room)
+        opened = _as_one_chart(sheet, room) if is_component or not sheet.is_fork else None
         if not whole and np.ptp(regions[members]) and (opened is None or opened.stretch > _DEVELOPABLE):
             pending += [(part, False) for part in groups(members, regions[members])]
         elif opened is not None:
@@ -220,9 +231,7 @@ def _overlaid_share(vertices: np.ndarray, flat: np.ndarray, spacing: float) -> f
 def _as_one_chart(sheet: _Sheet, room: _Room) -> _Sheet | None:
     """The sheet as one good chart, with at most a few cuts; None if it has to be divided."""
     topology = sheet.topology
-    if not topology.loops or topology.genus > 0:
-        return None
-    if abs(angle_gaps(sheet.vertices, topology.faces)[~topology.on_boundary].sum()) > _MOST_BEND:
+    if not topology.loops or topology.genus > 0 or abs(sheet.curvature) > _MOST_BEND:
         return None
     if len(topology.loops) > 1 and sheet.stretch > _MOST_STRETCH / 5:
         unrolled = sheet.opened_between(*sheet.long_loops[:2])
