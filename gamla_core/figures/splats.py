@@ -110,8 +110,8 @@ def normals_and_radii(points: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """Unoriented normals by local PCA (Hoppe and others, 1992), and the radii of discs that would close the gaps."""
     from scipy.spatial import cKDTree
 
-    # `cores()` would load torch before the first picture. Each library's pool has followed the same settings.
-    workers = min((pool["num_threads"] for pool in threadpool_info()), default=1)
+    # `cores()` would load torch before the first picture. Loaded pools follow the same settings, or report 0.
+    workers = max([1, *(pool["num_threads"] for pool in threadpool_info())])
     size = float(np.linalg.norm(np.ptp(points, axis=0))) or 1.0
     scaled = (points - points[0]) / size
     tree, k = cKDTree(scaled, balanced_tree=False), min(_NEIGHBOURS, len(points))
