@@ -1,4 +1,5 @@
 import runpy
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -7,6 +8,8 @@ from exact import cube, fitted, noisy, rms, saddle, square, torus
 from solids import total_length
 
 import gamla_core as gc
+from gamla_core.fit.diagnostics.surface import _is_cracked
+from gamla_core.meshes.topology import joins_along
 from gamla_core.pointcloud.noise_estimation import estimate_scales
 from gamla_core.pointcloud.sharpness import may_have_creases
 
@@ -61,6 +64,13 @@ def test_an_acute_edge_is_closed_and_sharp_and_no_clutter(seed):
     assert (model.report_.pieces, model.report_.rims, model.report_.codes) == (1, 0, ())
     assert crease_length(model) == pytest.approx(2 * np.pi, rel=0.02)
     assert model.volume_ == pytest.approx(np.pi / 3, rel=0.003)
+
+
+def test_a_crack_in_the_control_mesh_is_told_from_a_boundary():
+    whole = fitted(roof, count=5_000, noise=0.001).manifold_.control_mesh
+    sources, cells = whole.topology.split(joins_along(whole.topology, whole.creases))
+    assert not _is_cracked(whole)
+    assert _is_cracked(replace(whole, vertices=whole.vertices[sources], cells=cells))
 
 
 def test_normals_and_curvature_beside_a_crease_are_the_faces_own():

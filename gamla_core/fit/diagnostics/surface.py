@@ -6,6 +6,8 @@ from functools import partial
 
 import numpy as np
 import torch
+from scipy.sparse.csgraph import dijkstra
+from scipy.spatial.distance import cdist
 from torch import Tensor
 
 from gamla_core.fit.diagnostics.findings import Finding, coverage_findings, with_findings
@@ -19,12 +21,15 @@ from gamla_core.geometry.flags import is_sharp, outlier_distance
 from gamla_core.geometry.newton import project_to_level
 from gamla_core.geometry.quantities import quantities
 from gamla_core.meshes.measures import area_vectors, dot, edge_lengths, face_areas, mean_stretch, signed_areas, unit
+from gamla_core.meshes.topology import link_matrix
 from gamla_core.model.control_mesh import ControlMesh
 from gamla_core.model.manifold import Manifold
 from gamla_core.model.report import Report
 from gamla_core.numerics.blocks import together
 from gamla_core.pointcloud.noise_estimation import layered_share
 
+# The width is in spacings.
+_CRACK_PROBES, _CRACK_WIDTH, _CRACKED_SHARE = 100, 1.5, 0.3
 _SHAPE_PROBES = 1_500
 _THICKEST = 0.2
 # The 95th percentile of the residuals over their median; 2.9 for normal noise.
@@ -128,7 +133,7 @@ def _misfit_findings(report: Report, manifold: Manifold, control_mesh: ControlMe
             "The points lie far from any one surface: they may fill a volume, so check the columns, or try another "
             "dimension.",
         )
-    if not control_mesh.graded and _is_unresolved(manifold, control_mesh):
+    if _is_cracked(control_mesh) or (not control_mesh.graded and _is_unresolved(manifold, control_mesh)):
         yield Finding(
             "unresolved",
             "doubtful",
@@ -194,6 +199,19 @@ def _shape_findings(report: Report, control_mesh: ControlMesh) -> Iterator[Findi
             f"Sharp edges and tight bends were rounded on {rounded:.1%} of the surface: colour by 'sharp' to see "
             "where.",
         )
+
+
+def _is_cracked(control_mesh: ControlMesh) -> bool:
+    """Whether much of the boundary lies beside other boundary that is far away along the surface."""
+    vertices, edges, near = control_mesh.vertices, control_mesh.topology.edges, _CRACK_WIDTH * control_mesh.spacing
+    boundary = np.flatnonzero(control_mesh.on_boundary)
+    if not len(boundary):
+        return False
+    probes = boundary[:: len(boundary) // _CRACK_PROBES + 1]
+    graph = link_matrix(edges, len(vertices), edge_lengths(vertices, edges) + 1e-12)
+    is_far = np.isinf(dijkstra(graph, indices=probes, limit=3 * near)[:, boundary])
+    share = (is_far & (cdist(vertices[probes], vertices[boundary]) < near)).any(axis=1).mean()
+    return bool(share > _CRACKED_SHARE)
 
 
 def _is_unresolved(manifold: Manifold, control_mesh: ControlMesh) -> bool:
