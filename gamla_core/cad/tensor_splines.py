@@ -56,7 +56,7 @@ def _thin_plate(knots: Knots, stiffness: float) -> sparse.csr_array:
     )
     places = (columns[:, None, :4, None] * len(second) + inner_columns[:, None]).ravel()
     size = len(first) * len(second)
-    return sparse.csr_array((entries.ravel(), places, np.arange(0, len(places) + 1, 28)), shape=(size, size))
+    return sparse.csr_array((entries.ravel(), places, entries[0, 0].size * np.arange(size + 1)), shape=(size, size))
 
 
 def _gram_rows(knots: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 from scipy import sparse
@@ -30,6 +31,15 @@ class Candidate:
     silhouette: float
 
 
+class _Unscored(NamedTuple):
+    """A candidate before its silhouette, which is costly and needed for few."""
+
+    transform: str
+    clusterer: str
+    labels: np.ndarray
+    specks: int
+
+
 def ranked_candidates(fitted: Mapping[str, np.ndarray], judge: np.ndarray, size: int | None) -> list[Candidate]:
     """Every answer with `size` clusters, the best first.
 
@@ -39,19 +49,19 @@ def ranked_candidates(fitted: Mapping[str, np.ndarray], judge: np.ndarray, size:
     sizes = [size] if size else range(1, int(np.clip(len(judge) // 6, 2, _MOST_CLUSTERS)) + 1)
     fewest_cells = np.clip(len(judge) // 100, 2, 5) if size else np.clip(len(judge) // 6, 2, 5)
     distances = cdist(judge, judge).astype(np.float32)
-    by_size: dict[int, list[tuple[str, str, np.ndarray, int]]] = {}
+    by_size: dict[int, list[_Unscored]] = {}
     for transform, points in fitted.items():
         for clusterer, labels in partitions(points, sizes):
             members = np.bincount(labels)
             specks = int((members < fewest_cells).sum())
-            by_size.setdefault(len(members), []).append((transform, clusterer, labels, specks))
+            by_size.setdefault(len(members), []).append(_Unscored(transform, clusterer, labels, specks))
 
-    def ranked(answers: list[tuple[str, str, np.ndarray, int]]) -> list[Candidate]:
-        scored = (Candidate(*answer, silhouette(distances, answer[2])) for answer in answers)
+    def ranked(answers: list[_Unscored]) -> list[Candidate]:
+        scored = (Candidate(*answer, silhouette(distances, answer.labels)) for answer in answers)
         return sorted(scored, key=lambda candidate: (candidate.specks, -candidate.silhouette))
 
     def is_distinct(size: int) -> bool:
-        whole = ranked([answer for answer in by_size[size] if not answer[3]])
+        whole = ranked([answer for answer in by_size[size] if not answer.specks])
         return bool(whole) and separation(judge, whole[0].labels) >= _DISTINCT
 
     return ranked(by_size[size or next(filter(is_distinct, reversed(sizes)))])

@@ -10,7 +10,7 @@ _LONG = 0.03
 _PARALLEL_DECIMALS = 4
 
 
-def is_design(data: Dataset) -> bool:
+def is_coarse_design(data: Dataset) -> bool:
     """Whether most of the area lies in long faces that are parallel to others, which noise would not leave so."""
     if data.faces is None or data.points.shape[1] != 3:
         return False

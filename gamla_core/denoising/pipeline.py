@@ -9,7 +9,7 @@ import torch
 from torch import Tensor
 
 from gamla_core.dataset import UNITS, Dataset
-from gamla_core.denoising.designs import is_design
+from gamla_core.denoising.designs import is_coarse_design
 from gamla_core.denoising.methods import MOVERS, Work, train_cyclegan
 from gamla_core.denoising.result import Denoised, Generator
 from gamla_core.denoising.settings import Settings
@@ -24,7 +24,7 @@ from gamla_core.numerics.ordering import shuffled, without_repeats
 from gamla_core.numerics.threads import one_blas_thread
 from gamla_core.pointcloud.dimension import local_spread
 from gamla_core.pointcloud.local_fits import fewest_neighbours
-from gamla_core.pointcloud.noise_estimation import Scales, estimate_dimension, estimate_scales
+from gamla_core.pointcloud.noise_estimation import estimate_dimension, estimate_scales
 from gamla_core.pointcloud.noise_zones import find_zones, outliers_by_zone, remark, smooth_by_zone, usual_noise
 from gamla_core.pointcloud.outliers import find_outliers, missing_returns
 from gamla_core.pointcloud.voxel_fits import smooth_by_voxel
@@ -55,7 +55,7 @@ def denoise_rows(
     with gpu_memory_errors():
         if model is not None:
             result = _project(data, settings, model)
-        elif settings.noise is None and settings.radius is None and settings.method != "cyclegan" and is_design(data):
+        elif _estimates_noise(settings) and settings.method != "cyclegan" and is_coarse_design(data):
             notes = ("This mesh is a design, which has no noise, so its vertices were left where they are.",)
             outliers = np.zeros(len(data), dtype=bool)
             result = Denoised(data.points.copy(), np.empty(0), outliers, settings.method, 2, 0.0, 0.0, notes)
@@ -135,7 +135,7 @@ def _denoise(
         generator = _generator(decoder, codes, frame, kept, len(data))
     elif smoothed is not None:
         moved = (smoothed[~is_outlier] - middle) / size
-    elif _is_clean(scales, settings):
+    elif _estimates_noise(settings) and not scales.noise:
         moved = rows
         work.notes.append("No noise was found, so the points were left where they are.")
     else:
@@ -153,8 +153,9 @@ def _denoise(
     return Denoised(points, np.empty(0), outliers, settings.method, dim, reported, 0.0, tuple(work.notes), generator)
 
 
-def _is_clean(scales: Scales, settings: Settings) -> bool:
-    return not scales.noise and settings.noise is None and settings.radius is None
+def _estimates_noise(settings: Settings) -> bool:
+    """A given noise or radius is obeyed even on data that has none."""
+    return settings.noise is None and settings.radius is None
 
 
 def _dimension(rows: Tensor, dim: int | None, spanned: int, seed: int, is_fast: bool = False) -> int:

@@ -5,7 +5,7 @@ import trimesh
 
 import gamla_core as gc
 from gamla_core import denoising, samples
-from gamla_core.denoising.designs import is_design
+from gamla_core.denoising.designs import is_coarse_design
 
 
 def test_a_design_is_left_as_it_is():
@@ -18,5 +18,5 @@ def test_a_design_is_left_as_it_is():
 def test_noisy_and_terraced_meshes_are_no_designs():
     part, ball = samples.make("bracket"), trimesh.creation.icosphere(5)
     shaken = part.points + 0.1 * np.random.default_rng(0).normal(size=part.points.shape)
-    assert not is_design(replace(part, points=shaken))
-    assert not is_design(gc.Dataset(np.round(ball.vertices * 30), faces=np.array(ball.faces)))
+    assert not is_coarse_design(replace(part, points=shaken))
+    assert not is_coarse_design(gc.Dataset(np.round(ball.vertices * 30), faces=np.array(ball.faces)))
