@@ -116,6 +116,21 @@ def test_a_long_expansion_fits_the_page_and_a_resize_keeps_no_camera(tab, stock)
     assert tab.page.evaluate("Object.keys(sessionStorage).filter(key => key.startsWith('gamla camera'))") == []
 
 
+def test_the_view_and_its_framing_follow_what_stands_above_it(tab):
+    """As a widget does that is late to load."""
+    store.add_dataset("strip", gc.Dataset(np.random.default_rng(0).uniform(0, [9, 1, 0.01], (500, 3))))
+    height, camera = tab.open().view().bounding_box()["height"], tab.camera()
+    pad = "(heading, pixels) => heading.style.marginTop = `${pixels}px`"
+    eye = "view._fullLayout.scene._scene.getCamera().eye.x"
+    view = tab.view().element_handle()
+
+    tab.page.locator("h1").evaluate(pad, 50)
+    tab.page.wait_for_function(f"view => view.clientHeight < {height} - 20 && {eye} < {camera[0]} - 0.01", arg=view)
+    tab.page.locator("h1").evaluate(pad, 0)
+    tab.page.wait_for_function(f"view => Math.abs({eye} - {camera[0]}) < 1e-6", arg=view)
+    assert tab.view().bounding_box()["height"] == height
+
+
 def test_grid_lines_stand_out_from_either_theme(tab, stock):
     stock("holed-sheet")
     view = tab.open("chart").view(1).element_handle()
@@ -216,12 +231,16 @@ def test_each_page_hands_over_the_edit_that_was_just_made(tab, stock, tmp_path):
     shown = float(page.locator(".gamla-slider output").first.inner_text())
     assert shown < 0 and np.median(fitted.model.equation(level.points)) == pytest.approx(shown, abs=1e-5)
 
+    # Python is told at the release itself, so that no click can come between.
+    told = "document.querySelector('.gamla-viewer').gamlaViewer.told"
     tab.go("Chart")
     for reach in (0.45, 0.7):
-        with tab.dragging(tab.view(1), (0.3, 0.3), (reach, 0.3), (reach, 0.7), (0.3, 0.7), settle=reach < 0.5):
-            pass
+        before = tab.settle().page.evaluate(told)
+        with tab.dragging(tab.view(1), (0.3, 0.3), (reach, 0.3), (reach, 0.7), (0.3, 0.7), settle=False):
+            page.evaluate(f"addEventListener('pointerup', () => window.told = {told}, {{ once: true }})")
     selected = pd.read_csv(tab.download("Selected rows", tmp_path))
     page.get_by_text(f"{len(selected):,} rows selected").wait_for()
+    assert page.evaluate("window.told") > before
 
     tab.go("Normals and curvature").page.get_by_text("Flip outside").click()
     normals = pd.read_csv(tab.download("All rows as CSV", tmp_path))[["nx", "ny", "nz"]]

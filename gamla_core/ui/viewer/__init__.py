@@ -23,7 +23,7 @@ DRAWN_ROUTE = "/drawn"
 DEFAULT_CAMERA = "viewer_camera"
 """The session key under which the shell names the camera that views share."""
 
-_PARTS = ("basics", "camera", "splats", "space", "tools", "panel", "sliders", "viewer")
+_PARTS = ("basics", "camera", "splats", "space", "tools", "outline", "panel", "sliders", "viewer")
 _SCRIPT = "\n".join(Path(__file__).with_name(f"{part}.js").read_text(encoding="utf-8") for part in _PARTS)
 _SOLID_TRACES = ("scatter3d", "mesh3d", "surface", "cone")
 _STYLE = Path(__file__).with_name("viewer.css").read_text(encoding="utf-8")

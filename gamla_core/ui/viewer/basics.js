@@ -6,6 +6,7 @@ const CLICK_SLOP_PX = 4;
 const painted = () => new Promise((resolve) => requestAnimationFrame(() => setTimeout(resolve)));
 const onDark = (root) => Number(getComputedStyle(root).color.match(/\d+/)[0]) > 127;
 const clamp = (value, low, high) => Math.max(low, Math.min(value, high));
+const isClick = (down, up) => Math.hypot(up.clientX - down.clientX, up.clientY - down.clientY) <= CLICK_SLOP_PX;
 const recall = (name) => JSON.parse(sessionStorage.getItem(`gamla ${name}`));
 const keep = (name, value) => sessionStorage.setItem(`gamla ${name}`, JSON.stringify(value));
 
@@ -23,6 +24,12 @@ function element(parent, tag, className = "") {
   return parent.appendChild(Object.assign(document.createElement(tag), { className }));
 }
 
+function overlay(parent) {
+  const sheet = parent.appendChild(document.createElementNS("http://www.w3.org/2000/svg", "svg"));
+  sheet.classList.add("gamla-marks");
+  return sheet;
+}
+
 function unpack(packed) {
   if (!packed.array) {
     const text = atob(packed.bdata);
@@ -38,6 +45,9 @@ function takeDrag(down, moved, released) {
   down.preventDefault();
   down.stopPropagation();
   const drag = new AbortController();
+  // A finger's press is followed by a touch, on which Plotly would start a drag, or the page a scroll.
+  const hold = (touch) => (touch.preventDefault(), touch.stopPropagation());
+  window.addEventListener("touchstart", hold, { capture: true, passive: false, signal: drag.signal });
   window.addEventListener("pointermove", moved, { signal: drag.signal });
   for (const end of ["pointerup", "pointercancel"]) {
     window.addEventListener(end, () => (drag.abort(), released()), { signal: drag.signal });

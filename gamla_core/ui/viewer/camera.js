@@ -15,18 +15,18 @@ const isOrtho = (camera) => camera.projection?.type === "orthographic";
 const toEye = ({ eye, center }) => plus(listed(eye), scaled(listed(center), -1));
 
 // From the direction `back`, as near as lets the scene's box and its labels fill the view.
-function framing(view, aspect, back, up, ortho) {
+function framing({ width, height }, aspect, back, up, ortho) {
   back = unit(back);
   const right = unit(cross(up, back));
   const [x, y, z] = listed(aspect);
   const corners = [-x, x].flatMap((a) => [-y, y].flatMap((b) => [-z, z].map((c) => [a / 2, b / 2, c / 2])));
   const seen = corners.map((corner) => [right, cross(back, right), back].map((axis) => dot(axis, corner)));
-  const slope = (pixels, labels) => (HALF_VIEW * Math.max(pixels - 2 * labels, 100)) / view.clientHeight;
-  const [above, below] = [LABELS_PX.above, LABELS_PX.below].map((labels) => Math.atan(slope(view.clientHeight, labels)));
-  const aside = slope(view.clientWidth, Math.min(LABELS_PX.aside, view.clientWidth / 6));
+  const slope = (pixels, labels) => (HALF_VIEW * Math.max(pixels - 2 * labels, 100)) / height;
+  const [above, below] = [LABELS_PX.above, LABELS_PX.below].map((labels) => Math.atan(slope(height, labels)));
+  const aside = slope(width, Math.min(LABELS_PX.aside, width / 6));
   const placed = (distance, center) => ({ eye: named(scaled(back, distance)), center: named(center), up: named(up), projection: { type: "perspective" }, zoom: 1 });
   if (ortho) {
-    const distances = seen.map(([across, high]) => Math.max(across / aside, high / slope(view.clientHeight, 2 * LABELS_PX.below)));
+    const distances = seen.map(([across, high]) => Math.max(across / aside, high / slope(height, 2 * LABELS_PX.below)));
     return projected(placed(Math.max(...distances), [0, 0, 0]), true);
   }
   let distance = Math.max(...seen.map(([across, , near]) => near + Math.abs(across) / aside));

@@ -7,11 +7,6 @@ const SNAPSHOT = { filename: "gamla", scale: 2 };
 
 const allPanels = () => [...document.querySelectorAll(".gamla-view")].map((view) => view.gamlaPanel);
 
-function cornersOf({ lassoPoints, range }) {
-  const { x, y } = lassoPoints ?? { x: [0, 1, 1, 0].map((end) => range.x[end]), y: [0, 0, 1, 1].map((end) => range.y[end]) };
-  return x.map((_, i) => [x[i], y[i]].map((value) => Number(value.toPrecision(10))));
-}
-
 // A point that Plotly reports, in the form that `Splats.pick` has.
 function hoverOf({ x, y, z, curveNumber, pointNumber, customdata, fullData }, legends) {
   const number = fullData.type === "mesh3d" ? null : (customdata?.[0] ?? customdata);
@@ -26,12 +21,13 @@ class Panel {
     this.box = element(viewer.row, "div", "gamla-panel");
     this.title = element(this.box, "div", "gamla-title");
     this.view = element(this.box, isPicture ? "canvas" : "div", "gamla-view");
+    this.outline = new Outline(this);
     this.tip = element(this.box, "div", "gamla-tip");
     this.view.gamlaPanel = this;
     this.watcher = new ResizeObserver(() => {
       const size = this.view._fullLayout;
       const off = size && Math.abs(size.width - this.view.clientWidth) + Math.abs(size.height - this.view.clientHeight);
-      if (off > 2 && this.view.clientWidth) viewer.Plotly.Plots.resize(this.view);
+      if (off > 2 && this.view.clientWidth) viewer.Plotly.Plots.resize(this.view).then(() => this.space?.reframe());
     });
     this.watcher.observe(this.view);
     this.listenToPointer();
@@ -70,8 +66,6 @@ class Panel {
       layout.template = template(root);
       for (const trace of traces) if (trace.meta?.themed && onDark(root)) trace.line.color = LINE_ON_DARK;
       layout.uirevision = [spec.camera, layout.xaxis?.title?.text, layout.yaxis?.title?.text, layout.xaxis?.range].join();
-      // Python draws the loop that it has heard of, in place of Plotly's.
-      layout.selectionrevision = Date.now();
       if (space) space.dress(traces, layout, spec);
       else if (data.select) layout.dragmode = "lasso";
       this.dots.forEach((dot) => dot.remove());
@@ -93,6 +87,8 @@ class Panel {
       await Plotly.react(this.view, traces, layout, first || this.config !== before ? config : undefined);
       if (first) this.listenToPlotly();
     }
+    // Python's figure shows the outline that it has heard of.
+    if (this.viewer.data.panels[this.index] === spec && this.viewer.upToDate) this.outline.clear();
     space?.attach();
     space?.repaint();
     await arriving;
@@ -144,14 +140,10 @@ class Panel {
   }
 
   listenToPlotly() {
-    const { view, viewer } = this;
+    const { view } = this;
     view.on("plotly_relayouting", () => this.space?.share());
     // A resize is no turn: to keep its camera would frame every later view for this panel's size.
     view.on("plotly_relayout", (change) => this.space?.following || change.autosize || this.space?.shareWhenStill());
-    // Only a sample may be drawn, so Python gets the loop and selects from all the rows.
-    view.on("plotly_selected", (event) => {
-      if (viewer.data.select && (event?.lassoPoints || event?.range)) viewer.tell({ loop: cornersOf(event) });
-    });
     view.on("plotly_hover", (event) => this.describe((this.hovered = hoverOf(event.points[0], this.spec.legends))));
     view.on("plotly_unhover", () => this.describe((this.hovered = null)));
   }
@@ -179,12 +171,16 @@ class Panel {
     return (space?.scene && space.toScreen && space.splats.pick(space.onScreen(event))) ?? this.hovered;
   }
 
-  // Of a flat panel, between its axes.
-  placeUnder({ clientX, clientY }) {
-    const [box, { xaxis, yaxis }] = [this.view.getBoundingClientRect(), this.view._fullLayout];
-    const [x, y] = [clientX - box.left - xaxis._offset, clientY - box.top - yaxis._offset];
-    const isInside = x >= 0 && x <= xaxis._length && y >= 0 && y <= yaxis._length;
-    return isInside ? { trace: 0, row: null, place: [xaxis.p2l(x), yaxis.p2l(y)] } : null;
+  // Of a flat panel: the place between its axes that is nearest to a pointer.
+  onAxes({ clientX, clientY }) {
+    const [{ left, top }, { xaxis, yaxis }] = [this.view.getBoundingClientRect(), this.view._fullLayout];
+    return [[xaxis, clientX - left], [yaxis, clientY - top]].map(([axis, pixel]) => axis.p2l(clamp(pixel - axis._offset, 0, axis._length)));
+  }
+
+  drawOutline(down, isRectangle) {
+    const placeOf = (pointer) => this.onAxes(pointer).map((value) => Number(value.toPrecision(10)));
+    this.viewer.Plotly.Fx.unhover(this.view);
+    this.outline.draw(down, isRectangle, placeOf, (loop) => this.viewer.tell({ loop }));
   }
 
   // Plotly's own click also fires when a turn starts on a point, so a pick is a release without movement.
@@ -194,11 +190,13 @@ class Panel {
     const measuring = space?.tools.measuring;
     if (viewer.handle.isUnder(this, down)) return viewer.handle.drag(this, down);
     if (space?.scene && viewer.data.outline && !measuring && !down.shiftKey) return space.tools.drawOutline(down);
+    const [isOnAxes, mode] = [down.target.matches(".nsewdrag"), view._fullLayout?.dragmode];
+    if (viewer.data.select && isOnAxes && ["lasso", "select"].includes(mode)) return this.drawOutline(down, mode === "select");
     if (!viewer.data.pick && !measuring) return;
     const pressed = this.hovered;
     const released = (up) => {
-      const point = viewer.data.pick === "anywhere" && !space ? this.placeUnder(down) : this.under(up) || pressed;
-      if (!point || Math.hypot(up.clientX - down.clientX, up.clientY - down.clientY) > CLICK_SLOP_PX) return;
+      const point = viewer.data.pick === "anywhere" && isOnAxes ? { trace: 0, row: null, place: this.onAxes(down) } : this.under(up) || pressed;
+      if (!point || !isClick(down, up)) return;
       if (measuring) return space.tools.measure(point.place);
       const place = plus(view.layout.meta?.origin ?? [0, 0], point.place);
       viewer.tell({ pick: { panel: this.index, trace: point.trace, row: point.row, point: place } });

@@ -115,9 +115,8 @@ class Handle {
 
   drag(panel, down) {
     const { viewer } = this;
-    const moved = ({ clientX, clientY }) => {
-      const [{ xaxis, yaxis }, { left, top }] = [panel.view._fullLayout, panel.view.getBoundingClientRect()];
-      this.at = [[xaxis, clientX - left], [yaxis, clientY - top]].map(([axis, pixel]) => axis.p2l(clamp(pixel - axis._offset, 0, axis._length)));
+    const moved = (event) => {
+      this.at = panel.onAxes(event);
       this.held = true;
       viewer.follow(this);
     };

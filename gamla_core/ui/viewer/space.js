@@ -10,8 +10,7 @@ class Space {
   constructor(panel) {
     Object.assign(this, { panel, view: panel.view, viewer: panel.viewer, upward: "z", ends: [] });
     this.splats = new Splats(this);
-    this.marks = panel.box.appendChild(document.createElementNS("http://www.w3.org/2000/svg", "svg"));
-    this.marks.classList.add("gamla-marks");
+    this.marks = overlay(panel.box);
     this.label = element(panel.box, "div", "gamla-label");
     this.tools = new Tools(this);
     // Plotly draws this with its own objects, so that it hears of every frame.
@@ -123,7 +122,7 @@ class Space {
     };
     const line = (kind, pixels) => (pixels.length && pixels.every(Boolean) ? `<polyline class="${kind}" points="${pixels.join(" ")}"/>` : "");
     const spot = (r, at) => (at ? `<circle r="${r}" cx="${at[0]}" cy="${at[1]}"/>` : "");
-    const marks = [line("outline", this.tools.outline.map(pixel)), line("", this.ends.map(seen)), ...this.ends.map((end) => spot(4, seen(end)))];
+    const marks = [line("", this.ends.map(seen)), ...this.ends.map((end) => spot(4, seen(end)))];
     if (this.viewer.sliders.some(({ spec }) => spec.clips)) {
       const box = this.clipBox();
       marks.push(...BOX_EDGES.map((edge) => line("box", edge.map((corner) => seen([0, 1, 2].map((axis) => box[(corner >> axis) & 1][axis]))))));
@@ -135,9 +134,16 @@ class Space {
     this.label.textContent = measured ? measured.text : this.tools.hint;
   }
 
-  // The whole scene from one side, in the projection of the camera `like`.
-  framed(back, up, like) {
-    return { ...framing(this.view, this.aspect, back, up, isOrtho(like)), upward: like.upward };
+  // The whole scene from one side, in the projection of the camera `like`. A colour bar takes from its `room`.
+  framed(back, up, like, room = this.view.getBoundingClientRect()) {
+    return { ...framing(room, this.aspect, back, up, isOrtho(like)), upward: like.upward };
+  }
+
+  // Until the user has moved it, the camera follows the panel's size.
+  reframe() {
+    if (recall(`camera ${this.name}`)) return;
+    this.aimed = true;
+    this.viewer.redraw();
   }
 
   // Give every view of this name a camera; `except` has it already.

@@ -1,11 +1,10 @@
 // The toolbar of a 3D panel, and what the pointer does there: outlining, measuring and centring.
 
 const SIZE_STEP = 1.3;
-const LOOP_STEP = 0.01;
 
 class Tools {
   constructor(space) {
-    Object.assign(this, { space, viewer: space.viewer, outline: [], buttons: {} });
+    Object.assign(this, { space, viewer: space.viewer, buttons: {} });
     this.bar = element(space.panel.box, "div", "gamla-tools");
     for (const side of ["Top", "Front", "Side"]) {
       this.add(side, `From the ${side.toLowerCase()}; click again for the opposite view`, () => this.lookFrom(side));
@@ -54,26 +53,14 @@ class Tools {
     const { space } = this;
     const { up, [side]: back } = VIEWS[upward];
     const isThere = side !== "first" && dot(unit(toEye(space.camera)), back) > 0.9999;
-    space.aim(space.framed(scaled(back, isThere ? -1 : 1), up, { ...space.camera, upward }));
+    space.aim(space.framed(scaled(back, isThere ? -1 : 1), up, { ...space.camera, upward }, space.area));
   }
 
-  // Only a sample is drawn, so Python gets the outline with the camera, and selects from all the rows.
   drawOutline(down) {
     const { space, viewer } = this;
-    const start = space.onScreen(down);
-    const loop = [start];
-    const moved = (event) => {
-      const at = space.onScreen(event);
-      if (viewer.data.outline === "rectangle") loop.splice(1, 3, [at[0], start[1]], at, [start[0], at[1]]);
-      else if (Math.hypot(...plus(at, scaled(loop.at(-1), -1))) > LOOP_STEP) loop.push(at);
-      this.outline = [...loop, start];
-      space.drawMarks();
-    };
-    takeDrag(down, moved, () => {
-      this.outline = [];
-      space.drawMarks();
-      if (loop.length < 3) return;
-      viewer.tell({ loop: loop.map((corner) => corner.map((value) => Number(value.toFixed(4)))), view: space.screenRows() });
+    const placeOf = (pointer) => space.onScreen(pointer).map((value) => Number(value.toFixed(4)));
+    space.panel.outline.draw(down, viewer.data.outline === "rectangle", placeOf, (loop) => {
+      viewer.tell({ loop, view: space.screenRows() });
       // What can be done with the rows is offered on the page.
       if (document.fullscreenElement) document.exitFullscreen();
     });

@@ -5,6 +5,8 @@ const LIVE_PATIENCE_MS = 1000;
 const BELOW_PX = 84;
 const TALLEST = 1.1;
 
+const fillWindow = () => document.querySelector(".gamla-viewer")?.gamlaViewer.fillWindow();
+
 class Viewer {
   constructor(parent) {
     this.root = element(parent, "div", "gamla-viewer");
@@ -112,7 +114,9 @@ class Viewer {
 
 export default function ({ parentElement, data, setStateValue }) {
   const viewer = (parentElement.gamlaViewer ??= new Viewer(parentElement));
-  window.onresize = () => document.querySelector(".gamla-viewer")?.gamlaViewer.fillWindow();
+  // What stands above the view may still be loading, and so change its height.
+  window.onresize = fillWindow;
+  (window.gamlaPageWatcher ??= new ResizeObserver(() => requestAnimationFrame(fillWindow))).observe(document.querySelector("[data-testid=stMainBlockContainer]"));
   viewer.receive(data, setStateValue);
   return () => setTimeout(() => viewer.root.isConnected || viewer.panels.splice(0).forEach((panel) => panel.remove()));
 }
