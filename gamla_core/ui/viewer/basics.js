@@ -6,6 +6,8 @@ const CLICK_SLOP_PX = 4;
 const painted = () => new Promise((resolve) => requestAnimationFrame(() => setTimeout(resolve)));
 const onDark = (root) => Number(getComputedStyle(root).color.match(/\d+/)[0]) > 127;
 const clamp = (value, low, high) => Math.max(low, Math.min(value, high));
+// To five digits of the range that is shown, however far from zero that lies.
+const rounded = (value, [low, high]) => Number(value.toFixed(clamp(4 - Math.floor(Math.log10(Math.abs(high - low))), 0, 100)));
 const isClick = (down, up) => Math.hypot(up.clientX - down.clientX, up.clientY - down.clientY) <= CLICK_SLOP_PX;
 const recall = (name) => JSON.parse(sessionStorage.getItem(`gamla ${name}`));
 const keep = (name, value) => sessionStorage.setItem(`gamla ${name}`, JSON.stringify(value));

@@ -67,7 +67,7 @@ class Panel {
       for (const trace of traces) if (trace.meta?.themed && onDark(root)) trace.line.color = LINE_ON_DARK;
       layout.uirevision = [spec.camera, layout.xaxis?.title?.text, layout.yaxis?.title?.text, layout.xaxis?.range].join();
       if (space) space.dress(traces, layout, spec);
-      else if (data.select) layout.dragmode = "lasso";
+      else this.dressFlat(layout);
       this.dots.forEach((dot) => dot.remove());
       this.dots.clear();
       this.describe((this.hovered = null));
@@ -92,6 +92,14 @@ class Panel {
     space?.attach();
     space?.repaint();
     await arriving;
+  }
+
+  dressFlat(layout) {
+    if (this.viewer.data.select) layout.dragmode = "lasso";
+    // Plotly keeps a zoom itself, but not along an axis that it has widened to keep the scales equal.
+    this.zoomed &&= layout.uirevision === this.view.layout?.uirevision;
+    if (!this.zoomed || !layout.yaxis?.scaleanchor) return;
+    for (const axis of ["xaxis", "yaxis"]) layout[axis].range = [...this.view._fullLayout[axis].range];
   }
 
   paint(pixels) {
@@ -144,6 +152,7 @@ class Panel {
     view.on("plotly_relayouting", () => this.space?.share());
     // A resize is no turn: to keep its camera would frame every later view for this panel's size.
     view.on("plotly_relayout", (change) => this.space?.following || change.autosize || this.space?.shareWhenStill());
+    view.on("plotly_relayout", (change) => (this.zoomed ||= "xaxis.range[0]" in change));
     view.on("plotly_hover", (event) => this.describe((this.hovered = hoverOf(event.points[0], this.spec.legends))));
     view.on("plotly_unhover", () => this.describe((this.hovered = null)));
   }
@@ -178,7 +187,8 @@ class Panel {
   }
 
   drawOutline(down, isRectangle) {
-    const placeOf = (pointer) => this.onAxes(pointer).map((value) => Number(value.toPrecision(10)));
+    const { xaxis, yaxis } = this.view._fullLayout;
+    const placeOf = (pointer) => this.onAxes(pointer).map((value, axis) => rounded(value, [xaxis, yaxis][axis].range));
     this.viewer.Plotly.Fx.unhover(this.view);
     this.outline.draw(down, isRectangle, placeOf, (loop) => this.viewer.tell({ loop }));
   }
@@ -211,10 +221,7 @@ class Panel {
     const { title, categories, digits } = point.shown;
     const value = categories ? categories[point.value] : Number.isFinite(point.value) ? Number(point.value.toPrecision(digits)) : "none";
     // The scene holds its places in float32, which is good for five digits of its size.
-    const place = point.place.map((offset, axis) => {
-      const [low, high] = this.view._fullLayout.scene[`${"xyz"[axis]}axis`].range;
-      return Number((origin[axis] + offset).toFixed(clamp(4 - Math.floor(Math.log10(high - low)), 0, 20)));
-    });
+    const place = point.place.map((offset, axis) => rounded(origin[axis] + offset, this.view._fullLayout.scene[`${"xyz"[axis]}axis`].range));
     const lines = [digits && `${title} ${value}`, point.row !== null && `row ${point.row}`, ...place.map((at, axis) => `${names[axis]} ${at}`)];
     this.tip.textContent = lines.filter(Boolean).join("\n");
     const box = this.box.getBoundingClientRect();
