@@ -178,8 +178,10 @@ def shared_tab(server):
 def tab(shared_tab, server, monkeypatch):
     """A blank tab on the shared server. The test's `store` is the server's, so it can lay out data beforehand."""
     monkeypatch.setenv("GAMLA_HOME", str(server.home))
+    shared_tab.reset()
+    # Only now, since a tab that is still open may make a choice.
     (server.home / "choice.json").unlink(missing_ok=True)
-    yield shared_tab.reset()
+    yield shared_tab
     assert shared_tab.faults == []
     assert [url for url in shared_tab.requests if not url.startswith((server.url, "data:", "blob:"))] == []
 

@@ -131,6 +131,34 @@ def test_the_view_and_its_framing_follow_what_stands_above_it(tab):
     assert tab.view().bounding_box()["height"] == height
 
 
+def test_a_loop_on_a_zoomed_chart_keeps_the_zoom_and_takes_the_rows_under_it(tab, stock):
+    fitted, chart = stock("holed-sheet"), tab.view(1)
+
+    def ranges():
+        return np.array(chart.evaluate("({ _fullLayout: { xaxis, yaxis } }) => [xaxis.range, yaxis.range]"))
+
+    def press(title):
+        chart.hover()
+        chart.locator(f".modebar-btn[data-title='{title}']").click()
+
+    tab.open("chart")
+    whole = ranges()
+    press("Zoom")
+    with tab.dragging(chart, (0.3, 0.3), (0.6, 0.6)):
+        pass
+    zoomed = ranges()
+    press("Box Select")
+    with tab.dragging(chart.locator(".nsewdrag"), (0.5, 0.5), (1.1, -0.1)):
+        pass
+    z = fitted.model.transform(fitted.data.dataset.points)
+    expected = ((z > zoomed.mean(axis=1)) & (z < zoomed[:, 1])).all(axis=1).sum()
+    assert int(tab.page.get_by_text("rows selected").inner_text().split()[0]) == pytest.approx(expected, abs=2)
+    # Other tick labels move the axes by a few pixels.
+    assert expected > 20 and ranges() == pytest.approx(zoomed, abs=0.02)
+    press("Reset axes")
+    assert tab.settle() and ranges() == pytest.approx(whole, abs=0.02)
+
+
 def test_grid_lines_stand_out_from_either_theme(tab, stock):
     stock("holed-sheet")
     view = tab.open("chart").view(1).element_handle()
@@ -162,6 +190,7 @@ def test_three_tabs_queue_their_fits_and_stay_usable(tab, server):
     finally:
         worker.resume()
     tabs[2].page.get_by_text("The fit is").wait_for()
+    tabs[0].page.get_by_text("Held-out RMS").wait_for()
     assert [len(store.models(entry)) for entry in entries] == [1, 0, 1]
 
 
