@@ -31,7 +31,11 @@ CHANGES: dict[str, list[tuple[str, str, Any]]] = {
     ],
     "Normals and curvature": [("toggle", "Flip outside", True)],
     "Equation": [("number_input", "Order", 4)],
-    "Quad mesh": [("toggle", "Edges", False), ("number_input", "Quads", 10_000)],
+    "Quad mesh": [
+        ("toggle", "Edges", False),
+        ("number_input", "Quads", 10_000),
+        ("button_group", "Form", "CAD (STEP)"),
+    ],
     "Deviation": [("number_input", "Tolerance", 0.02), ("toggle", "Align", True)],
     "Flat pattern": [("selectbox", "Length unit", "mm")],
     "Export": [("selectbox", "Format", ".parquet")],

@@ -88,11 +88,7 @@ def show_report(fitted: store.ModelEntry) -> None:
         chart_view.show(fitted, chart_view.usual_look(fitted), height=400, select=False)
     with st.container(horizontal=True, vertical_alignment="center"):
         ui.download_file("Model file", f"{fitted.stem}.gamla", model.save)
-        for title in (
-            "Chart",
-            "Latent sliders",
-            *(("Quad mesh", "CAD model") if is_surface(fitted) else ("Anomalies",)),
-        ):
+        for title in ("Chart", "Latent sliders", "Quad mesh" if is_surface(fitted) else "Anomalies"):
             ui.link_to(title)
         st.caption(f"Fitted in {ui.text(took)}.")
 

@@ -1,8 +1,9 @@
-"""The Quad mesh page."""
+"""The Quad mesh page: a surface as quads, or as a CAD model."""
 
 from typing import Any
 
 import streamlit as st
+from streamlit.delta_generator import DeltaGenerator
 
 from gamla_core import figures, io, ui
 from gamla_core.dataset import Dataset
@@ -10,6 +11,7 @@ from gamla_core.geometry.quads import is_seamless
 from gamla_core.model.scan import Scan
 from gamla_core.numerics import limits
 from gamla_core.shape import Shape
+from gamla_core.ui import cad_view
 from gamla_core.ui.described import creases, described, draw_creases, facing_out, space_scene
 from gamla_core.wording import titled
 from gamla_core.workspace import store
@@ -91,34 +93,47 @@ def draw(fitted: store.ModelEntry, mesh: Shape, field: str | None, edges: bool) 
     return scene
 
 
+def offer_files(fitted: store.ModelEntry, mesh: Shape, settings: dict[str, Any]) -> None:
+    for suffix in io.MESH_FORMATS:
+        triangles = suffix in (".glb", ".stl")
+        is_zipped = suffix == ".obj" and mesh.texture is not None
+        ui.download(
+            "OBJ with texture (ZIP)" if is_zipped else suffix[1:].upper(),
+            f"{fitted.stem} quads{'.zip' if is_zipped else suffix}",
+            mesh,
+            settings | {"flip": fitted.flipped},
+            type="primary" if suffix == ".obj" else "secondary",
+            help="Triangles. Far-off coordinates are shifted, and the file records by how much." if triangles else None,
+        )
+    if len(creases(fitted).faces):
+        ui.download("Creases", f"{fitted.stem} creases.obj", creases(fitted), help="The sharp edges as lines, in OBJ.")
+
+
+def show_quads(fitted: store.ModelEntry, view: DeltaGenerator, side: DeltaGenerator) -> None:
+    with side:
+        settings = choose_settings(fitted)
+        ui.flip_toggle(fitted)
+        color = ui.controls.choice("Colour", "quad-color", list(COLORS)[0 if settings["texture"] else 1 :])
+        edges = ui.controls.toggle("Edges", "edges", True)
+    mesh = None
+    with view, ui.friendly():
+        mesh = quad_mesh(fitted, settings)
+        ui.viewer.show(draw(fitted, mesh, COLORS[color], edges), key="quads", height=500)
+    if mesh is None:
+        return
+    with view, st.container(horizontal=True):
+        offer_files(fitted, mesh, settings)
+    unit = described(fitted).unit
+    ui.metrics(mesh.quality, HELP)
+    ui.notes([*mesh.notes, *([f"Lengths are in {unit}."] if unit else [])])
+
+
+FORMS = {"Quads": show_quads, "CAD (STEP)": cad_view.show}
+
 fitted = ui.require_model("quads")
 view, side = st.columns([3, 1])
 with side:
-    settings = choose_settings(fitted)
-    ui.flip_toggle(fitted)
-    color = ui.controls.choice("Colour", "quad-color", list(COLORS)[0 if settings["texture"] else 1 :])
-    edges = ui.controls.toggle("Edges", "edges", True)
-mesh = None
-with view, ui.friendly():
-    mesh = quad_mesh(fitted, settings)
-    ui.viewer.show(draw(fitted, mesh, COLORS[color], edges), key="quads", height=500)
-if mesh is not None:
-    stem, unit = fitted.stem, described(fitted).unit
-    with view, st.container(horizontal=True):
-        for suffix in io.MESH_FORMATS:
-            triangles = suffix in (".glb", ".stl")
-            is_zipped = suffix == ".obj" and mesh.texture is not None
-            ui.download(
-                "OBJ with texture (ZIP)" if is_zipped else suffix[1:].upper(),
-                f"{stem} quads{'.zip' if is_zipped else suffix}",
-                mesh,
-                settings | {"flip": fitted.flipped},
-                type="primary" if suffix == ".obj" else "secondary",
-                help="Triangles. Far-off coordinates are shifted, and the file records by how much."
-                if triangles
-                else None,
-            )
-        if len(creases(fitted).faces):
-            ui.download("Creases", f"{stem} creases.obj", creases(fitted), help="The sharp edges as lines, in OBJ.")
-    ui.metrics(mesh.quality, HELP)
-    ui.notes([*mesh.notes, *([f"Lengths are in {unit}."] if unit else [])])
+    form = ui.controls.choice(
+        "Form", "form", list(FORMS), widget=st.segmented_control, required=True, label_visibility="collapsed"
+    )
+FORMS[form](fitted, view, side)

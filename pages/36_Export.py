@@ -91,8 +91,7 @@ with model_column:
 with more_column:
     st.subheader("More")
     if is_surface(fitted):
-        ui.link_to("Quad mesh", "Quad mesh: OBJ, PLY, STL")
-        ui.link_to("CAD model", "CAD model: STEP")
+        ui.link_to("Quad mesh", "Quad mesh or CAD: OBJ, STL, STEP")
         ui.link_to("Deviation", "Deviation map: PNG, TIFF")
         ui.link_to("Flat pattern", "Flat pattern: SVG, DXF")
     else:

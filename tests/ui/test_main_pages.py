@@ -81,7 +81,7 @@ def test_step_waits_for_a_unit_and_shows_its_faces(open_page, tmp_path):
     data = store.add_dataset("plate", dataset(rounded_plate()))
     fitted_rounded_plate().save(tmp_path / "plate.gamla")
     store.add_model("plate", tmp_path / "plate.gamla", data)
-    app = open_page("CAD model")
+    app = labelled(open_page("Quad mesh").button_group, "Form").set_value("CAD (STEP)").run()
     assert labelled(app.button, "STEP").disabled
     labelled(app.selectbox, "Length unit").select("mm").run()
     assert len(views(app)) == 1 and any("with 12 faces" in caption.value for caption in app.caption)
