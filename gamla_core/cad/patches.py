@@ -16,7 +16,7 @@ from gamla_core.cad.edges import Edge
 from gamla_core.cad.target import Target
 from gamla_core.cad.tensor_splines import Feet, design_matrix, least_squares
 from gamla_core.geometry.primitives.source import SourceMesh
-from gamla_core.meshes.measures import length, tangential, unit
+from gamla_core.meshes.measures import length, unit
 
 _FEWEST_SAMPLES = 400
 # In steps between samples: the first and the least span between knots, and the reach of the smoothing.
@@ -25,8 +25,8 @@ _FIRST_SPAN, _LEAST_SPAN, _SMOOTHING = 10.0, 1.1, 0.25
 _LEAST_SPAN_AT_A_GAP = 2.2
 _MOST_CONTROL_POINTS = 40_000
 _EDGE_WEIGHT, _TANGENT_WEIGHT = 30.0, 2.0
-# Slopes across a smooth edge are taken this many steps to each side, and keep at least this share of the chart's.
-_ACROSS, _LEAST_SPEED = 0.05, 0.6
+# Slopes across a smooth edge are taken this many steps to each side.
+_ACROSS = 0.05
 # What a span may miss by: the surface and an edge in tolerances, and a tangent plane in radians.
 _MISS, _GAP, _KINK = 0.6, 0.1, np.radians(2)
 
@@ -43,7 +43,8 @@ class Patch(NamedTuple):
 def fit_patch(target: Target, mesh: SourceMesh, chart: Chart, edges: list[Edge], outlines: list[np.ndarray]) -> Patch:
     """`outlines` hold the chart coordinates of each edge's points."""
     step = min(target.step, (mesh.areas[chart.members].sum() / _FEWEST_SAMPLES) ** 0.5)
-    inner, points = _samples(target, mesh, chart, step)
+    spread, points = _samples(target, mesh, chart, step)
+    inner = spread
     outer, edge_points = np.concatenate(outlines), np.concatenate([edge.points for edge in edges])
     planes = _TangentPlanes.of(edges, outlines, step)
     spacings = np.concatenate([np.gradient(edge.parameters) for edge in edges])
@@ -53,16 +54,14 @@ def fit_patch(target: Target, mesh: SourceMesh, chart: Chart, edges: list[Edge],
         np.linspace(a, b, int(np.ceil((b - a) / (_FIRST_SPAN * step))) + 1)
         for a, b in zip(low - margin, high + margin, strict=True)
     ]
-    surface = None
     while True:
-        knots, is_first = tuple(np.r_[[own[0]] * 3, own, [own[-1]] * 3] for own in breaks), surface is None
+        knots = tuple(np.r_[[own[0]] * 3, own, [own[-1]] * 3] for own in breaks)
         rows = [design_matrix(knots, inner), _EDGE_WEIGHT * design_matrix(knots, outer)]
         wanted = [points, _EDGE_WEIGHT * edge_points]
-        if surface is not None and len(planes.rows):
+        if len(planes.rows):
             left, right = outer[planes.rows] + planes.across, outer[planes.rows] - planes.across
-            weight = _TANGENT_WEIGHT / (2 * _ACROSS)
-            rows.append(weight * (design_matrix(knots, left) - design_matrix(knots, right)))
-            wanted.append(weight * planes.turned_in(surface(left) - surface(right)))
+            rows.append(_TANGENT_WEIGHT / (2 * _ACROSS) * (design_matrix(knots, left) - design_matrix(knots, right)))
+            wanted.append(_TANGENT_WEIGHT * step * planes.slopes)
         design = sparse.vstack(rows, format="csr")
         surface = least_squares(knots, design, np.concatenate(wanted), _SMOOTHING**4 * step**2)
         inside, along = Feet(surface, inner, points, step / 4), Feet(surface, outer, edge_points, step / 4)
@@ -75,28 +74,30 @@ def fit_patch(target: Target, mesh: SourceMesh, chart: Chart, edges: list[Edge],
             (along, apart, _LEAST_SPAN_AT_A_GAP * np.maximum(spacings[apart], step / 4)),
         ]
         finer = [_refined(own, axis, excesses) for axis, own in enumerate(breaks)]
-        is_final = sum(map(len, finer)) == sum(map(len, breaks)) or len(finer[0]) * len(finer[1]) > _MOST_CONTROL_POINTS
-        if is_final and not is_first:
+        if sum(map(len, finer)) == sum(map(len, breaks)) or len(finer[0]) * len(finer[1]) > _MOST_CONTROL_POINTS:
             break
-        breaks = breaks if is_final else finer
+        breaks = finer
     trims = [
         _trim(edge, own, _GAP * target.tolerance / 3)
         for edge, own in zip(edges, np.split(outer, np.cumsum([len(own) for own in outlines])[:-1]), strict=True)
     ]
     on_trims = np.concatenate([trim(edge.parameters) for trim, edge in zip(trims, edges, strict=True)])
-    return Patch(surface, trims, inside.distances, float(length(surface(on_trims) - edge_points).max()))
+    # Not from the samples: their feet have moved to where the spline suits them, and some never reached the surface.
+    deviations = target.distances(surface(spread))
+    return Patch(surface, trims, deviations, float(length(surface(on_trims) - edge_points).max()))
 
 
 class _TangentPlanes(NamedTuple):
     """At the `rows` of the edges' points where a face meets its neighbour smoothly.
 
-    across: (N, 2) a short way to the left in the chart. tangents, normals: (N, 3) of the edge and of the surface.
+    across: (N, 2) a short way to the left in the chart. normals: (N, 3) of the surface.
+    slopes: (N, 3) the spline's derivative that way, in a chart at true scale. As targets they keep x, y and z apart.
     """
 
     rows: np.ndarray
     across: np.ndarray
-    tangents: np.ndarray
     normals: np.ndarray
+    slopes: np.ndarray
 
     @classmethod
     def of(cls, edges: list[Edge], outlines: list[np.ndarray], step: float) -> "_TangentPlanes":
@@ -104,16 +105,7 @@ class _TangentPlanes(NamedTuple):
         ahead = unit(np.concatenate([np.gradient(own, axis=0) for own in outlines]))
         tangents = unit(np.concatenate([np.gradient(edge.points, axis=0) for edge in edges]))
         normals = np.concatenate([np.empty((0, 3)), *(edge.normals for edge in edges if edge.normals is not None)])
-        return cls(rows, ahead[rows] @ [[0, 1], [-1, 0]] * _ACROSS * step, tangents[rows], normals)
-
-    def turned_in(self, slopes: np.ndarray) -> np.ndarray:
-        """The last fit's steps `across`, turned about the edge into the planes. As targets they keep x, y and z apart.
-
-        Projected instead, they would shrink at every fit, until the spline folded over at its edge.
-        """
-        square = tangential(slopes, self.tangents)
-        widths = np.maximum(length(square), 2 * _LEAST_SPEED * length(self.across))
-        return slopes - square + widths[:, None] * np.cross(self.normals, self.tangents)
+        return cls(rows, ahead[rows] @ [[0, 1], [-1, 0]] * _ACROSS * step, normals, np.cross(normals, tangents[rows]))
 
 
 def _trim(edge: Edge, feet: np.ndarray, allowed: float) -> BSpline:

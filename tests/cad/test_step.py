@@ -22,7 +22,10 @@ from solids import ROUNDED_PLATE_VOLUME, dataset, fitted_rounded_plate
 import gamla_core as gc
 from gamla_core import cli
 from gamla_core.cad import checking
+from gamla_core.cad.building import Builder
+from gamla_core.cad.target import Target
 from gamla_core.errors import NotApplicableError
+from gamla_core.geometry.primitives.source import SourceMesh
 from gamla_core.io.opencascade import Kernel, KernelError
 
 
@@ -119,6 +122,29 @@ def test_faces_that_meet_on_a_tight_bend_do_not_fold_and_open_as_tight_as_they_a
     assert read.volume == pytest.approx(soap.volume, rel=2e-3)
     assert np.median(kinks(brep)) < 1 and kinks(brep).max() < 90
     assert read.gap < 1.5 * max(face.gap for face in brep._faces) * brep._frame.scale
+
+
+def test_a_face_whose_ends_meet_in_its_chart_and_not_in_space_keeps_to_the_surface():
+    """One turn of a ramp, amid more of it. A first coarse spline swings wildly across the slit between its ends."""
+    radii, turns = np.random.default_rng(0).uniform((0.6, -5), (2.4, 5), (6_000, 2)).T
+    manifold = gc.Gamla(dim=2).fit(np.c_[radii * np.cos(turns), radii * np.sin(turns), 0.8 * turns]).manifold_
+    mesh = SourceMesh.of(manifold)
+    x, y, z = manifold.frame.leave(mesh.centres).T
+    is_inside = (np.abs(np.hypot(x, y) - 1.5) < 0.5) & (np.abs(z) < 0.8 * 3.41)
+    target = Target(manifold, 0.001 * mesh.radius, mesh.radius, is_coarse=True)
+    faces = Builder(target, mesh, [(np.flatnonzero(own), None) for own in (is_inside, ~is_inside)]).faces()
+    assert faces[0].deviation < 1.5 * target.tolerance
+
+
+def test_the_stated_deviation_is_that_of_the_file(tmp_path):
+    """A ridge sharper than the spline can follow, which is still closer to its own samples than to the surface."""
+    x, y = np.random.default_rng(0).uniform(-1, 1, (2, 12_000))
+    model = gc.Gamla(dim=2).fit(gc.Dataset(np.c_[x, y, 0.15 * np.exp(-(((x - 0.3 * y**2) / 0.05) ** 2))], unit="mm"))
+    gc.write(tmp_path / "ridge.step", brep := model.brep())
+    read = gc.read(tmp_path / "ridge.step")
+    points = trimesh.sample.sample_surface(trimesh.Trimesh(read.points, read.faces), 20_000, seed=0)[0]
+    gaps = np.linalg.norm(model.project(points) - points, axis=1)
+    assert brep.rms == pytest.approx(np.sqrt(np.mean(gaps**2)), rel=0.25)
 
 
 def kinks(brep):
