@@ -65,9 +65,14 @@ def fit_patch(target: Target, mesh: SourceMesh, chart: Chart, edges: list[Edge],
         design = sparse.vstack(rows, format="csr")
         surface = least_squares(knots, design, np.concatenate(wanted), _SMOOTHING**4 * step**2)
         inside, along = Feet(surface, inner, points, step / 4), Feet(surface, outer, edge_points, step / 4)
-        inner, outer = inside.coordinates, along.coordinates
+        # Feet can drift apart where no curve could follow them, so the next fit is made to the trimming curves.
+        feet = np.split(along.coordinates, np.cumsum([len(own) for own in outlines])[:-1])
+        trims = [_trim(edge, own, _GAP * target.tolerance) for edge, own in zip(edges, feet, strict=True)]
+        inner = inside.coordinates
+        outer = np.concatenate([trim(edge.parameters) for trim, edge in zip(trims, edges, strict=True)])
         kinked = planes.rows[length(along.normals[planes.rows] - planes.normals) > _KINK]
-        apart = length(surface(outer) - edge_points) > _GAP * target.tolerance
+        gaps = length(surface(outer) - edge_points)
+        apart = gaps > _GAP * target.tolerance
         excesses = [
             (inside, inside.distances > _MISS * target.tolerance, _LEAST_SPAN * step),
             (along, kinked, _LEAST_SPAN * target.step),
@@ -77,14 +82,8 @@ def fit_patch(target: Target, mesh: SourceMesh, chart: Chart, edges: list[Edge],
         if sum(map(len, finer)) == sum(map(len, breaks)) or len(finer[0]) * len(finer[1]) > _MOST_CONTROL_POINTS:
             break
         breaks = finer
-    trims = [
-        _trim(edge, own, _GAP * target.tolerance / 3)
-        for edge, own in zip(edges, np.split(outer, np.cumsum([len(own) for own in outlines])[:-1]), strict=True)
-    ]
-    on_trims = np.concatenate([trim(edge.parameters) for trim, edge in zip(trims, edges, strict=True)])
-    # Not from the samples: their feet have moved to where the spline suits them, and some never reached the surface.
-    deviations = target.distances(surface(spread))
-    return Patch(surface, trims, deviations, float(length(surface(on_trims) - edge_points).max()))
+    # Distances to the samples would flatter it: their feet have moved to suit it, and some never reached the surface.
+    return Patch(surface, trims, target.distances(surface(spread)), float(gaps.max()))
 
 
 class _TangentPlanes(NamedTuple):
