@@ -82,8 +82,9 @@ def fit_patch(target: Target, mesh: SourceMesh, chart: Chart, edges: list[Edge],
         if sum(map(len, finer)) == sum(map(len, breaks)) or len(finer[0]) * len(finer[1]) > _MOST_CONTROL_POINTS:
             break
         breaks = finer
-    # Distances to the samples would flatter it: their feet have moved to suit it, and some never reached the surface.
-    return Patch(surface, trims, target.distances(surface(spread)), float(gaps.max()))
+    # Distances to the samples would flatter it, since their feet have moved to suit it.
+    probes = surface(spread)
+    return Patch(surface, trims, length(target.project(probes) - probes), float(gaps.max()))
 
 
 class _TangentPlanes(NamedTuple):
@@ -119,10 +120,9 @@ def _samples(target: Target, mesh: SourceMesh, chart: Chart, step: float) -> tup
     shares = (np.arange(1, len(rows) + 1)[:, None] * [0.7548776662466927, 0.5698402909980532]) % 1
     shares = np.where(shares.sum(axis=1, keepdims=True) > 1, 1 - shares, shares)
     weights = np.c_[shares, 1 - shares.sum(axis=1)][:, None]
-    faces = chart.members[rows]
-    points = (weights @ mesh.vertices[mesh.faces[faces]])[:, 0]
+    points = (weights @ mesh.vertices[mesh.faces[chart.members[rows]]])[:, 0]
     if (is_off := target.is_off(mesh, chart.members)[rows]).any():
-        points[is_off] = target.nearest(points[is_off], mesh.normals[faces[is_off]])[0]
+        points[is_off] = target.project(points[is_off])
     return (weights @ chart.coordinates[chart.corners[rows]])[:, 0], points
 
 

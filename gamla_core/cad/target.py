@@ -7,7 +7,7 @@ import numpy as np
 from gamla_core.geometry.primitives.source import SourceMesh
 from gamla_core.geometry.projection import closest_points
 from gamla_core.geometry.quantities import triangles
-from gamla_core.meshes.measures import dot, length
+from gamla_core.meshes.measures import dot
 from gamla_core.model.manifold import Manifold
 
 # In bounding radii.
@@ -35,8 +35,8 @@ class Target:
         corners = mesh.faces[faces]
         return (mesh.vertices[corners] != triangles(self.manifold)[0][corners]).any(axis=(1, 2))
 
-    def distances(self, points: np.ndarray) -> np.ndarray:
-        return length(closest_points(self.manifold, self.manifold.tensor(points)).feet.cpu().numpy() - points)
+    def project(self, points: np.ndarray) -> np.ndarray:
+        return closest_points(self.manifold, self.manifold.tensor(points)).feet.cpu().numpy()
 
     def nearest(self, points: np.ndarray, facing: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Closest points, and the normals there on the side of `facing`.
