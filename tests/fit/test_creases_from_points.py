@@ -111,3 +111,11 @@ def test_denoising_keeps_a_crease():
     clean = roof(*square(6_000))
     result = gc.denoise(noisy(clean, 0.003))[np.abs(clean[:, 0] - 0.5) < 0.01]
     assert rms(result[:, 2] + 0.5 * np.abs(result[:, 0] - 0.5)) < 0.4 * 0.003
+
+
+@pytest.mark.parametrize(("gap", "verdict"), [(0.04, "doubtful"), (0.3, "good")])
+def test_a_small_closed_piece_that_all_but_touches_the_rest_may_be_part_of_it(gap, verdict):
+    ball = np.random.default_rng(0).normal(size=(20_800, 3))
+    ball /= np.linalg.norm(ball, axis=1, keepdims=True)
+    report = gc.Gamla(dim=2).fit(np.r_[ball[:20_000], 0.2 * ball[20_000:] + [1.2 + gap, 0, 0]]).report_
+    assert (report.pieces, report.verdict) == (2, verdict)

@@ -7,6 +7,7 @@ from functools import partial
 import numpy as np
 import torch
 from scipy.sparse.csgraph import dijkstra
+from scipy.spatial import cKDTree
 from scipy.spatial.distance import cdist
 from torch import Tensor
 
@@ -38,6 +39,8 @@ _WIDEST_TAIL = 6
 _NEGLIGIBLE = 0.015
 _SOME_LAYERED = 0.25
 _TOO_MANY_COMPONENTS, _MAIN_PIECES = 60, 3
+# A share of the largest.
+_SMALL_PIECE = 0.05
 
 
 def diagnose_surface(task: Task, manifold: Manifold, noise: float, suspects: Tensor, loudest: float) -> Report:
@@ -133,7 +136,8 @@ def _misfit_findings(report: Report, manifold: Manifold, control_mesh: ControlMe
             "The points lie far from any one surface: they may fill a volume, so check the columns, or try another "
             "dimension.",
         )
-    if _is_cracked(control_mesh) or (not control_mesh.graded and _is_unresolved(manifold, control_mesh)):
+    is_broken = _is_cracked(control_mesh) or _is_pinched_off(control_mesh)
+    if is_broken or (not control_mesh.graded and _is_unresolved(manifold, control_mesh)):
         yield Finding(
             "unresolved",
             "doubtful",
@@ -212,6 +216,17 @@ def _is_cracked(control_mesh: ControlMesh) -> bool:
     is_far = np.isinf(dijkstra(graph, indices=probes, limit=3 * near)[:, boundary])
     share = (is_far & (cdist(vertices[probes], vertices[boundary]) < near)).any(axis=1).mean()
     return bool(share > _CRACKED_SHARE)
+
+
+def _is_pinched_off(control_mesh: ControlMesh) -> bool:
+    """Whether a small closed piece lies within an edge of the rest, as a bore does that was sealed at its mouth."""
+    vertices, pieces = control_mesh.vertices, np.zeros(len(control_mesh.vertices), dtype=np.int64)
+    pieces[control_mesh.cells] = control_mesh.topology.components[:, None]
+    sizes, is_closed = np.bincount(pieces), np.bincount(pieces, control_mesh.on_boundary) == 0
+    is_small = (is_closed & (sizes < _SMALL_PIECE * sizes.max()))[pieces]
+    if not is_small.any():
+        return False
+    return bool(cKDTree(vertices[~is_small]).query(vertices[is_small])[0].min() < control_mesh.spacing)
 
 
 def _is_unresolved(manifold: Manifold, control_mesh: ControlMesh) -> bool:
