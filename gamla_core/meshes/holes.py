@@ -36,8 +36,7 @@ def openings(vertices: np.ndarray, topology: Topology) -> np.ndarray:
 
     That is the base of a statue, which no scanner sees. The edge of a sheet and the two ends of a tube stay open.
     """
-    closed, components = hole_vertices(vertices, topology), np.empty(len(vertices), dtype=np.int64)
-    components[topology.faces] = topology.components[:, None]
+    closed, components = hole_vertices(vertices, topology), topology.vertex_components
     areas = np.bincount(topology.components, face_areas(vertices, topology.faces))
     outer = [loop for loop in topology.loops if not closed[loop[0]]]
     counts = Counter(components[loop[0]] for loop in outer)

@@ -203,6 +203,13 @@ class Topology:
         return component_labels(self.joined_faces, len(self.faces))
 
     @cached_property
+    def vertex_components(self) -> np.ndarray:
+        """(V,) the component of each vertex's faces."""
+        components = np.zeros(self.size, dtype=np.int64)
+        components[self.faces] = self.components[:, None]
+        return components
+
+    @cached_property
     def loops(self) -> list[np.ndarray]:
         """Vertices round each boundary, in order. No two boundaries may touch."""
         onward: dict[int, list[int]] = {}

@@ -220,8 +220,7 @@ def _is_cracked(control_mesh: ControlMesh) -> bool:
 
 def _is_pinched_off(control_mesh: ControlMesh) -> bool:
     """Whether a small closed piece lies within an edge of the rest, as a bore does that was sealed at its mouth."""
-    vertices, pieces = control_mesh.vertices, np.zeros(len(control_mesh.vertices), dtype=np.int64)
-    pieces[control_mesh.cells] = control_mesh.topology.components[:, None]
+    vertices, pieces = control_mesh.vertices, control_mesh.topology.vertex_components
     sizes, is_closed = np.bincount(pieces), np.bincount(pieces, control_mesh.on_boundary) == 0
     is_small = (is_closed & (sizes < _SMALL_PIECE * sizes.max()))[pieces]
     if not is_small.any():
